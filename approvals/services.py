@@ -1,0 +1,190 @@
+"""Every transition of a request.
+
+preparing → pending → approved
+   ↓          ↓
+ failed     rejected | cancelled | expired
+"""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals import standing
+from approvals.errors import Conflict, Forbidden
+from approvals.host import Actor, Event, host
+from approvals.kinds import kind_of
+from approvals.models import OPEN_STATES, Comment, Decision, Request, State, Verdict
+from approvals.text import clean_note
+
+
+def open_request(
+    actor: Actor,
+    *,
+    kind: str,
+    terms: dict[str, Any],
+    reason: str,
+    findings: dict[str, Any] | None = None,
+    preparing: bool = False,
+) -> Request:
+    """The feature has checked that this person may ask. With `preparing`, it calls `submit` later."""
+    reason = clean_note(reason, "reason")
+    with host().transition(actor, Event.OPEN, None):
+        if actor.user is None:
+            raise Forbidden(_("Only a person can make a request."), "not_a_person")
+        request = Request.objects.create(
+            kind=kind,
+            state=State.PREPARING,
+            requester=actor.user,
+            reason=reason,
+            terms=terms,
+            findings=findings or {},
+        )
+        if not preparing:
+            _make_pending(request)
+        host().announce(actor, Event.OPEN, request, reason)
+    return request
+
+
+def submit(request_id: int, *, findings: dict[str, Any]) -> Request:
+    with host().transition(None, Event.SUBMIT, request_id):
+        request = Request.objects.get(pk=request_id)
+        standing.check_state(request, State.PREPARING)
+        request.findings = findings
+        _make_pending(request)
+        if kind_of(request).needs_no_approval(request):
+            _grant(None, request, quorum=0)
+        else:
+            host().announce(None, Event.SUBMIT, request)
+    return request
+
+
+def fail(request_id: int, *, why: str, findings: dict[str, Any] | None = None) -> Request:
+    with host().transition(None, Event.FAIL, request_id):
+        request = Request.objects.get(pk=request_id)
+        standing.check_state(request, State.PREPARING)
+        request.failure = why
+        request.findings = findings or {}
+        _close(request, State.FAILED)
+        host().announce(None, Event.FAIL, request, why)
+    return request
+
+
+def approve(actor: Actor, request_id: int, *, digest: str, comment: str = "") -> Request:
+    comment = clean_note(comment, "comment", required=False)
+    expire_due()
+    with host().transition(actor, Event.APPROVE, request_id):
+        request = _load_unexpired(request_id)
+        standing.check_may_approve(actor, request)
+        if not digest:
+            raise ValidationError({"digest": [_("Send the digest of the request as you reviewed it.")]})
+        if digest != standing.digest(request):
+            raise Conflict(
+                _("The terms or the safeguards are not those that you saw. Review the request again."),
+                "stale_digest",
+            )
+        _vote(actor, request, Verdict.APPROVE, comment)
+        host().announce(actor, Event.APPROVE, request, comment)
+        quorum = standing.quorum(request)
+        if len(standing.approvals(request)) >= quorum:
+            _grant(actor, request, quorum=quorum)
+    return request
+
+
+def reject(actor: Actor, request_id: int, *, comment: str = "") -> Request:
+    comment = clean_note(comment, "comment", required=False)
+    expire_due()
+    with host().transition(actor, Event.REJECT, request_id):
+        request = _load_unexpired(request_id)
+        standing.check_may_decide(actor, request)
+        _vote(actor, request, Verdict.REJECT, comment)
+        _close(request, State.REJECTED)
+        host().announce(actor, Event.REJECT, request, comment)
+    return request
+
+
+def cancel(actor: Actor, request_id: int, *, comment: str = "") -> Request:
+    comment = clean_note(comment, "comment", required=False)
+    expire_due()
+    with host().transition(actor, Event.CANCEL, request_id):
+        request = _load_unexpired(request_id)
+        if actor.user is None or actor.user.pk != request.requester_id:
+            raise Forbidden(_("Only the person who made a request can cancel it."), "not_requester")
+        standing.check_state(request, *OPEN_STATES)
+        if comment:
+            Comment.objects.create(request=request, author=actor.user, text=comment)
+        _close(request, State.CANCELLED)
+        host().announce(actor, Event.CANCEL, request, comment)
+    return request
+
+
+def add_comment(actor: Actor, request_id: int, *, text: str) -> Comment:
+    text = clean_note(text, "comment")
+    with host().transition(actor, Event.COMMENT, request_id):
+        host().check_commenter(actor)
+        request = Request.objects.get(pk=request_id)
+        comment = Comment.objects.create(request=request, author=actor.user, text=text)
+        host().announce(actor, Event.COMMENT, request, text)
+    return comment
+
+
+def expire_due() -> None:
+    """Called before requests are shown or decided, so that expiry needs no worker."""
+    due = Request.objects.filter(state=State.PENDING, expires_at__lte=timezone.now())
+    for request_id in list(due.values_list("pk", flat=True)):
+        with host().transition(None, Event.EXPIRE, request_id):
+            if request := due.filter(pk=request_id).first():
+                _close(request, State.EXPIRED)
+                host().announce(None, Event.EXPIRE, request)
+
+
+def apply_shorter_expiry() -> None:
+    """Bring pending requests under the expiry now in force. It never gives one more time."""
+    expiry = host().rules().expiry
+    for request in Request.objects.filter(state=State.PENDING):
+        if request.submitted_at and request.expires_at:
+            request.expires_at = min(request.expires_at, request.submitted_at + expiry)
+            request.save(update_fields=["expires_at"])
+
+
+def _load_unexpired(request_id: int) -> Request:
+    request = Request.objects.get(pk=request_id)
+    # The time may have run out while we waited for the lock.
+    if request.state == State.PENDING and request.expires_at and request.expires_at <= timezone.now():
+        request.state = State.EXPIRED
+    return request
+
+
+def _make_pending(request: Request) -> None:
+    request.state = State.PENDING
+    request.submitted_at = timezone.now()
+    request.expires_at = request.submitted_at + host().rules().expiry
+    request.terms_digest = standing.terms_digest(request)
+    request.save()
+
+
+def _vote(actor: Actor, request: Request, verdict: Verdict, comment: str) -> None:
+    Decision.objects.create(
+        request=request,
+        decider=actor.user,
+        requester_id=request.requester_id,
+        verdict=verdict,
+        digest=standing.digest(request) or "",
+        comment=comment,
+    )
+
+
+def _grant(actor: Actor | None, request: Request, *, quorum: int) -> None:
+    request.final_quorum = quorum
+    _close(request, State.APPROVED)
+    host().announce(actor, Event.GRANT, request)
+    kind_of(request).carry_out(request, actor)
+
+
+def _close(request: Request, state: State) -> None:
+    request.final_digest = standing.digest(request) or ""
+    request.final_quorum = standing.quorum(request)
+    request.state = state
+    request.closed_at = timezone.now()
+    request.save()

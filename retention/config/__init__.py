@@ -1,0 +1,1 @@
+"""Settings, routes, the entry point and start-up checks."""

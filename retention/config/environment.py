@@ -1,0 +1,5 @@
+"""Reading RETENTION_* variables."""
+
+import environ
+
+env = environ.FileAwareEnv()

@@ -1,0 +1,91 @@
+from pathlib import Path
+
+from retention.config.environment import env
+from retention.config.settings.sign_in import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE
+
+RETENTION_ENVIRONMENT = env.str("RETENTION_ENVIRONMENT", "")
+
+_package = Path(__file__).resolve().parents[2]
+# A wheel carries the templates inside the package; a checkout has them beside it.
+_templates = _package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"
+
+DEBUG = False
+ROOT_URLCONF = "retention.config.urls"
+WSGI_APPLICATION = "retention.config.wsgi.application"
+APPROVALS_HOST = "retention.policies.approval_host.ConsoleHost"
+
+INSTALLED_APPS = [
+    # Ours come first, so that our commands and templates replace those of the same name.
+    "retention.config",
+    "retention.web",
+    "retention.dashboard",
+    "retention.purges",
+    "retention.runs",
+    "retention.exports",
+    "retention.policies",
+    "retention.accounts",
+    "retention.notifications",
+    "retention.audit",
+    "retention.store",
+    "retention.keys",
+    "retention.worker",
+    "approvals",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_filters",
+    "django_q",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+    *SIGN_IN_APPS,
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "retention.web.time_zones.ViewerTimeZoneMiddleware",
+    "retention.web.access.AccessMiddleware",
+    *SIGN_IN_MIDDLEWARE,
+    "retention.web.error_pages.ErrorPageMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_templates],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.template.context_processors.i18n",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "retention.web.context.console",
+            ],
+        },
+    },
+]
+FORM_RENDERER = "retention.web.forms.Renderer"
+
+STATIC_URL = "/static/"
+# Files are served from the installed packages, so there is no collectstatic step to forget.
+WHITENOISE_USE_FINDERS = True
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("ru", "Русский")]
+LOCALE_PATHS = [_package / "locale"]

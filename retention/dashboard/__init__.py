@@ -1,0 +1,1 @@
+"""The overview, the first-run checklist, health and metrics."""

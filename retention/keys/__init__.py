@@ -1,0 +1,1 @@
+"""The keys that encrypt exports and sign receipts and checkpoints."""

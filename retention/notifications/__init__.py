@@ -1,0 +1,1 @@
+"""Messages to people and chat channels, sent through an outbox."""

@@ -1,0 +1,1 @@
+"""The rules: policies, safeguards, holds and the pinned job store."""

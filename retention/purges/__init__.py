@@ -1,0 +1,1 @@
+"""The DLQ browser, purge requests, restores, traces and receipts."""

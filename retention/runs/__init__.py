@@ -1,0 +1,1 @@
+"""Runs: their authority, frozen rows, journal, batch loop and pacing."""

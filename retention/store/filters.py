@@ -1,0 +1,78 @@
+"""Which rows: a person's filter, and the whole predicate that a read or a delete applies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from retention.store.rows import Row
+from retention.store.stamps import Stamp, to_stamp
+from retention.store.tables import Table
+
+
+def fold(name: str) -> str:
+    """Names that differ only in case or trailing spaces are one name, as on SQL Server."""
+    return name.rstrip(" ").lower()
+
+
+@dataclass(frozen=True)
+class Filter:
+    """All given parts must match; with no part it matches every row.
+
+    People's input reaches this only through `retention.policies.filter_input`, which refuses an empty part.
+    """
+
+    queues: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+    failure_reasons: tuple[int, ...] = ()
+    after: datetime | None = None  # inclusive
+    before: datetime | None = None  # exclusive
+
+    def matches(self, row: Row) -> bool:
+        queues, types, ids = self._folded
+        return (
+            (not queues or fold(row.queue) in queues)
+            and (not types or fold(row.type) in types)
+            and (not ids or fold(row.key) in ids)
+            and (not self.failure_reasons or row.reason in self.failure_reasons)
+            and (self.after is None or row.at >= to_stamp(self.after))
+            and (self.before is None or row.at < to_stamp(self.before))
+        )
+
+    @cached_property
+    def _folded(self) -> tuple[frozenset[str], ...]:
+        return tuple(frozenset(map(fold, names)) for names in (self.queues, self.types, self.ids))
+
+    def as_json(self) -> dict[str, Any]:
+        data: dict[str, Any] = {} if self.queues or self.ids else {"all_queues": True}
+        for name in ("queues", "types", "ids", "failure_reasons"):
+            if values := getattr(self, name):
+                data[name] = list(values)
+        for name in ("after", "before"):
+            if moment := getattr(self, name):
+                data[name] = moment.isoformat()
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Filter":
+        """The inverse of `as_json`, for filters that the console stored itself."""
+        return cls(
+            queues=tuple(data.get("queues", ())),
+            types=tuple(data.get("types", ())),
+            ids=tuple(data.get("ids", ())),
+            failure_reasons=tuple(data.get("failure_reasons", ())),
+            after=datetime.fromisoformat(data["after"]) if "after" in data else None,
+            before=datetime.fromisoformat(data["before"]) if "before" in data else None,
+        )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows of a table that match `filter`, are older than `cutoff` and match none of `excluding`."""
+
+    table: Table
+    filter: Filter = Filter()
+    cutoff: Stamp | None = None  # exclusive
+    excluding: tuple[Filter, ...] = ()

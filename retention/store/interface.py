@@ -1,0 +1,120 @@
+"""What every dialect of the job store does. `tests/store/` holds them all to it.
+
+A store is one connection that never reconnects: once the link is lost, every call raises
+StoreUnavailable. Every failure is a StoreError.
+
+A table's order, oldest first, is age ascending and then key descending. That is the queue's own age
+index read backwards, so no read has to sort. Newest first is the exact reverse.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Literal, Protocol
+
+from retention.store.filters import Selection
+from retention.store.rows import (
+    Finding,
+    Group,
+    JobDetail,
+    Place,
+    Position,
+    Pressure,
+    Range,
+    Row,
+    StoreIdentity,
+    Survey,
+    TableSize,
+    WholeRow,
+)
+from retention.store.stamps import Stamp
+from retention.store.tables import Table
+
+Dimension = Literal["queue", "type", "reason"]
+
+# SQL Server escalates to a table lock at about 5,000 locks in one statement.
+MAX_BATCH_SIZE = 4000
+
+
+class TableWriter(Protocol):
+    """The only way to change a table, held together with that table's lock.
+
+    Each write is one short transaction: check that the lock is still ours (else LockLost), change the
+    rows, and last adjust the queue's counters, never below zero. A row lock is waited for only briefly
+    (RowsLocked).
+    """
+
+    def delete_range(self, selection: Selection, span: Range) -> None:
+        """Delete the selected rows in the span. Touches at most `span.size + 1`; Mismatch unless exact."""
+
+    def delete_rows(self, selection: Selection, rows: Sequence[Row]) -> None:
+        """Delete these rows if every one is selected and at its version; else Mismatch."""
+
+    def locked_keys(self, rows: Sequence[Row]) -> set[str]:
+        """Which of these rows another transaction has locked now. Does not wait."""
+
+    def restore(self, rows: Sequence[WholeRow]) -> None:
+        """Insert these rows exactly, raising the counters. Mismatch if any Id is in any job table."""
+
+
+class JobStore(Protocol):
+    def identity(self) -> StoreIdentity: ...
+
+    def now(self) -> datetime:
+        """The store's own clock, in UTC."""
+
+    def check(self) -> list[Finding]:
+        """Version, tables, indexes, isolation level, clock and permissions. Changes nothing."""
+
+    def pressure(self) -> Pressure: ...
+
+    def queues(self) -> list[str]:
+        """The queues that the counters know, sorted. Quick at any table size."""
+
+    def table_size(self, table: Table) -> TableSize: ...
+
+    def count(self, selection: Selection) -> int: ...
+
+    def summarize(self, selection: Selection, by: Sequence[Dimension], limit: int = 1000) -> list[Group]:
+        """The largest groups first. Names that fold alike are one group; with no `by`, one total or none."""
+
+    def histogram(self, selection: Selection, edges: Sequence[Stamp]) -> list[int]:
+        """Rows before the first edge, from each edge up to the next, and from the last edge on."""
+
+    def scan(
+        self,
+        selection: Selection,
+        *,
+        after: Position | None = None,
+        limit: int,
+        newest_first: bool = False,
+        versions: bool = False,
+    ) -> list[Row]:
+        """The next rows after a position. Skips none, so a short answer means the end."""
+
+    def next_range(self, selection: Selection, *, after: Position | None, limit: int) -> Range | None:
+        """The ends and size of what `scan` would return, without fetching the rows between."""
+
+    def lookup(self, table: Table, keys: Sequence[str]) -> dict[str, Row]:
+        """The rows that have these keys now, with digest and size, by the key as stored."""
+
+    def read_whole(self, table: Table, keys: Sequence[str]) -> list[WholeRow]:
+        """As `lookup`, with every column. A row whose text cannot be decoded exactly is left out."""
+
+    def job(self, table: Table, key: str, *, max_characters: int) -> JobDetail | None:
+        """One job, fetching at most `max_characters` of each sensitive column (0 fetches only lengths)."""
+
+    def locate(self, keys: Sequence[str]) -> dict[str, Place]:
+        """Which job table holds each Id, from one snapshot, by the Id as given. Absent ones are left out."""
+
+    def survey(self, table: Table, rows: Sequence[Row]) -> Survey:
+        """What became of these rows, from one snapshot."""
+
+    def ends_gone(self, table: Table, span: Range) -> bool:
+        """Whether both end rows of the span are gone, from one snapshot."""
+
+    def lock(self, table: Table, *, lease_seconds: int) -> AbstractContextManager[TableWriter]:
+        """Take the table's lock on this connection, or raise TableBusy at once.
+
+        Where the engine can, it ends this session once it has been silent for `lease_seconds`.
+        """

@@ -1,0 +1,122 @@
+"""What the job store hands back."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from retention.store.stamps import Stamp
+
+
+class Position(NamedTuple):
+    """A place in a table's order, for paging by keyset."""
+
+    at: Stamp
+    key: str
+
+
+class Row(NamedTuple):
+    """A row without anything sensitive. `at` and `digest` together are its version."""
+
+    key: str  # the Id; where the key has several columns, text that only the store interprets
+    at: Stamp  # the age column
+    queue: str
+    type: str = ""
+    reason: int | None = None
+    digest: str = ""  # of the editable columns, at most 64 hex digits; empty unless versions were asked for
+    size: int = 0  # about how many bytes its unbounded columns take; filled by `lookup` alone
+
+    @property
+    def position(self) -> Position:
+        return Position(self.at, self.key)
+
+
+class WholeRow(NamedTuple):
+    """Every column by name, exactly (times as stamps), and the version read in the same statement."""
+
+    row: Row
+    values: dict[str, str | int | float | None]
+
+
+class Range(NamedTuple):
+    """A run of rows in the table's order, both ends included."""
+
+    first: Position
+    last: Position
+    size: int
+
+
+class Group(NamedTuple):
+    """A count of rows. Dimensions that were not grouped by are None."""
+
+    queue: str | None
+    type: str | None
+    reason: int | None
+    rows: int
+    oldest: Stamp
+    newest: Stamp
+
+
+class Place(StrEnum):
+    HOT = "hot"
+    ARCHIVE = "archive"
+    DLQ = "dlq"
+
+
+class Excerpt(NamedTuple):
+    """The start of a sensitive column, and its whole length in characters."""
+
+    text: str
+    length: int
+
+
+@dataclass(frozen=True)
+class JobDetail:
+    row: Row
+    fields: dict[str, str | int | float | None]  # every column but the sensitive ones
+    sensitive: dict[str, Excerpt | None]  # Payload, Tags, ErrorDetails; None for NULL
+
+
+class Survey(NamedTuple):
+    """What became of some listed rows, from one snapshot."""
+
+    unchanged: int  # still there at their version
+    gone: int  # in none of the job tables
+
+
+class TableSize(NamedTuple):
+    rows: int  # from the engine's statistics where it has them
+    bytes: int | None
+
+
+class Pressure(NamedTuple):
+    """How hard the queue is working. None is a signal that cannot be read."""
+
+    queue_lag_seconds: float | None  # how late the oldest due job is; 0 when none is due
+    log_used_percent: float | None
+
+
+@dataclass(frozen=True)
+class StoreIdentity:
+    host: str
+    database: str
+    schema: str
+    created_at: Stamp  # when the queue first migrated it
+
+    def __str__(self) -> str:
+        return f"{self.host}/{self.database}/{self.schema} ({self.created_at[:19]} UTC)"
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One result of checking the store, and what to do about it."""
+
+    topic: str
+    level: Level
+    message: str
+    fix: str = ""

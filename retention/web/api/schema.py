@@ -1,0 +1,31 @@
+"""The OpenAPI description: adds the errors that every route shares."""
+
+from typing import Any
+
+from drf_spectacular.openapi import AutoSchema
+
+_FIELD_ERRORS = {"type": "object", "additionalProperties": {"type": "array", "items": {"type": "string"}}}
+_PROBLEM = {
+    "type": "object",
+    "required": ["detail", "code"],
+    "properties": {"detail": {"type": "string"}, "code": {"type": "string"}},
+}
+_ERRORS = {
+    "400": ("Bad input, by field.", _FIELD_ERRORS),
+    "401": ("No valid token.", _PROBLEM),
+    "403": ("Not you: a missing role, or your own request.", _PROBLEM),
+    "404": ("No such object.", _PROBLEM),
+    "409": ("Not now: the state does not allow it.", _PROBLEM),
+    "503": ("The job store or the export storage cannot be reached.", _PROBLEM),
+}
+
+
+class ConsoleSchema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            for status, (description, schema) in _ERRORS.items():
+                operation["responses"].setdefault(
+                    status, {"description": description, "content": {"application/json": {"schema": schema}}}
+                )
+        return operation

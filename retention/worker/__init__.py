@@ -1,0 +1,1 @@
+"""The django-q2 worker: its supervisor, heartbeat and periodic chores."""

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+# Each module under support/fixtures holds the fixtures of one topic.
+pytest_plugins = [
+    f"tests.support.fixtures.{path.stem}"
+    for path in sorted((Path(__file__).parent / "support" / "fixtures").glob("[a-z]*.py"))
+]
