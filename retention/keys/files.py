@@ -1,0 +1,99 @@
+"""The two files that hold the secret keys, oldest first, in forms that `age` and `openssl` read."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import pyrage
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.conf import settings
+from filelock import FileLock
+from pyrage.x25519 import Identity
+
+from retention.core.durable import make_folder, write_durably
+from retention.keys.errors import KeyProblem
+from retention.keys.public import spell
+
+ENCRYPTION_FILE = "age-identities.txt"
+SIGNING_FILE = "signing-keys.pem"
+
+_PEM_BLOCK = re.compile(r"-----BEGIN .*?-----END [A-Z ]+-----", re.DOTALL)
+
+
+@dataclass(frozen=True, repr=False)
+class Keyring:
+    """Secret keys by their public halves."""
+
+    encryption: dict[str, Identity]
+    signing: dict[str, Ed25519PrivateKey]
+
+
+def folder() -> Path:
+    return Path(settings.RETENTION_KEYS_DIR)
+
+
+def load() -> Keyring:
+    """Read on every call, so that files copied in after a rotation count without a restart."""
+    return Keyring(_identities(_read(ENCRYPTION_FILE)), _signing_keys(_read(SIGNING_FILE)))
+
+
+def add_keys() -> None:
+    """Append one new key to each file."""
+    identity, signing_key = Identity.generate(), Ed25519PrivateKey.generate()
+    pem = signing_key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    additions = {
+        ENCRYPTION_FILE: f"# public key: {identity.to_public()}\n{identity}\n",
+        SIGNING_FILE: f"# public key: {spell(signing_key.public_key())}\n{pem.decode()}",
+    }
+    try:
+        make_folder(folder())
+        with FileLock(folder() / ".lock", mode=0o600):
+            for name, addition in additions.items():
+                text = f"{_read(name).rstrip()}\n{addition}".lstrip()
+                write_durably(folder() / name, text.encode())
+    except OSError as error:
+        raise KeyProblem(f"Keys cannot be written to {folder()}: {error.strerror}.") from error
+
+
+def _read(name: str) -> str:
+    try:
+        return (folder() / name).read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise KeyProblem(f"The key file {folder() / name} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError:
+        raise _damaged(name) from None
+
+
+@lru_cache(maxsize=1)
+def _identities(text: str) -> dict[str, Identity]:
+    lines = (line.strip() for line in text.splitlines())
+    try:
+        identities = [Identity.from_str(line) for line in lines if line and not line.startswith("#")]
+    except pyrage.IdentityError:
+        raise _damaged(ENCRYPTION_FILE) from None
+    return {str(identity.to_public()): identity for identity in identities}
+
+
+@lru_cache(maxsize=1)
+def _signing_keys(text: str) -> dict[str, Ed25519PrivateKey]:
+    keys = {}
+    for block in _PEM_BLOCK.findall(text):
+        try:
+            key = serialization.load_pem_private_key(block.encode(), password=None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            raise _damaged(SIGNING_FILE) from None
+        if not isinstance(key, Ed25519PrivateKey):
+            raise _damaged(SIGNING_FILE)
+        keys[spell(key.public_key())] = key
+    return keys
+
+
+def _damaged(name: str) -> KeyProblem:
+    return KeyProblem(f"The key file {folder() / name} is damaged. Put back a copy from your backup.")
