@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from boto3.exceptions import Boto3Error
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
 # Two tries of at most 20 seconds of silence each end before a run's default lease does.
@@ -15,6 +17,8 @@ _SINGLE_REQUEST_BYTES = 4 * 1024**3
 
 
 class BucketStorage(S3Storage):
+    failures = (Boto3Error, BotoCoreError, ClientError)
+
     def __init__(self, **options: Any) -> None:
         client = Config(
             connect_timeout=_CONNECT_SECONDS,

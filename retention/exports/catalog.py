@@ -1,0 +1,66 @@
+"""The console's record of which files make up each export."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from retention.exports import manifests, names, storage
+from retention.exports.errors import ExportError
+from retention.exports.models import Export, ExportFile
+from retention.exports.writing import WrittenFile
+from retention.store.tables import Table
+
+# A file that is not registered this soon never will be. That is what makes it safe to clear strays later.
+REGISTER_WITHIN = timedelta(hours=1)
+
+
+def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
+    """Call in the transaction that journals the batch's intent."""
+    now = timezone.now()
+    if now - written.written_at > REGISTER_WITHIN:
+        raise ExportError(f"The export file {written.name} was written too long ago to be relied on.")
+    expiry = now + timedelta(days=keep_days)
+    export, _ = Export.objects.get_or_create(
+        run_id=run_id, defaults={"table": table, "created_at": now, "written_at": now, "expires_at": expiry}
+    )
+    if export.removed_at or export.deletion_request_id:
+        raise ExportError(f"The export of run {run_id} was removed, so this run cannot go on. Start another.")
+    export.written_at, export.expires_at = now, max(export.expires_at, expiry)
+    export.revision += 1
+    export.save(update_fields=["written_at", "expires_at", "revision"])
+    return ExportFile.objects.create(
+        export=export,
+        name=written.name,
+        sha256=written.sha256,
+        size=written.size,
+        row_count=written.row_count,
+        encryption_key=written.encryption_key,
+    )
+
+
+@transaction.atomic
+def discard_file(file: ExportFile) -> None:
+    """The batch deleted nothing, so its file no longer counts. A chore clears it from the storage."""
+    now = timezone.now()
+    if ExportFile.objects.filter(pk=file.pk, discarded_at=None).update(discarded_at=now):
+        Export.objects.filter(pk=file.export_id).update(revision=F("revision") + 1)
+        file.discarded_at = now
+
+
+def write_manifest(run_id: int) -> None:
+    """Bring the run's manifest up to date, if it has an export. Call outside any transaction."""
+    export = Export.objects.filter(run_id=run_id, removed_at=None).first()
+    if export is None or export.manifest_revision == export.revision:
+        return
+    name = names.new_manifest_name(run_id)
+    storage.save(name, manifests.signed_manifest(export, list(export.kept_files())))
+    unchanged = Export.objects.filter(
+        pk=export.pk, revision=export.revision, manifest_name=export.manifest_name, removed_at=None
+    )
+    ours_counts = unchanged.update(manifest_name=name, manifest_revision=export.revision)
+    if superseded := export.manifest_name if ours_counts else name:
+        with suppress(ExportError):  # a spare manifest does no harm
+            storage.delete(superseded)

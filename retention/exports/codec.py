@@ -1,0 +1,59 @@
+"""Rows to bytes and back: JSON Lines, in gzip, in age. docs/reference/formats.md describes the format."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable
+from math import isfinite
+from typing import Any
+
+import orjson
+import pyrage
+from pyrage.x25519 import Identity
+
+# Higher levels save about a tenth of the size and take twice the time, with a batch waiting on them.
+_GZIP_LEVEL = 1
+_JSON_OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATETIME
+
+UNREADABLE = (pyrage.DecryptError, gzip.BadGzipFile, zlib.error, EOFError, ValueError)
+
+
+def encode_row(values: dict[str, Any]) -> bytes | None:
+    """One line, or None for a row that would not come back exactly."""
+    for value in values.values():
+        if type(value) is float and not isfinite(value):  # orjson would write null
+            return None
+    try:
+        return orjson.dumps(values, option=_JSON_OPTIONS)
+    except TypeError:
+        return _encode_escaped(values)
+
+
+def _encode_escaped(values: dict[str, Any]) -> bytes | None:
+    """Half a surrogate pair, which nvarchar can hold, has no UTF-8 form but does have a JSON escape."""
+    try:
+        line = json.dumps(values, separators=(",", ":")).encode() + b"\n"
+    except TypeError:
+        return None
+    return line if _decode_row(line) == values else None
+
+
+def decode_rows(lines: bytes) -> list[dict[str, Any]]:
+    return [_decode_row(line) for line in lines.splitlines()]
+
+
+def _decode_row(line: bytes) -> dict[str, Any]:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return json.loads(line)
+
+
+def pack(lines: bytes, key: Identity | None) -> bytes:
+    compressed = gzip.compress(lines, _GZIP_LEVEL, mtime=0)
+    return pyrage.encrypt(compressed, [key.to_public()]) if key else compressed
+
+
+def unpack(content: bytes, keys: Iterable[Identity] | None) -> bytes:
+    """`keys` is None for a file that is not encrypted. Raises one of UNREADABLE."""
+    return gzip.decompress(content if keys is None else pyrage.decrypt(content, list(keys)))

@@ -1,0 +1,13 @@
+from retention.core.failures import ExpectedFailure
+
+
+class ExportError(ExpectedFailure):
+    """An export cannot be written or read just now: a full disk, unreachable storage, a missing key."""
+
+    code = "export_unavailable"
+
+
+class DamagedExport(ExportError):
+    """A file is missing, or is not the one that was written. Nothing is ever restored from it."""
+
+    code = "export_damaged"

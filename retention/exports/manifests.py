@@ -1,0 +1,65 @@
+"""The signed list of an export's files, which lets someone check them without the console."""
+
+import json
+from typing import Any
+
+from django.conf import settings
+
+from retention.exports import names, storage
+from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.models import Export, ExportFile
+from retention.keys import signing
+from retention.keys.errors import BadSignature, KeyProblem
+from retention.store.tables import Table
+
+FORMAT = "retention-console/export"
+VERSION = 1
+
+
+def listing(file: ExportFile) -> dict[str, Any]:
+    return {
+        "name": names.base_name(file.name),
+        "sha256": file.sha256,
+        "size": file.size,
+        "row_count": file.row_count,
+        "encryption_key": file.encryption_key or None,
+    }
+
+
+def signed_manifest(export: Export, files: list[ExportFile]) -> bytes:
+    spec = Table(export.table).spec
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "environment": settings.RETENTION_ENVIRONMENT,
+        "run": export.run_id,
+        "table": export.table,
+        "table_name": spec.name,
+        "columns": [
+            {"name": column.name, "type": column.kind.value, "size": column.size, "nullable": column.nullable}
+            for column in spec.columns
+        ],
+        "written_at": export.written_at.isoformat(),
+        "row_count": sum(file.row_count for file in files),
+        "size": sum(file.size for file in files),
+        "files": [listing(file) for file in files],
+    }
+    try:
+        return json.dumps(signing.sign(document), indent=2).encode() + b"\n"
+    except KeyProblem as problem:
+        raise ExportError(str(problem)) from problem
+
+
+def read_manifest(name: str) -> dict[str, Any]:
+    content = storage.read(name)
+    try:
+        document = signing.verify(json.loads(content))
+    except (ValueError, RecursionError):
+        raise DamagedExport(f"The manifest {name} is not JSON.") from None
+    except BadSignature as problem:
+        raise DamagedExport(f"The manifest {name} cannot be trusted. {problem}") from problem
+    except KeyProblem as problem:
+        raise ExportError(str(problem)) from problem
+    if (document.get("format"), document.get("version")) != (FORMAT, VERSION):
+        raise DamagedExport(f"The manifest {name} was replaced by a document of another kind.")
+    return document

@@ -1,0 +1,52 @@
+from django.db import models
+from django.urls import reverse
+
+from retention.store.tables import Table
+
+
+class Export(models.Model):
+    """The copies of all that one run deleted. The row stays when its files are removed."""
+
+    run_id = models.BigIntegerField(unique=True)
+    table = models.CharField(max_length=10, choices=Table)
+    created_at = models.DateTimeField()
+    written_at = models.DateTimeField()  # of its latest file
+    expires_at = models.DateTimeField()  # the safeguards in force may keep it longer
+
+    # The revision rises whenever the list of files changes, so a manifest that is behind shows.
+    revision = models.IntegerField(default=0)
+    manifest_revision = models.IntegerField(default=0)
+    manifest_name = models.CharField(max_length=200, blank=True)
+
+    verified_at = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)  # what the latest verification found
+
+    deletion_request_id = models.BigIntegerField(null=True)  # the approved request to remove it early
+    removed_at = models.DateTimeField(null=True)  # nothing is read from it after this
+    cleared_at = models.DateTimeField(null=True)  # when the last of its files left the storage
+
+    def __str__(self) -> str:
+        return f"Export of run {self.run_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("purges:export", args=[self.run_id])
+
+    def kept_files(self) -> models.QuerySet["ExportFile"]:
+        """The files that count, in the order written."""
+        return self.files.filter(discarded_at=None).order_by("pk")
+
+
+class ExportFile(models.Model):
+    """The file of one attempt at one batch."""
+
+    export = models.ForeignKey(Export, on_delete=models.PROTECT, related_name="files")
+    name = models.CharField(max_length=200, unique=True)
+    sha256 = models.CharField(max_length=64)  # of the bytes as stored
+    size = models.BigIntegerField()
+    row_count = models.IntegerField()
+    encryption_key = models.CharField(max_length=100, blank=True)  # "age1…"; empty if not encrypted
+    discarded_at = models.DateTimeField(null=True)  # its batch deleted nothing
+    cleared_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,67 @@
+"""Reading an export's files. Nothing is handed on before it matches the checksum taken when it was written."""
+
+import hashlib
+from typing import Any
+
+from pyrage.x25519 import Identity
+
+from retention.exports import codec, storage
+from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.models import ExportFile
+from retention.keys import files as key_files
+from retention.keys.errors import KeyProblem
+
+
+def read_file(file: ExportFile) -> list[dict[str, Any]]:
+    """Each row's columns, exactly as they were."""
+    rows = _open(file.name, stored_bytes(file), _keys_for(file))
+    if len(rows) != file.row_count:
+        raise DamagedExport(f"The export file {file} holds {len(rows):,} rows, not {file.row_count:,}.")
+    return rows
+
+
+def stored_bytes(file: ExportFile) -> bytes:
+    """The file as it is stored, still compressed and encrypted."""
+    content = storage.read(file.name)
+    if len(content) != file.size:
+        raise DamagedExport(
+            f"The export file {file} has {len(content):,} bytes, not {file.size:,}: "
+            "it was truncated or replaced."
+        )
+    if hashlib.sha256(content).hexdigest() != file.sha256:
+        raise DamagedExport(
+            f"The export file {file} does not match its checksum: it was damaged or replaced."
+        )
+    return content
+
+
+def read_unknown_file(name: str) -> list[dict[str, Any]]:
+    """A file that the console has no checksum for. Good for judging the file, never for a restore."""
+    keys = list(_held_keys().values()) if name.endswith(".age") else None
+    return _open(name, storage.read(name), keys)
+
+
+def _open(name: str, content: bytes, keys: list[Identity] | None) -> list[dict[str, Any]]:
+    try:
+        return codec.decode_rows(codec.unpack(content, keys))
+    except codec.UNREADABLE:
+        # Without the cause, which may quote the content.
+        raise DamagedExport(f"The export file {name} cannot be unpacked.") from None
+
+
+def _keys_for(file: ExportFile) -> list[Identity] | None:
+    if not file.encryption_key:
+        return None
+    if (key := _held_keys().get(file.encryption_key)) is None:
+        raise ExportError(
+            f"The export file {file} needs the key {file.encryption_key}, which is not in "
+            f"{key_files.folder() / key_files.ENCRYPTION_FILE}."
+        )
+    return [key]
+
+
+def _held_keys() -> dict[str, Identity]:
+    try:
+        return key_files.load().encryption
+    except KeyProblem as problem:
+        raise ExportError(str(problem)) from problem

@@ -1,0 +1,50 @@
+import pytest
+
+from retention.exports import catalog, storage
+from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.models import Export
+from retention.exports.reading import read_file
+from tests.support.exports import dlq_row, exported
+from tests.support.installation import free_port
+
+pytestmark = [pytest.mark.servers, pytest.mark.django_db]
+
+
+def test_files_and_manifest_go_to_the_bucket_and_come_back(s3_exports, export_folder):
+    rows = [dlq_row("a"), dlq_row("b", Payload="🔥\0")]
+    file = exported(*rows)
+    catalog.write_manifest(1)
+
+    names = [file.name, Export.objects.get().manifest_name]
+    assert s3_exports.keys() == [f"console/{name}" for name in names]
+    assert (storage.folders(), storage.files_in("run-1")) == (["run-1"], names)
+    assert read_file(file) == [row.values for row in rows]
+    assert not export_folder.exists()
+
+
+def test_a_swapped_or_missing_object_is_named(s3_exports):
+    file, other = exported(dlq_row("a")), exported(dlq_row("b"))
+
+    storage.save(file.name, storage.read(other.name))
+    storage.delete(other.name)
+
+    with pytest.raises(DamagedExport, match=f"{file.name} .*replaced"):
+        read_file(file)
+    with pytest.raises(DamagedExport, match=f"{other.name} is missing"):
+        read_file(other)
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("endpoint_url", "Could not connect"), ("secret_key", "SignatureDoesNotMatch|403")]
+)
+def test_storage_that_cannot_be_used_names_the_cause_and_is_not_damage(s3_exports, settings, option, cause):
+    file = exported()
+    wrong = {"endpoint_url": f"http://127.0.0.1:{free_port()}", "secret_key": "not-the-secret"}[option]
+    broken = {**settings.STORAGES["exports"], "OPTIONS": {**s3_exports.options, option: wrong}}
+    settings.STORAGES = {**settings.STORAGES, "exports": broken}
+
+    for attempt in (exported, lambda: read_file(file)):
+        with pytest.raises(ExportError, match=f"s3://{s3_exports.name}/console .*({cause})") as raised:
+            attempt()
+        assert not isinstance(raised.value, DamagedExport)
+        assert s3_exports.secret not in str(raised.value) and "not-the-secret" not in str(raised.value)
