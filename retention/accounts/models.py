@@ -1,7 +1,14 @@
+from typing import Any
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
+from knox.models import AbstractAuthToken
+
+from retention.accounts.names import name_key
 
 
 class Role(models.TextChoices):
@@ -14,7 +21,29 @@ class Role(models.TextChoices):
 
 
 class User(AbstractUser):
-    """Deactivated, never deleted. Django's `is_superuser`, groups and permissions give no right here."""
+    """Deactivated, never deleted. Django's `is_superuser`, groups and permissions give no right here.
+
+    An invitation becomes a user only when it is accepted, so nothing can be granted to it before that.
+    """
+
+    name_key = models.CharField(max_length=150, unique=True, editable=False)
+    # False while nobody has shown that they read this address. Such an address cannot reset the password.
+    email_confirmed = models.BooleanField(default=True)
+    # Raised by every change to the account, which makes a pending request about it stale.
+    revision = models.PositiveIntegerField(default=0)
+    # Raised to end all of the account's sessions.
+    session_epoch = models.PositiveIntegerField(default=0)
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.name_key = name_key(self.username)
+        super().save(*args, **kwargs)
+
+    def get_absolute_url(self) -> str:
+        return reverse("accounts:person", args=[self.pk])
+
+    def _get_session_auth_hash(self, secret: str | None = None) -> str:
+        state = f"{self.password}:{self.session_epoch}"
+        return salted_hmac("retention.accounts.session", state, secret, algorithm="sha256").hexdigest()
 
 
 class RoleGrant(models.Model):
@@ -27,3 +56,81 @@ class RoleGrant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} for user {self.user_id}"
+
+
+class Invitation(models.Model):
+    """Kept after it is accepted, as the record of where the account came from."""
+
+    name = models.CharField(max_length=150)
+    email = models.EmailField()
+    roles = models.JSONField(default=list)
+    inviter = models.ForeignKey(User, models.PROTECT, related_name="+")  # chose the name and the address
+    sender = models.ForeignKey(User, models.PROTECT, related_name="+")  # made the latest link
+    link_shown = models.BooleanField(default=False)  # to the sender, because there was no mail server
+    created_at = models.DateTimeField(default=timezone.now)
+    user = models.OneToOneField(User, models.PROTECT, null=True, related_name="invitation")
+
+    def __str__(self) -> str:
+        return f"invitation for {self.name}"
+
+
+class Purpose(models.TextChoices):
+    INVITATION = "invitation"
+    RESET = "reset"  # a new password, by the person's own email
+    SETUP = "setup"  # a new password or single sign-on, from the shell
+    EMAIL = "email"  # confirms an address
+
+
+class Link(models.Model):
+    """A one-time link. Only its secret's digest is stored, and none until the link is mailed or shown."""
+
+    purpose = models.CharField(max_length=12, choices=Purpose)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="links")
+    invitation = models.OneToOneField(Invitation, models.CASCADE, null=True, related_name="link")
+    email = models.EmailField(blank=True)
+    language = models.CharField(max_length=15)
+    digest = models.CharField(max_length=64, blank=True, db_index=True)
+    expires_at = models.DateTimeField()
+    mail_due_at = models.DateTimeField(null=True)  # None once there is nothing left to send
+    mail_failures = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.purpose} link {self.pk}"
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at <= timezone.now()
+
+
+class Identity(models.Model):
+    """The single sign-on identity that opens an account."""
+
+    user = models.OneToOneField(User, models.PROTECT, related_name="identity")
+    # A digest of issuer and subject, which are case-sensitive where SQL Server's comparison is not.
+    key = models.CharField(max_length=64, unique=True)
+    address = models.EmailField()  # as the provider gave it when it was connected
+    connected_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"identity of user {self.user_id}"
+
+
+class Token(AbstractAuthToken):
+    id = models.BigAutoField(primary_key=True)
+    digest = models.CharField(max_length=128, unique=True)
+    label = models.CharField(max_length=80)
+    last_used_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.label
+
+
+class CacheEntry(models.Model):
+    """Rate limits and used one-time codes, shared by every web process."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    value = models.TextField()
+    expires_at = models.DateTimeField(null=True, db_index=True)
+
+    def __str__(self) -> str:
+        return self.key

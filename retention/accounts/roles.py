@@ -1,13 +1,29 @@
 """Who may do what. Always read from the database, so a revoked role stops working at once."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from retention.accounts.models import Role, RoleGrant, User
 from retention.core.actors import Actor
-from retention.core.errors import Forbidden
+from retention.core.errors import Forbidden, invalid
+
+# One admin may give these. Any other role needs a second person.
+BASIC_ROLES = frozenset({Role.VIEWER.value, Role.AUDITOR.value})
+
+ROLE_POWERS = {
+    "viewer": gettext_lazy("Sees the overview, policies, requests and runs. Every role includes this."),
+    "operator": gettext_lazy(
+        "Edits policies, places holds, requests purges and restores, and controls runs."
+    ),
+    "approver": gettext_lazy("Approves or rejects other people's requests, and stops runs."),
+    "auditor": gettext_lazy("Searches, exports and verifies the audit history."),
+    "payload_reader": gettext_lazy("Reveals payloads, tags and error text, and downloads exports."),
+    "admin": gettext_lazy("Invites people, asks for their roles, and deactivates accounts."),
+}
 
 
 def roles_of(user: User | None) -> set[Role]:
@@ -33,3 +49,29 @@ def require(actor: Actor, *any_of: Role) -> None:
     raise Forbidden(
         _("This needs a role that you do not have: %(roles)s.") % {"roles": names}, "missing_role"
     )
+
+
+def granted(user: User) -> list[str]:
+    """The roles on record, whether or not the account is active. Uses prefetched grants if there are any."""
+    return in_order(grant.role for grant in user.grants.all())
+
+
+def in_order(roles: Iterable[str]) -> list[str]:
+    given = set(roles)
+    return [role for role in Role.values if role in given]
+
+
+def labels(roles: Iterable[str]) -> str:
+    return ", ".join(str(Role(role).label) for role in in_order(roles))
+
+
+def clean_roles(roles: Iterable[str]) -> list[str]:
+    given = set(roles)
+    if not given or not given <= set(Role.values):
+        raise invalid("roles", _("Choose one or more of: %(roles)s.") % {"roles": ", ".join(Role.values)})
+    return in_order(given)
+
+
+def require_host(actor: Actor) -> None:
+    if not actor.is_host:
+        raise Forbidden(_("This can be done only from the shell of the console's host."), "shell_only")

@@ -3,10 +3,9 @@ from datetime import timedelta
 import factory
 from django.test import Client
 from django.utils import timezone
-from knox.models import AuthToken
 from rest_framework.test import APIClient
 
-from retention.accounts.models import RoleGrant, User
+from retention.accounts.models import RoleGrant, Token, User
 from retention.core.actors import Actor, Channel
 
 PASSWORD = "correct horse battery staple"
@@ -40,5 +39,5 @@ def browser_of(actor) -> Client:
 def api_of(actor) -> APIClient:
     client = APIClient()
     client.default_format = "json"
-    client.credentials(HTTP_AUTHORIZATION=f"Bearer {AuthToken.objects.create(actor.user)[1]}")
+    client.credentials(HTTP_AUTHORIZATION=f"Bearer {Token.objects.create(actor.user, label='Tests')[1]}")
     return client

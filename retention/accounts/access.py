@@ -1,0 +1,125 @@
+"""Giving and taking access. Taking applies at once; giving a powerful role is a request."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from approvals.models import Request
+from approvals.text import clean_note
+from retention.accounts import register
+from retention.accounts.access_requests import ask_for_access
+from retention.accounts.audit_actions import DEACTIVATE, GRANT, REACTIVATE, REVOKE, about
+from retention.accounts.invitations import withdraw_all_from
+from retention.accounts.models import Role, User
+from retention.accounts.quorum import Reach, reach
+from retention.accounts.roles import BASIC_ROLES, clean_roles, granted, holders, require
+from retention.audit.actions import Action, Subject
+from retention.audit.recording import change, record
+from retention.core.actors import Actor
+from retention.core.errors import Conflict
+from retention.notifications.outbox import notify
+
+
+def grant_roles(actor: Actor, *, user_id: int, roles: Iterable[str], reason: str = "") -> Request | None:
+    """Returns the request, where one is needed. The host needs none."""
+    with change(actor, GRANT, Subject("account", user_id)):
+        require(actor, Role.ADMIN)
+        user = User.objects.get(pk=user_id)
+        new = [role for role in clean_roles(roles) if role not in granted(user)]
+        if not user.is_active:
+            raise Conflict(_("This account is deactivated. Reactivate it first."), "deactivated")
+        if not new:
+            return None
+        if actor.is_host or set(new) <= BASIC_ROLES:
+            apply_grant(actor, user, new, reason=clean_note(reason, "reason", required=False))
+            return None
+        return ask_for_access(actor, user, change="grant", roles=new, reason=reason)
+
+
+def reactivate(actor: Actor, *, user_id: int, reason: str = "") -> Request | None:
+    """Returns the request, where one is needed. The host needs none."""
+    with change(actor, REACTIVATE, Subject("account", user_id)):
+        require(actor, Role.ADMIN)
+        user = User.objects.get(pk=user_id)
+        if user.is_active:
+            raise Conflict(_("This account is active already."), "already_active")
+        roles = granted(user)
+        if actor.is_host or set(roles) <= BASIC_ROLES:
+            apply_reactivation(actor, user, reason=clean_note(reason, "reason", required=False))
+            return None
+        return ask_for_access(actor, user, change="reactivate", roles=roles, reason=reason)
+
+
+def revoke_roles(actor: Actor, *, user_id: int, roles: Iterable[str], reason: str = "") -> str:
+    """Never blocked. Returns a warning if no request can be approved afterwards."""
+    with change(actor, REVOKE, Subject("account", user_id)):
+        require(actor, Role.ADMIN)
+        user = User.objects.get(pk=user_id)
+        roles, reason = clean_roles(roles), clean_note(reason, "reason", required=False)
+        before, earlier = granted(user), reach()
+        if user.grants.filter(role__in=roles).delete()[0]:
+            register.save_changed(user)
+            after = {"roles": granted(user)}
+            record(actor, REVOKE, about(user), before={"roles": before}, after=after, reason=reason)
+            if Role.ADMIN in roles:
+                withdraw_all_from(actor, user)
+        return _warn_about_quorum(earlier)
+
+
+def deactivate(actor: Actor, *, user_id: int, reason: str = "") -> str:
+    """Never blocked. Returns a warning if no request can be approved afterwards."""
+    with change(actor, DEACTIVATE, Subject("account", user_id)):
+        require(actor, Role.ADMIN)
+        user = User.objects.get(pk=user_id)
+        reason = clean_note(reason, "reason", required=False)
+        if not user.is_active:
+            raise Conflict(_("This account is deactivated already."), "deactivated")
+        earlier = reach()
+        user.is_active = False
+        details = {"tokens_revoked": register.shut_out(user)}
+        before, after = {"active": True}, {"active": False}
+        record(actor, DEACTIVATE, about(user), before=before, after=after, details=details, reason=reason)
+        withdraw_all_from(actor, user)
+        return _warn_about_quorum(earlier)
+
+
+def apply_grant(
+    actor: Actor, user: User, roles: list[str], *, reason: str, request: Request | None = None
+) -> None:
+    before = {"roles": granted(user)}
+    register.add_grants(user, roles)
+    register.save_changed(user)
+    _record_gain(actor, GRANT, user, request, before=before, after={"roles": granted(user)}, reason=reason)
+
+
+def apply_reactivation(actor: Actor, user: User, *, reason: str, request: Request | None = None) -> None:
+    user.is_active = True
+    register.save_changed(user)
+    # The roles count from now, so they cannot decide a request that was made while they were away.
+    user.grants.update(granted_at=timezone.now())
+    _record_gain(
+        actor, REACTIVATE, user, request, before={"active": False}, after={"active": True}, reason=reason
+    )
+
+
+def _record_gain(actor: Actor, action: Action, user: User, request: Request | None, **entry: Any) -> None:
+    thread = f"request:{request.pk}" if request else ""
+    record(actor, action, replace(about(user), thread=thread), **entry)
+
+
+def _warn_about_quorum(earlier: Reach) -> str:
+    now = reach()
+    if earlier.reachable and not now.reachable:
+        notify(
+            event="quorum.unreachable",
+            title=gettext_lazy("Too few approvers are left to approve a request"),
+            body=gettext_lazy("Add one with the grant_role command on the console's host."),
+            path=reverse("accounts:people"),
+            people=holders(Role.ADMIN),
+        )
+    return now.warning

@@ -1,0 +1,91 @@
+"""Single sign-on identities.
+
+An identity is its issuer and subject. A claimed address never finds an account: it is only a second check,
+once a one-time link or a recent sign-in has said which account is meant.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.canonical import digest_of
+from retention.accounts import register
+from retention.accounts.assurance import require_recent_sign_in
+from retention.accounts.audit_actions import CONNECT_SSO, about
+from retention.accounts.links import live_link
+from retention.accounts.models import Identity, Purpose, User
+from retention.audit.recording import change, record
+from retention.core.actors import Actor
+from retention.core.errors import Conflict, Forbidden
+
+
+@dataclass(frozen=True)
+class Claims:
+    key: str
+    addresses: frozenset[str]
+    authenticated_at: datetime | None  # when the provider last saw the person prove who they are
+
+    @classmethod
+    def of(cls, id_token: dict[str, Any]) -> "Claims":
+        # Entra ID has the sign-in name in `preferred_username`, and says nothing about verification.
+        addresses = [id_token.get("preferred_username")]
+        if id_token.get("email_verified") not in (False, "false"):
+            addresses.append(id_token.get("email"))
+        moment = id_token.get("auth_time")
+        known = isinstance(moment, int | float) and moment > 0
+        return cls(
+            key=digest_of([id_token["iss"], id_token["sub"]]),
+            addresses=frozenset(
+                a.lower() for a in addresses if isinstance(a, str) and a.isascii() and "@" in a
+            ),
+            authenticated_at=(
+                datetime.fromtimestamp(min(id_token["auth_time"], timezone.now().timestamp()), UTC)
+                if known
+                else None
+            ),
+        )
+
+
+def require_passwords_allowed() -> None:
+    if settings.RETENTION_REQUIRE_SSO:
+        raise Forbidden(_("Passwords are switched off here. Use single sign-on."), "sso_required")
+
+
+def owner_of(claims: Claims) -> User | None:
+    return User.objects.filter(identity__key=claims.key).first()
+
+
+def connect(actor: Actor, *, claims: Claims) -> None:
+    """A person adds single sign-on to their own account."""
+    with change(actor, CONNECT_SSO, about(actor.user)):
+        user = register.own_account(actor)
+        require_recent_sign_in(actor)
+        attach(actor, user, claims)
+
+
+def connect_by_link(actor: Actor, *, link_digest: str, claims: Claims) -> User:
+    with change(actor, CONNECT_SSO, about(live_link(link_digest, Purpose.SETUP).user)):
+        user = User.objects.get(links=live_link(link_digest, Purpose.SETUP))
+        attach(replace(actor, user=user), user, claims)
+        register.shut_out(user)
+    return user
+
+
+def attach(actor: Actor, user: User, claims: Claims) -> None:
+    """Runs inside the caller's `change`. Replaces the account's earlier identity, if it had one."""
+    if owner_of(claims) not in (None, user):
+        raise Conflict(
+            _("This identity belongs to another account here. One person has one account."), "identity_taken"
+        )
+    if user.email.lower() not in claims.addresses:
+        raise Forbidden(
+            _("The provider signed you in under an address other than this account's."), "address_mismatch"
+        )
+    Identity.objects.filter(user=user).delete()
+    Identity.objects.create(user=user, key=claims.key, address=user.email)
+    register.save_changed(user)
+    record(actor, CONNECT_SSO, about(user), after={"address": user.email, "identity": claims.key})

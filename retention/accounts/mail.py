@@ -1,0 +1,60 @@
+"""Mailing one-time links.
+
+They bypass the notification outbox, whose messages are stored and shown. The worker makes each secret at
+the moment it sends it, so none is ever stored, and nobody waits for the mail server.
+"""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.db.models import F
+from django.template.loader import render_to_string
+from django.utils import timezone, translation
+
+from retention.accounts.links import give_secret
+from retention.accounts.models import Link
+from retention.worker.queue import enqueue
+
+logger = logging.getLogger(__name__)
+
+# Longer than one attempt can take, so that two workers do not send the same link.
+RETRY_AFTER = timedelta(minutes=2)
+
+
+def mail_link(link: Link) -> None:
+    link.mail_due_at = timezone.now()
+    link.save(update_fields=["mail_due_at"])
+    enqueue(send_due_links)
+
+
+def send_due_links() -> None:
+    if not settings.RETENTION_MAIL_ENABLED:
+        return
+    now = timezone.now()
+    due = Link.objects.filter(mail_due_at__lte=now, expires_at__gt=now)
+    for link in list(due.select_related("user", "invitation__sender").order_by("mail_due_at")):
+        if due.filter(pk=link.pk).update(mail_due_at=timezone.now() + RETRY_AFTER):
+            _send(link)
+
+
+def _send(link: Link) -> None:
+    row = Link.objects.filter(pk=link.pk)
+    try:
+        _message(link, give_secret(link)).send()
+    except (OSError, ValueError) as error:
+        # Only the class: a server's answer may quote the message.
+        logger.warning("Could not mail %s: %s", link, type(error).__name__)
+        row.update(mail_failures=F("mail_failures") + 1)
+    else:
+        row.update(mail_due_at=None)
+
+
+def _message(link: Link, url: str) -> EmailMessage:
+    with translation.override(link.language):
+        text = render_to_string(f"accounts/mail/{link.purpose}.txt", {"link": link, "url": url})
+    subject, _blank, body = text.strip().partition("\n\n")
+    if settings.RETENTION_ENVIRONMENT:
+        subject = f"[{settings.RETENTION_ENVIRONMENT}] {subject}"
+    return EmailMessage(subject, body + "\n", to=[link.email], headers={"Auto-Submitted": "auto-generated"})

@@ -1,0 +1,5 @@
+from retention.accounts.management.replaced import ReplacedCommand
+
+
+class Command(ReplacedCommand):
+    help = "This would not be audited. Use: reset_sign_in NAME --link, or --password-stdin"

@@ -1,0 +1,5 @@
+from retention.accounts.management.replaced import ReplacedCommand
+
+
+class Command(ReplacedCommand):
+    help = "The console has roles, not superusers. Use: add_user NAME --role admin"
