@@ -4,10 +4,8 @@ These rules spare people forms that they cannot submit. The services check again
 """
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from allauth.account.authentication import get_authentication_records
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
@@ -15,6 +13,7 @@ from rest_framework.request import Request as ApiRequest
 
 from retention.accounts.models import Role, User
 from retention.accounts.roles import require
+from retention.accounts.sessions import signed_in_at
 from retention.audit.actions import Subject
 from retention.audit.recording import refusals
 from retention.core.actors import Actor, Channel
@@ -40,8 +39,7 @@ def actor_of(request: HttpRequest) -> Actor:
     address = request.META.get("REMOTE_ADDR", "")
     if isinstance(request, ApiRequest):
         return Actor(Channel.API, user, address)
-    times = [record["at"] for record in get_authentication_records(request)]
-    return Actor(Channel.WEB, user, address, datetime.fromtimestamp(max(times), UTC) if times else None)
+    return Actor(Channel.WEB, user, address, signed_in_at(request))
 
 
 def check_route(request: HttpRequest, any_of: tuple[Role, ...]) -> None:
