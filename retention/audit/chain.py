@@ -1,12 +1,14 @@
-"""How an entry is hashed."""
+"""How an entry is hashed. docs/reference/audit-format.md promises this for ever."""
 
 from datetime import UTC
+from typing import Any
 
 from approvals.canonical import digest_of
 from retention.audit.models import Entry
 
-_HASHED = (
+HASHED = (
     "id",
+    "at",
     "actor",
     "channel",
     "address",
@@ -23,6 +25,10 @@ _HASHED = (
 )
 
 
+def content_of(entry: Entry) -> dict[str, Any]:
+    content = {name: getattr(entry, name) for name in HASHED}
+    return {**content, "at": entry.at.astimezone(UTC).isoformat(timespec="microseconds")}
+
+
 def hash_of(entry: Entry) -> str:
-    content = {name: getattr(entry, name) for name in _HASHED}
-    return digest_of({**content, "at": entry.at.astimezone(UTC).isoformat(timespec="microseconds")})
+    return digest_of(content_of(entry))

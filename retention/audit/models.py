@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from retention.core.actors import Channel
@@ -14,7 +15,9 @@ class Outcome(models.TextChoices):
 
 class Entry(models.Model):
     id = models.BigIntegerField(primary_key=True)  # 1, 2, 3… with no gap
-    at = models.DateTimeField(db_index=True)
+    at = models.DateTimeField()
+    # Written while the clock was behind an earlier entry. All others are in order of time as well as of id.
+    backdated = models.BooleanField(default=False)
     actor = models.CharField(max_length=150)
     channel = models.CharField(max_length=10, choices=Channel)
     address = models.CharField(max_length=64, blank=True)
@@ -31,15 +34,62 @@ class Entry(models.Model):
     previous_hash = models.CharField(max_length=64)
     hash = models.CharField(max_length=64)
 
+    class Meta:
+        indexes = [
+            models.Index(fields=["actor", "id"], name="audit_by_actor"),
+            models.Index(fields=["action", "id"], name="audit_by_action"),
+            models.Index(fields=["subject", "id"], name="audit_by_subject"),
+            models.Index(fields=["thread", "id"], name="audit_by_thread"),
+            models.Index(fields=["outcome", "id"], name="audit_by_outcome"),
+            models.Index(fields=["backdated", "at", "id"], name="audit_by_time"),
+        ]
+
     def __str__(self) -> str:
         return f"{self.id} {self.action}"
+
+
+class Word(models.Model):
+    """One word of one entry, for text search."""
+
+    key = models.BigIntegerField()
+    entry_id = models.BigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "entry_id"], name="audit_by_word")]
+
+    def __str__(self) -> str:
+        return f"a word of entry {self.entry_id}"
 
 
 class ChainHead(models.Model):
     """The one row that every change to the console locks first."""
 
+    id = models.SmallIntegerField(primary_key=True)
     length = models.BigIntegerField(default=0)
     hash = models.CharField(max_length=64, default=GENESIS)
+    latest_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"{self.length} entries"
+
+
+class Verification(models.Model):
+    """One check of the whole chain and its checkpoints."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued", _("Queued")
+        RUNNING = "running", _("Running")
+        INTACT = "intact", _("Intact")
+        BROKEN = "broken", _("Not intact")
+        INCOMPLETE = "incomplete", _("Incomplete")
+
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
+    asked_by = models.CharField(max_length=150)
+    updated_at = models.DateTimeField(default=timezone.now)
+    entries = models.BigIntegerField(default=0)
+    checkpoints = models.IntegerField(default=0)
+    signed_length = models.BigIntegerField(default=0)
+    findings = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return f"verification {self.pk}: {self.state}"

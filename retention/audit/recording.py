@@ -15,7 +15,9 @@ from django.utils import timezone
 
 from retention.audit.actions import Action, Subject
 from retention.audit.chain import hash_of
-from retention.audit.models import ChainHead, Entry, Outcome
+from retention.audit.models import ChainHead, Entry, Outcome, Word
+from retention.audit.storable import storable_json, storable_text
+from retention.audit.words import keys_of
 from retention.core.actors import Actor
 from retention.core.errors import Refusal, describe
 
@@ -67,25 +69,28 @@ def record(
     outcome: Outcome = Outcome.OK,
 ) -> Entry:
     with serialized() as head:
+        now = timezone.now()
         entry = Entry(
             id=head.length + 1,
-            at=timezone.now(),
-            actor=actor.name,
+            at=now,
+            backdated=head.latest_at is not None and now < head.latest_at,
+            actor=storable_text(actor.name, 150),
             channel=actor.channel.value,
-            address=actor.address[:64],
+            address=storable_text(actor.address, 64),
             action=action.code,
-            subject=subject.reference[:120],
-            subject_label=subject.label[:400],
-            thread=subject.thread,
-            before=before,
-            after=after,
-            details=details or {},
-            reason=reason,
+            subject=storable_text(subject.reference, 120),
+            subject_label=storable_text(subject.label, 400),
+            thread=storable_text(subject.thread, 120),
+            before=storable_json(before),
+            after=storable_json(after),
+            details=storable_json(details or {}),
+            reason=storable_text(reason),
             outcome=outcome.value,
             previous_hash=head.hash,
         )
         entry.hash = hash_of(entry)
         entry.save(force_insert=True)
-        head.length, head.hash = entry.id, entry.hash
+        Word.objects.bulk_create([Word(key=key, entry_id=entry.id) for key in keys_of(entry)], batch_size=500)
+        head.length, head.hash, head.latest_at = entry.id, entry.hash, max(now, head.latest_at or now)
         head.save()
     return entry
