@@ -1,0 +1,67 @@
+"""Opening the job store.
+
+It is not among Django's DATABASES, so nothing can migrate it, and nothing can reconnect behind our back.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from retention.store.addresses import POSTGRES, SQLITE, check_schema, parse_address
+from retention.store.ado import BadAddress
+from retention.store.errors import StoreNotConfigured
+from retention.store.interface import JobStore
+from retention.store.sql.store import SqlStore
+from retention.store.sqlite.catalog import SqliteCatalog
+from retention.store.sqlite.link import SqliteLink
+from retention.store.sqlite.writer import SqliteWriter
+
+
+@contextmanager
+def open_store(*, time_limit: float | None = None) -> Iterator[JobStore]:
+    """A connection of its own. A statement that runs past `time_limit` seconds raises StoreTimeout."""
+    store = connect(time_limit=time_limit)
+    try:
+        yield store
+    finally:
+        store.link.close()
+
+
+def configured() -> tuple[dict[str, Any], str]:
+    """The job store's database entry and schema."""
+    if not settings.RETENTION_STORE_URL:
+        raise StoreNotConfigured(
+            "RETENTION_STORE_URL is not set. Set it to the connection string in the queue's appsettings.json."
+        )
+    name = "RETENTION_STORE_URL"
+    try:
+        database = parse_address(settings.RETENTION_STORE_URL)
+        name = "RETENTION_STORE_SCHEMA"
+        return database, check_schema(settings.RETENTION_STORE_SCHEMA)
+    except BadAddress as error:
+        raise StoreNotConfigured(f"{name}: {error}") from None
+
+
+def connect(*, time_limit: float | None = None, create_file: bool = False) -> SqlStore:
+    """For this package alone. The caller closes the link."""
+    database, schema = configured()
+    if database["ENGINE"] == SQLITE:
+        file = SqliteLink(Path(database["NAME"]), schema, time_limit, create=create_file)
+        return SqlStore(file, SqliteCatalog(file), SqliteWriter, "sqlite", database["NAME"])
+    if database["ENGINE"] == POSTGRES:
+        return _postgres(database, schema, time_limit)
+    raise StoreNotConfigured("RETENTION_STORE_URL: SQL Server is not supported yet.")
+
+
+def _postgres(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
+    # The drivers are extras, so their dialects are imported only when asked for.
+    from retention.store.postgres.catalog import PostgresCatalog
+    from retention.store.postgres.link import PostgresLink
+    from retention.store.postgres.writer import PostgresWriter
+
+    link = PostgresLink(database, schema, time_limit)
+    host = f"{database['HOST'].lower() or 'localhost'}:{database['PORT'] or 5432}"
+    return SqlStore(link, PostgresCatalog(link), PostgresWriter, host, database["NAME"])

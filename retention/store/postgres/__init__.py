@@ -1,0 +1,1 @@
+"""The job store on PostgreSQL, for the fault tests and the benchmarks."""

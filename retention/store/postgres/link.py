@@ -1,0 +1,134 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import orjson
+import psycopg
+
+from retention.store.errors import Mismatch, RowsLocked, StoreError, StoreReadOnly, StoreUnavailable
+from retention.store.sql.layout import of_t
+from retention.store.sql.link import (
+    DOCUMENT,
+    LINK_LOST,
+    LOCK_WAIT_SECONDS,
+    READ_ONLY,
+    ROWS_LOCKED,
+    Link,
+    Parameters,
+    missing,
+    unreachable,
+)
+from retention.store.tables import Column, Kind, TableSpec
+
+TYPES = {
+    Kind.VARCHAR: "text",
+    Kind.NVARCHAR: "text",
+    Kind.TINYINT: "smallint",
+    Kind.INT: "integer",
+    Kind.BIGINT: "bigint",
+    Kind.FLOAT: "double precision",
+    Kind.TIME: "timestamp",
+}
+
+# A server that vanishes without closing its socket is noticed within about half a minute.
+_KEEPALIVE = {
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
+
+class PostgresLink(Link):
+    driver_errors = (psycopg.Error,)
+    clock = "(clock_timestamp() AT TIME ZONE 'UTC')"
+    names_table = "pg_temp.retention_names"
+
+    def __init__(self, database: Mapping[str, Any], schema: str, time_limit: float | None) -> None:
+        super().__init__(schema, time_limit)
+        given = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
+        options = {
+            **_KEEPALIVE,
+            **{keyword: database[name] for keyword, name in given.items() if database[name]},
+            **database["OPTIONS"],
+            "client_encoding": "UTF8",
+        }
+        try:
+            # Never prepared: a plan made for the first batch's times need not suit the last one's.
+            self.connection = psycopg.connect(
+                autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **options
+            )
+        except psycopg.Error as error:
+            raise unreachable(str(error), database["PASSWORD"]) from None
+        self.run(
+            f"SET statement_timeout = {max(1, round(self.time_limit * 1000))};"
+            f" SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET extra_float_digits = 3;"
+            " SET default_transaction_isolation = 'read committed';"
+            # Compiling a predicate of many holds takes longer than running it.
+            " SET jit = off"
+        )
+
+    def placeholder(self, number: int, column: Column) -> str:
+        return f"${number}::{TYPES[column.kind]}"
+
+    def records(
+        self, parameters: Parameters, columns: Sequence[Column], values: Sequence[Sequence[Any]]
+    ) -> str:
+        # JSON, because psycopg would build an array value by value in Python.
+        documents = [parameters.bind(orjson.dumps(column).decode(), DOCUMENT) for column in values]
+        arrays = ", ".join(f"json_array_elements_text({document}::json)" for document in documents)
+        fields = ", ".join(f'v.c{n}::{TYPES[c.kind]} AS "{c.name}"' for n, c in enumerate(columns))
+        names = ", ".join(f"c{n}" for n in range(len(columns)))
+        return f"(SELECT {fields} FROM ROWS FROM ({arrays}) AS v ({names})) AS k"
+
+    def residual(self, condition: str) -> str:
+        # The planner takes a folded name to be very rare, and would sort the whole table for each batch.
+        return f"CASE WHEN {condition} THEN true ELSE false END"
+
+    def fold(self, expression: str) -> str:
+        return f"lower(rtrim({expression}))"
+
+    def stamp(self, expression: str) -> str:
+        return f"to_char({expression}, 'YYYY-MM-DD HH24:MI:SS.US0')"
+
+    def digest(self, spec: TableSpec) -> str:
+        columns = [of_t(name) for name in spec.editable]
+        lengths = [f"octet_length({column}), ':'" for column in columns]
+        return f"encode(sha256(textsend(concat({', '.join(lengths + columns)}))), 'hex')"
+
+    def byte_count(self, expression: str) -> str:
+        return f"octet_length({expression})"
+
+    def _create_names_table(self) -> None:
+        self.run(
+            "CREATE TEMPORARY TABLE IF NOT EXISTS retention_names"
+            ' ("List" integer, "Name" text, PRIMARY KEY ("List", "Name"))'
+        )
+
+    def _run(self, sql: str, parameters: Parameters) -> list[Any]:
+        with self.connection.execute(sql.encode(), parameters.values or None) as cursor:
+            return cursor.fetchall() if cursor.rownumber is not None else []
+
+    def _explain(self, error: Exception) -> StoreError:
+        state = getattr(error, "sqlstate", None) or ""
+        if self.connection.closed or state.startswith(("08", "57P")):
+            self.close()
+            return StoreUnavailable(LINK_LOST)
+        match state:
+            case "57014":
+                return self.timed_out()
+            case "55P03" | "40P01" | "40001":
+                return RowsLocked(ROWS_LOCKED)
+            case "42501" | "25006":
+                return StoreReadOnly(READ_ONLY)
+            case "42P01" | "42703" | "3F000":
+                return missing(str(error).partition("\n")[0])
+            case "22012" | "23505":  # the writer's way to undo a delete, and a duplicate key
+                return Mismatch("The job store's rows were not as expected, so nothing was changed.")
+        if state.startswith(("53", "58")):
+            return StoreUnavailable(
+                f"The job store is out of disk, memory or connections (SQLSTATE {state})."
+            )
+        return StoreError(f"The job store refused a statement ({state or type(error).__name__}).")
+
+    def _close(self) -> None:
+        self.connection.close()

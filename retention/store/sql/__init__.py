@@ -1,0 +1,1 @@
+"""What the dialects share: predicates, reads and the shape of a connection."""

@@ -1,0 +1,114 @@
+"""One table's rows in SQL: their order, their keys and their versions. The table is always aliased t."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from retention.store.rows import Position, Range, Row
+from retention.store.sql.link import MOMENT, Link, Parameters
+from retention.store.tables import Column, Kind, Table
+
+DIGEST = Column("Digest", Kind.VARCHAR, 64)
+
+
+def of_t(name: str) -> str:
+    return f't."{name}"'
+
+
+def spellings(key: str) -> set[str]:
+    """The ways a GUID gets written, for engines whose key index does not fold."""
+    bare = key.rstrip(" ")
+    return {key, bare, bare.lower(), bare.upper()}
+
+
+class Layout:
+    def __init__(self, link: Link, table: Table) -> None:
+        self.link, self.spec = link, table.spec
+        self.name = link.table(self.spec.name)
+        self.columns = {column.name: column for column in self.spec.columns}
+        self.age = of_t(self.spec.age)
+        self.is_job_table = self.spec.key == ("Id",)
+        # What orders the rows that share a time.
+        self.ties = [self.columns[name] for name in self.spec.key if name != self.spec.age]
+
+    @property
+    def key(self) -> str:
+        if self.is_job_table:
+            return self.link.text(of_t("Id"))
+        # The queue's name goes last, because it alone may contain the separator.
+        outcome, reason = (f"CAST({of_t(name)} AS varchar(11))" for name in ("Outcome", "FailureReason"))
+        parts = [self.link.stamp(self.age), "'|'", outcome, "'|'", reason, "'|'"]
+        return self.link.concatenate([*parts, self.link.text(of_t("Queue"))])
+
+    def key_values(self, key: str) -> tuple[Any, ...]:
+        """In the order of the table's key columns."""
+        if self.is_job_table:
+            return (key,)
+        at, outcome, reason, queue = key.split("|", 3)
+        return at, queue, int(outcome), int(reason)
+
+    @property
+    def digest(self) -> str:
+        return self.link.digest(self.spec) if self.spec.editable else "''"
+
+    @property
+    def size(self) -> str:
+        unbounded = [c.name for c in self.spec.columns if c.kind is Kind.NVARCHAR and c.size is None]
+        return " + ".join(f"COALESCE({self.link.byte_count(of_t(name))}, 0)" for name in unbounded) or "0"
+
+    def row(self, *more: str) -> str:
+        """The select list of a Row, as far as its reason."""
+        link, spec = self.link, self.spec
+        kind = link.text(of_t(spec.type)) if spec.type else "''"
+        reason = of_t(spec.reason) if spec.reason else "NULL"
+        return ", ".join([self.key, link.stamp(self.age), link.text(of_t("Queue")), kind, reason, *more])
+
+    def order(self, newest_first: bool = False) -> str:
+        by_age, by_key = ("DESC", "ASC") if newest_first else ("ASC", "DESC")
+        return ", ".join([f"{self.age} {by_age}", *(f"{of_t(c.name)} {by_key}" for c in self.ties)])
+
+    def tie(self, parameters: Parameters, operator: str, position: Position) -> str:
+        """Compares the key of a row with that of a position at the same time."""
+        values = self.key_values(position.key)[-len(self.ties) :]
+        pairs = [(of_t(c.name), parameters.bind(v, c)) for c, v in zip(self.ties, values, strict=True)]
+        column, value = pairs.pop()
+        condition = f"{column} {operator} {value}"
+        for column, value in reversed(pairs):
+            condition = f"({column} {operator[0]} {value} OR ({column} = {value} AND {condition}))"
+        return condition
+
+    def within(self, parameters: Parameters, span: Range) -> str:
+        first = parameters.bind(span.first.at, MOMENT)
+        from_first, to_last = self.tie(parameters, "<=", span.first), self.tie(parameters, ">=", span.last)
+        if span.first.at == span.last.at:
+            # Spelled out so that a batch inside a bulk move seeks, rather than reading the whole move.
+            return f"{self.age} = {first} AND {from_first} AND {to_last}"
+        last = parameters.bind(span.last.at, MOMENT)
+        return (
+            f"{self.age} >= {first} AND {self.age} <= {last}"
+            f" AND ({self.age} > {first} OR {from_first}) AND ({self.age} < {last} OR {to_last})"
+        )
+
+    def listed(self, parameters: Parameters, keys: Sequence[str], *more: tuple[Column, Sequence[Any]]) -> str:
+        """The relation k of these keys, with any further columns."""
+        columns = [self.columns[name] for name in self.spec.key]
+        values: list[Sequence[Any]] = [keys]
+        if not self.is_job_table:
+            values = list(zip(*map(self.key_values, keys), strict=True))
+        return self.link.records(
+            parameters, [*columns, *(c for c, _ in more)], [*values, *(v for _, v in more)]
+        )
+
+    def listed_versions(self, parameters: Parameters, rows: Sequence[Row]) -> str:
+        keys, times, _, _, _, digests, _ = zip(*rows, strict=True)
+        return self.listed(parameters, keys, (MOMENT, times), (DIGEST, digests))
+
+    @property
+    def same_key(self) -> str:
+        return " AND ".join(f'{of_t(name)} = k."{name}"' for name in self.spec.key)
+
+    @property
+    def same_version(self) -> str:
+        """A row that was read without its digest is known by its time alone."""
+        unedited = f"""(k."Digest" = '' OR k."Digest" = {self.digest})"""
+        same_time = f'{self.age} = k."At"'
+        return f"{self.same_key} AND {self.link.residual(f'{same_time} AND {unedited}')}"

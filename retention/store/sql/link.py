@@ -1,0 +1,189 @@
+"""One connection, and the few phrases in which its dialect differs from the others."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from retention.store.errors import StoreError, StoreMisshapen, StoreTimeout, StoreUnavailable
+from retention.store.tables import Column, Kind, Table, TableSpec
+
+# Longer than any transaction of the queue's, and short enough that the rows we hold meanwhile are not missed.
+LOCK_WAIT_SECONDS = 2
+# Enough to count a very large table. It only ends a statement that nobody is waiting for any more.
+DEFAULT_TIME_LIMIT_SECONDS = 300
+
+# Always seven decimals: cast to a coarser column's own type, a cutoff would be rounded.
+MOMENT = Column("At", Kind.TIME, 7)
+DOCUMENT = Column("Document", Kind.NVARCHAR)
+
+LINK_LOST = "The connection to the job store was lost."
+ROWS_LOCKED = "The job store is locked by another transaction."
+READ_ONLY = "The job store refused this login. Run check_store to see which permission it lacks."
+
+
+def missing(what: str) -> StoreMisshapen:
+    return StoreMisshapen(
+        f"The job store does not have the queue's tables ({what})."
+        " Check RETENTION_STORE_URL and RETENTION_STORE_SCHEMA, then run check_store."
+    )
+
+
+def unreachable(cause: str, password: str) -> StoreUnavailable:
+    """Before the first statement a driver has seen no row, so its own words are safe, less the password."""
+    line = (cause.replace(password, "***") if password else cause).strip().partition("\n")[0]
+    return StoreUnavailable(f"The job store cannot be reached: {' '.join(line.split())}")
+
+
+def _is_text(name: str) -> bool:
+    return "\0" not in name and (name.isascii() or name.encode(errors="ignore").decode() == name)
+
+
+class Parameters:
+    """The values of one statement, each with the column whose type it takes."""
+
+    def __init__(self, link: "Link") -> None:
+        self._link = link
+        self.values: list[Any] = []
+        self.columns: list[Column] = []
+
+    def bind(self, value: Any, column: Column) -> str:
+        """A placeholder, which the statement may use any number of times."""
+        self.values.append(value)
+        self.columns.append(column)
+        return self._link.placeholder(len(self.values), column)
+
+
+class Link(ABC):
+    """Never reconnects: the table's lock lives and dies with the session that took it."""
+
+    driver_errors: tuple[type[Exception], ...]
+    clock: str  # the time now, in UTC
+    names_table: str  # private to the session; see `stage`
+    folds_names = False  # whether `=` itself ignores case and trailing spaces
+    snapshot_hint = ""  # makes a statement that reads several tables see them at one moment
+
+    def __init__(self, schema: str, time_limit: float | None) -> None:
+        self.schema = schema
+        self.time_limit = DEFAULT_TIME_LIMIT_SECONDS if time_limit is None else time_limit
+        self.lost = False
+        self.locked_tables: set[Table] = set()
+        self._staged: dict[tuple[str, tuple[str, ...]], int] = {}
+
+    def run(self, sql: str, parameters: Parameters | None = None) -> list[Any]:
+        """Send one statement, and return its rows if it has any."""
+        with self.explained():
+            return self._run(sql, parameters or Parameters(self))
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        if self.lost:
+            raise StoreUnavailable(LINK_LOST)
+        try:
+            yield
+        except self.driver_errors as error:
+            # The driver's message can quote a row, so it stays out of the traceback too.
+            raise self._explain(error) from None
+
+    def read(self, sql: str, parameters: Parameters) -> list[Any]:
+        """A query that a locked row must not stop, and whose answer a delete will check again."""
+        return self.run(sql, parameters)
+
+    def close(self) -> None:
+        if not self.lost:
+            self.lost = True
+            self._close()
+
+    def timed_out(self) -> StoreTimeout:
+        return StoreTimeout(f"The job store did not answer within {self.time_limit:g} s.")
+
+    def staged(self, column: Column, names: tuple[str, ...]) -> int | None:
+        return self._staged.get((column.name, names))
+
+    def stage(self, column: Column, names: tuple[str, ...], spellings: Collection[str]) -> int:
+        """Put a long list in `names_table` once, rather than send it with every batch. Returns its number."""
+        number = len(self._staged) + 1
+        self._create_names_table()
+        self.run(f'DELETE FROM {self.names_table} WHERE "List" = {number}')
+        parameters = Parameters(self)
+        given = self.records(parameters, [Column("Name", Kind.VARCHAR, 255)], [list(spellings)])
+        name = self.fold('k."Name"')
+        self.run(f"INSERT INTO {self.names_table} SELECT DISTINCT {number}, {name} FROM {given}", parameters)
+        self._staged[column.name, names] = number
+        return number
+
+    def table(self, name: str) -> str:
+        return f'"{self.schema}"."{name}"'
+
+    def limit(self, rows: int) -> str:
+        """Follows ORDER BY."""
+        return f"LIMIT {rows:d}"
+
+    def holdable(self, column: Column, names: Sequence[str]) -> Sequence[str]:
+        """Less the names that the column cannot hold: they match no row, and must not be sent."""
+        return names if _is_text("".join(names)) else list(filter(_is_text, names))
+
+    def residual(self, condition: str) -> str:
+        """Marks a condition that no index serves."""
+        return condition
+
+    def text(self, expression: str) -> str:
+        """A varchar column, as the driver reads it best."""
+        return expression
+
+    def raw_text(self, expression: str) -> str:
+        """Text in a form that `decode` can tell is damaged."""
+        return expression
+
+    def decode(self, value: bytes, errors: str) -> str:
+        return value.decode("utf-8", errors)
+
+    def concatenate(self, parts: Sequence[str]) -> str:
+        return " || ".join(parts)
+
+    def characters(self, expression: str) -> str:
+        return f"length({expression})"
+
+    def prefix(self, expression: str, characters: int) -> str:
+        return f"substr({expression}, 1, {characters:d})"
+
+    def by_key(self, table: str, keys: str) -> str:
+        """Joins `records` to a table, aliased t, by looking each one up. ON follows."""
+        return f"{keys} JOIN {self.table(table)} AS t"
+
+    @abstractmethod
+    def placeholder(self, number: int, column: Column) -> str: ...
+
+    @abstractmethod
+    def records(
+        self, parameters: Parameters, columns: Sequence[Column], values: Sequence[Sequence[Any]]
+    ) -> str:
+        """A relation aliased k, from one sequence of values for each column."""
+
+    @abstractmethod
+    def fold(self, expression: str) -> str:
+        """`filters.fold`, in SQL."""
+
+    @abstractmethod
+    def stamp(self, expression: str) -> str:
+        """A time as a Stamp."""
+
+    @abstractmethod
+    def digest(self, spec: TableSpec) -> str:
+        """Of the editable columns of t. Tells NULL from empty, and where one column ends."""
+
+    @abstractmethod
+    def byte_count(self, expression: str) -> str: ...
+
+    @abstractmethod
+    def _create_names_table(self) -> None: ...
+
+    @abstractmethod
+    def _run(self, sql: str, parameters: Parameters) -> list[Any]: ...
+
+    @abstractmethod
+    def _explain(self, error: Exception) -> StoreError:
+        """Our error for the driver's, closing the link if it is broken."""
+
+    @abstractmethod
+    def _close(self) -> None: ...

@@ -1,0 +1,106 @@
+"""What the dialects' TableWriters have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from retention.store.errors import LockLost, Mismatch, TableBusy
+from retention.store.filters import Selection
+from retention.store.interface import MAX_BATCH_SIZE
+from retention.store.rows import Range, Row, WholeRow
+from retention.store.sql.layout import Layout
+from retention.store.sql.link import Link, Parameters
+from retention.store.sql.predicates import where
+from retention.store.tables import Table
+
+
+class Writer(ABC):
+    def __init__(self, link: Link, table: Table) -> None:
+        self.link, self.table = link, table
+        self.layout = Layout(link, table)
+        self.counters = link.table("StatsSummary")
+        self._held = False
+
+    def acquire(self, lease_seconds: int) -> None:
+        # Servers let a session take its own lock again.
+        if self.table in self.link.locked_tables:
+            raise self.busy("this session")
+        self._acquire(lease_seconds)
+        self.link.locked_tables.add(self.table)
+        self._held = True
+
+    def release(self) -> None:
+        self._held = False
+        self.link.locked_tables.remove(self.table)
+        self._release()
+
+    def delete_range(self, selection: Selection, span: Range) -> None:
+        parameters, condition = self._begin(selection, span.size)
+        self._delete_range(parameters, f"{condition} AND {self.layout.within(parameters, span)}", span.size)
+
+    def delete_rows(self, selection: Selection, rows: Sequence[Row]) -> None:
+        if rows:
+            parameters, condition = self._begin(selection, len(rows))
+            self._delete_rows(parameters, condition, rows)
+
+    def locked_keys(self, rows: Sequence[Row]) -> set[str]:
+        return self._locked_keys([row.key for row in rows]) if rows else set()
+
+    def restore(self, rows: Sequence[WholeRow]) -> None:
+        if not self.layout.is_job_table:
+            raise ValueError("Only jobs can be restored.")
+        if rows:
+            self._check(len(rows))
+            self._restore(rows)
+
+    def busy(self, holder: str) -> TableBusy:
+        by = f" ({holder})" if holder else ""
+        return TableBusy(f"Another worker holds the lock on {self.table.spec.name}{by}.", holder)
+
+    def lock_lost(self) -> LockLost:
+        return LockLost(f"This worker no longer holds the lock on {self.table.spec.name}.")
+
+    def mismatch(self) -> Mismatch:
+        return Mismatch(f"Rows of {self.table.spec.name} changed since they were read, so none was deleted.")
+
+    def already_there(self) -> Mismatch:
+        return Mismatch("One of these jobs is already in the job store, so none was restored.")
+
+    def _begin(self, selection: Selection, size: int) -> tuple[Parameters, str]:
+        if selection.table != self.table:
+            raise ValueError(f"This is the lock on {self.table}, not on {selection.table}.")
+        self._check(size)
+        parameters = Parameters(self.link)
+        return parameters, where(self.layout, parameters, selection)
+
+    def _check(self, size: int) -> None:
+        if not 0 < size <= MAX_BATCH_SIZE:
+            raise ValueError(f"A batch has 1 to {MAX_BATCH_SIZE} rows, not {size}.")
+        if not self._held:
+            raise self.lock_lost()
+
+    def counter_of(self, queue: str) -> str:
+        """The counters' row for a queue, where `=` does not fold: its own spelling, or else a like one."""
+        fold = self.link.fold
+        return (
+            f'COALESCE((SELECT c."Queue" FROM {self.counters} AS c WHERE c."Queue" = {queue}),'
+            f""" (SELECT MIN(c."Queue") FROM {self.counters} AS c WHERE {fold('c."Queue"')} = {fold(queue)}),"""
+            f" {queue})"
+        )
+
+    @abstractmethod
+    def _acquire(self, lease_seconds: int) -> None: ...
+
+    @abstractmethod
+    def _release(self) -> None: ...
+
+    @abstractmethod
+    def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None: ...
+
+    @abstractmethod
+    def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None: ...
+
+    @abstractmethod
+    def _locked_keys(self, keys: Sequence[str]) -> set[str]: ...
+
+    @abstractmethod
+    def _restore(self, rows: Sequence[WholeRow]) -> None: ...

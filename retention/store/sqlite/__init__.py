@@ -1,0 +1,1 @@
+"""The job store on SQLite, for the demo and the tests."""

@@ -1,0 +1,42 @@
+import os
+import sqlite3
+
+from retention.store.rows import Finding, Level, TableSize
+from retention.store.sql.catalog import Catalog
+from retention.store.sqlite.link import SqliteLink
+
+# The first with DELETE ... RETURNING.
+OLDEST_VERSION = (3, 35)
+
+
+class SqliteCatalog(Catalog):
+    link: SqliteLink
+
+    def index_columns(self) -> list[tuple[str, str, str]]:
+        return self.link.run(
+            "SELECT t.name, i.name, c.name FROM sqlite_master AS t, pragma_index_list(t.name) AS i,"
+            " pragma_index_info(i.name) AS c WHERE t.type = 'table' AND NOT i.partial ORDER BY c.seqno"
+        )
+
+    def columns(self) -> list[tuple[str, str]]:
+        return self.link.run(
+            "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'"
+        )
+
+    def may(self, action: str, table: str) -> bool:
+        path = self.link.path
+        return action == "SELECT" or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+
+    def statistics(self, table: str) -> TableSize | None:
+        return None
+
+    def engine_findings(self) -> list[Finding]:
+        version = Finding("version", Level.OK, f"SQLite {sqlite3.sqlite_version}.")
+        if sqlite3.sqlite_version_info < OLDEST_VERSION:
+            version = Finding(
+                "version", Level.ERROR, version.message, "Use a Python with SQLite 3.35 or later."
+            )
+        if self.link.run("PRAGMA journal_mode")[0][0] == "wal":
+            return [version, Finding("isolation", Level.OK, "Reads and writes do not block each other.")]
+        problem = "Reads and writes block each other."
+        return [version, Finding("isolation", Level.WARNING, problem, "PRAGMA journal_mode = WAL;")]

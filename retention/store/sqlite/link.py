@@ -1,0 +1,136 @@
+import hashlib
+import sqlite3
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from retention.store.errors import (
+    RowsLocked,
+    StoreError,
+    StoreMisshapen,
+    StoreReadOnly,
+    StoreUnavailable,
+)
+from retention.store.filters import fold
+from retention.store.sql.layout import of_t
+from retention.store.sql.link import (
+    DOCUMENT,
+    LOCK_WAIT_SECONDS,
+    READ_ONLY,
+    ROWS_LOCKED,
+    Link,
+    Parameters,
+    missing,
+)
+from retention.store.tables import Column, TableSpec
+
+# A few milliseconds of work between looks at the clock.
+_STEPS_PER_CHECK = 20_000
+
+
+def _digest(*values: bytes | None) -> str:
+    parts = [b"-" if value is None else b"%d:%b" % (len(value), value) for value in values]
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+class SqliteLink(Link):
+    driver_errors = (sqlite3.Error,)
+    clock = "(strftime('%Y-%m-%d %H:%M:%f', 'now') || '0000')"
+    names_table = "temp.retention_names"
+
+    def __init__(self, path: Path, schema: str, time_limit: float | None, *, create: bool = False) -> None:
+        super().__init__(schema, time_limit)
+        self.path = path
+        self._deadline = 0.0
+        try:
+            self._connection = sqlite3.connect(
+                f"{path.as_uri()}?mode={'rwc' if create else 'rw'}",
+                uri=True,
+                timeout=LOCK_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        except sqlite3.Error:
+            problem = "cannot be opened" if create or path.exists() else "does not exist"
+            raise StoreUnavailable(
+                f"The job store's file {path} {problem}. Check RETENTION_STORE_URL."
+            ) from None
+        # SQLite's own lower() knows only ASCII.
+        self._connection.create_function("fold", 1, fold, deterministic=True)
+        self._connection.create_function("digest", -1, _digest, deterministic=True)
+        self._connection.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS_PER_CHECK)
+
+    def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self.explained():
+            self._deadline = time.monotonic() + self.time_limit
+            self._connection.executemany(sql, rows)
+
+    def roll_back(self) -> None:
+        if not self.lost and self._connection.in_transaction:
+            self.run("ROLLBACK")
+
+    def table(self, name: str) -> str:
+        return f'"{name}"'
+
+    def placeholder(self, number: int, column: Column) -> str:
+        return f":p{number}"
+
+    def records(
+        self, parameters: Parameters, columns: Sequence[Column], values: Sequence[Sequence[Any]]
+    ) -> str:
+        document = parameters.bind(orjson.dumps(list(zip(*values, strict=True))).decode(), DOCUMENT)
+        fields = ", ".join(f"""json_extract(value, '$[{n}]') AS "{c.name}\"""" for n, c in enumerate(columns))
+        return f"(SELECT {fields} FROM json_each({document})) AS k"
+
+    def by_key(self, table: str, keys: str) -> str:
+        # CROSS fixes the order of the join.
+        return f"{keys} CROSS JOIN {self.table(table)} AS t"
+
+    def fold(self, expression: str) -> str:
+        return f"fold({expression})"
+
+    def stamp(self, expression: str) -> str:
+        return expression
+
+    def raw_text(self, expression: str) -> str:
+        return f"CAST({expression} AS BLOB)"
+
+    def digest(self, spec: TableSpec) -> str:
+        return f"digest({', '.join(self.raw_text(of_t(name)) for name in spec.editable)})"
+
+    def byte_count(self, expression: str) -> str:
+        return f"length({self.raw_text(expression)})"
+
+    def _create_names_table(self) -> None:
+        self.run(
+            f"CREATE TABLE IF NOT EXISTS {self.names_table}"
+            ' ("List" INTEGER, "Name" TEXT, PRIMARY KEY ("List", "Name")) WITHOUT ROWID'
+        )
+
+    def _run(self, sql: str, parameters: Parameters) -> list[Any]:
+        self._deadline = time.monotonic() + self.time_limit
+        values = {f"p{number}": value for number, value in enumerate(parameters.values, 1)}
+        return self._connection.execute(sql, values).fetchall()
+
+    def _explain(self, error: Exception) -> StoreError:
+        name = getattr(error, "sqlite_errorname", type(error).__name__)
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_INTERRUPT:
+                return self.timed_out()
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                return RowsLocked(ROWS_LOCKED)
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
+                return StoreReadOnly(READ_ONLY)
+            case sqlite3.SQLITE_NOTADB:
+                return StoreMisshapen(f"{self.path} is not a SQLite database. Check RETENTION_STORE_URL.")
+            case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN:
+                return StoreUnavailable(f"The job store's disk is full or failing ({name}).")
+            case sqlite3.SQLITE_ERROR if str(error).startswith(("no such table", "no such column")):
+                return missing(str(error))
+        return StoreError(f"The job store refused a statement ({name}).")
+
+    def _close(self) -> None:
+        self._connection.close()

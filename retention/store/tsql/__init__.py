@@ -1,0 +1,1 @@
+"""The job store on SQL Server, where the queue itself runs."""
