@@ -2,10 +2,35 @@
 
 import os
 import sys
+from typing import NoReturn
 
-from django.core.management import execute_from_command_line
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands
+
+from retention.core.failures import ExpectedFailure
+
+# These make a console database, check it themselves, or never open it.
+_BEFORE_MIGRATE = {"migrate", "demo", "serve", "qcluster", "sample_store", "--print-grants", "--help", "-h"}
+
+
+def _refuse(error: Exception) -> NoReturn:
+    sys.exit(" ".join(str(error).split()))
 
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "retention.config.settings")
-    execute_from_command_line(sys.argv)
+    arguments = sys.argv[1:] or ["help"]
+    try:
+        django.setup()
+        ours = get_commands().get(arguments[0], "").startswith("retention.")
+        options = [argument for argument in arguments if argument.startswith("-")]
+        if ours and not _BEFORE_MIGRATE & {arguments[0], *options}:
+            from retention.config.startup import require_migrated  # it needs the models
+
+            require_migrated()
+        execute_from_command_line(sys.argv)
+    except (ImproperlyConfigured, ExpectedFailure) as error:
+        _refuse(error)
+    except KeyboardInterrupt:
+        sys.exit(130)

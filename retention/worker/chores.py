@@ -4,6 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.utils import timezone
+from django_q.models import Task
+
+from retention.worker.models import Heartbeat
+
+_FAILURES_KEPT = 200
+
 
 @dataclass(frozen=True)
 class Chore:
@@ -22,3 +29,13 @@ def chore(*, every: timedelta) -> Callable[[Callable[[], None]], Callable[[], No
         return function
 
     return register
+
+
+@chore(every=timedelta(minutes=10))
+def prune_worker_records() -> None:
+    """django-q2 keeps no successes here, but would keep failures for ever."""
+    week_ago = timezone.now() - timedelta(days=7)
+    newest = Task.objects.order_by("-stopped").values_list("stopped", flat=True)
+    cutoff = max([week_ago, *newest[_FAILURES_KEPT : _FAILURES_KEPT + 1]])
+    Task.objects.filter(stopped__lte=cutoff).delete()
+    Heartbeat.objects.filter(at__lt=week_ago).delete()

@@ -46,6 +46,9 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "retention.config.middleware.trusted_proxy",
+    "retention.config.middleware.request_log",
+    "retention.dashboard.api.monitoring.answer_probes_first",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

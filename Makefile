@@ -1,0 +1,75 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest
+SLOW := journey or servers or faults or microsoft
+# Starts a throwaway PostgreSQL for the command, unless RETENTION_TEST_POSTGRES_URL names one.
+WITH_POSTGRES := bash .ci/with-postgres
+# More arguments for the demo, pytest or the benchmark: make test ARGS="tests/audit -x"
+ARGS ?=
+
+.PHONY: help demo install test lint races journeys servers faults soak benchmark test-mssql messages screenshots pins
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: $(VENV)/.product ## Serve the whole product on a sample job store
+	$(BIN)/python manage.py demo $(ARGS)
+
+install: $(VENV)/.everything ## Install the product, every extra and the test tools
+
+test: install ## The quick tests
+	$(PYTEST) -n auto -m "not ($(SLOW))" $(ARGS)
+
+lint: install ## Ruff, mypy, the import rules and missing migrations
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+races: install ## The tests of concurrent changes, with the console database on PostgreSQL
+	$(WITH_POSTGRES) sh -c 'RETENTION_TEST_CONSOLE_URL=$$RETENTION_TEST_POSTGRES_URL exec "$$@"' - \
+		$(PYTEST) -m races $(ARGS)
+
+journeys: install ## Browser tests (needs Chromium)
+	$(WITH_POSTGRES) $(PYTEST) -m journey $(ARGS)
+
+servers: install ## Tests with real processes and servers (needs PostgreSQL, nginx and SeaweedFS)
+	$(WITH_POSTGRES) $(PYTEST) -m "servers and not (journey or faults)" $(ARGS)
+
+faults: install ## A short seeded set of crashes and freezes (needs PostgreSQL)
+	$(WITH_POSTGRES) $(PYTEST) -m faults $(ARGS)
+
+soak: install ## 200 random faults
+	RETENTION_TEST_SOAK=200 $(WITH_POSTGRES) $(PYTEST) -m faults -k soak -s tests/faults $(ARGS)
+
+benchmark: install ## Speed and memory against a plain delete loop (needs PostgreSQL)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks $(ARGS)
+
+test-mssql: install ## Every test, on Microsoft SQL Server as job store and console database (needs Docker)
+	$(WITH_POSTGRES) bash .ci/with-mssql $(PYTEST) $(ARGS)
+
+messages: install ## Update and compile the Russian catalogue (needs gettext)
+	$(BIN)/python manage.py makemessages --locale ru --no-obsolete --add-location file \
+		--ignore tests --ignore benchmarks --ignore docs --ignore build --ignore '*data'
+	$(BIN)/python manage.py compilemessages --locale ru --ignore $(VENV)
+
+screenshots: install ## Save a picture of each page that the browser tests open, in screenshots/
+	RETENTION_TEST_SCREENSHOTS=$(CURDIR)/screenshots $(WITH_POSTGRES) $(PYTEST) -m journey $(ARGS)
+
+pins: ## Work out constraints.txt again from pyproject.toml (needs uv; ARGS=--upgrade for newer versions)
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.everything: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@ $(VENV)/.product

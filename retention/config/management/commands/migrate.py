@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.core.management.commands import migrate
+
+from retention.config.data_folder import prepare_data_folder
+from retention.core.commands import ConsoleCommand
+from retention.keys.keyring import ensure_keys
+
+
+class Command(ConsoleCommand, migrate.Command):
+    help = (
+        "Creates or upgrades the console database, the data folder and its keys. Never touches the job store."
+    )
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        # Before Django's checks, which already open the database.
+        if _changes_things(options):
+            prepare_data_folder()
+        return super().execute(*args, **options)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        super().handle(*args, **options)
+        if _changes_things(options) and not options["app_label"]:
+            ensure_keys()
+
+
+def _changes_things(options: dict[str, Any]) -> bool:
+    return not (options["plan"] or options["check_unapplied"])

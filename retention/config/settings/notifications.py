@@ -1,0 +1,39 @@
+from email.utils import parseaddr
+from urllib.parse import unquote
+
+from retention.config.addresses import is_loopback, split_url
+from retention.config.environment import bad_setting, env
+
+_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+
+_mail = env.str("RETENTION_MAIL_URL", "")
+_sender = env.str("RETENTION_MAIL_FROM", "")
+
+RETENTION_MAIL_ENABLED = bool(_mail)
+EMAIL_BACKEND = f"django.core.mail.backends.{'smtp' if _mail else 'dummy'}.EmailBackend"
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = _sender or "retention-console@localhost"
+
+if _mail:
+    _url = split_url(
+        "RETENTION_MAIL_URL",
+        _mail,
+        schemes=tuple(_PORTS),
+        advice="write smtp+tls://USER:PASSWORD@HOST:PORT (or smtp+ssl://, or smtp://), "
+        "with any / ? # or @ in the password percent-encoded.",
+    )
+    EMAIL_HOST = _url.hostname or ""
+    EMAIL_PORT = _url.port or _PORTS[_url.scheme]
+    EMAIL_HOST_USER = unquote(_url.username or "")
+    EMAIL_HOST_PASSWORD = unquote(_url.password or "")
+    EMAIL_USE_TLS = _url.scheme == "smtp+tls"
+    EMAIL_USE_SSL = _url.scheme == "smtp+ssl"
+    if EMAIL_HOST_PASSWORD and _url.scheme == "smtp" and not is_loopback(EMAIL_HOST):
+        raise bad_setting(
+            "RETENTION_MAIL_URL",
+            "smtp:// would send the password unencrypted. Use smtp+tls:// or smtp+ssl://.",
+        )
+    if "@" not in parseaddr(_sender)[1].strip("@") or not _sender.isprintable():
+        raise bad_setting("RETENTION_MAIL_FROM", "write the sender's address, such as retention@example.com.")
+
+RETENTION_CHAT_URLS = list(dict.fromkeys(env.str("RETENTION_CHAT_URLS", "").split()))

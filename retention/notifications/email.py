@@ -1,0 +1,44 @@
+"""Delivery by SMTP, as plain text, so that nothing a user wrote can become markup."""
+
+import smtplib
+import ssl
+from email.utils import parseaddr
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+
+from retention.notifications import wording
+from retention.notifications.errors import NotDelivered
+from retention.notifications.models import Delivery
+
+
+def send(delivery: Delivery) -> None:
+    if not settings.RETENTION_MAIL_ENABLED:
+        raise NotDelivered("RETENTION_MAIL_URL is not set on this worker.", outage=True)
+    message = delivery.message
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    headers = {
+        "Auto-Submitted": "auto-generated",
+        # The same on every attempt, so that a mailbox can drop a duplicate.
+        "Message-ID": f"<{delivery.pk}.{message.created_at.timestamp()}@{domain}>",
+    }
+    try:
+        EmailMessage(
+            wording.subject(message), wording.plain_text(message), to=[delivery.address], headers=headers
+        ).send()
+    except smtplib.SMTPRecipientsRefused as error:
+        code = next(iter(error.recipients.values()))[0]
+        raise NotDelivered(f"The mail server refused the address ({code}).", final=code >= 500) from None
+    except smtplib.SMTPAuthenticationError as error:
+        raise NotDelivered(f"The mail server refused the sign-in ({error.smtp_code}).", outage=True) from None
+    except smtplib.SMTPResponseException as error:
+        raise NotDelivered(f"The mail server answered {error.smtp_code}.") from None
+    except smtplib.SMTPNotSupportedError:
+        raise NotDelivered("The mail server does not offer STARTTLS or sign-in.", outage=True) from None
+    except ssl.SSLError as error:
+        raise NotDelivered(f"TLS with the mail server failed ({error.reason}).", outage=True) from None
+    except OSError as error:
+        cause = error.strerror or "no answer"
+        raise NotDelivered(f"The mail server cannot be reached ({cause}).", outage=True) from None
+    except ValueError:
+        raise NotDelivered("The email address is not valid.", final=True) from None

@@ -1,0 +1,41 @@
+"""Whether a worker is at work. A cluster can look alive and run nothing, so only a task that ran counts."""
+
+import logging
+import os
+import socket
+from datetime import datetime, timedelta
+
+from django.db import DatabaseError, InterfaceError
+from django.db.models import Max
+from django.utils import timezone
+
+from retention.worker.models import Heartbeat
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 5
+# A heartbeat may queue behind a few run slices.
+_ALIVE_FOR = timedelta(seconds=45)
+
+
+def cluster_name(process_group: int) -> str:
+    return f"{socket.gethostname()[:100]}:{process_group}"
+
+
+def write_heartbeat() -> None:
+    try:
+        Heartbeat(cluster=cluster_name(os.getpgrp()), at=timezone.now()).save()
+    except (DatabaseError, InterfaceError):
+        logger.warning("The heartbeat could not be written to the console database.")
+
+
+def last_heartbeat() -> datetime | None:
+    return Heartbeat.objects.aggregate(last=Max("at"))["last"]
+
+
+def live_clusters() -> int:
+    return Heartbeat.objects.filter(at__gte=timezone.now() - _ALIVE_FOR, stopped=False).count()
+
+
+def is_alive() -> bool:
+    return live_clusters() > 0
