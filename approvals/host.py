@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cache
 from typing import Any, Protocol
@@ -50,6 +50,9 @@ class Host(Protocol):
 
     def check_decider(self, actor: Any, request: Request) -> None:
         """Raise Forbidden unless this person had, and still has, the right to decide."""
+
+    def decider_since(self, actor: Any) -> datetime | None:
+        """`check_decider` accepts this person for requests made from this time on; None for never."""
 
     def check_assurance(self, actor: Any) -> None:
         """Raise Forbidden unless the way this person signed in is good enough to approve."""

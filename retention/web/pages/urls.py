@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from retention.web.pages.preferences import preferences
 
 app_name = "web"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("preferences/", preferences, name="preferences")]

@@ -1,0 +1,1 @@
+"""The template tags and filters behind `{% load ui %}`, by topic."""

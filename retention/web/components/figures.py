@@ -1,0 +1,46 @@
+"""Numbers, sizes and names, in the viewer's language. A missing value shows as a dash."""
+
+from typing import Any
+
+from django.template import Library
+from django.template.defaultfilters import filesizeformat, floatformat
+from django.utils.html import format_html
+
+from retention.store.tables import reason_name
+from retention.web.components.markup import NOTHING
+
+register = Library()
+
+
+@register.filter
+def number(value: Any, decimals: int = 0) -> str:
+    return NOTHING if value in (None, "") else floatformat(value, f"{decimals}g")
+
+
+@register.filter(name="bytes")
+def size(value: Any) -> str:
+    return NOTHING if value in (None, "") else filesizeformat(value)
+
+
+@register.filter
+def percent_of(part: Any, whole: Any) -> str:
+    """Never rounds something to nothing, or nearly all to all."""
+    if part in (None, "") or not whole:
+        return NOTHING
+    share = 100 * part / whole
+    if 0 < share < 1:
+        return "<1%"
+    if 99 < share < 100:
+        return ">99%"
+    return f"{number(share)}%"
+
+
+@register.filter
+def failure_reason(value: Any) -> str:
+    return NOTHING if value in (None, "") else reason_name(value)
+
+
+@register.filter
+def name(text: Any) -> str:
+    """A queue, type or id, which may be 255 characters without a space."""
+    return format_html('<bdi class="name" title="{0}">{0}</bdi>', text) if text else NOTHING

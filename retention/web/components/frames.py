@@ -1,0 +1,75 @@
+"""Tags that wrap other content."""
+
+from typing import Any
+
+from django.shortcuts import resolve_url
+from django.template import Library
+from django.utils.html import format_html
+
+from retention.web.components.display import icon
+from retention.web.components.markup import component
+
+register = Library()
+
+
+@register.simple_block_tag
+def page_header(content: str, title: str, lead: str = "", state: str = "", state_label: str = "") -> str:
+    return component(
+        "page_header", actions=content, title=title, lead=lead, state=state, state_label=state_label
+    )
+
+
+@register.simple_tag
+def crumb(label: str, to: Any, *args: Any) -> str:
+    """`to` is a URL name, a path or a model."""
+    return format_html('<li><a href="{}">{}</a>{}</li>', resolve_url(to, *args), label, icon("right"))
+
+
+@register.simple_block_tag
+def card(
+    content: str,
+    title: str = "",
+    lead: str = "",
+    flush: bool = False,
+    tone: str = "",
+    link: str = "",
+    link_label: str = "",
+    id: str = "",
+) -> str:
+    return component(
+        "card",
+        content=content,
+        title=title,
+        lead=lead,
+        flush=flush,
+        tone=tone,
+        link=link,
+        link_label=link_label,
+        id=id,
+    )
+
+
+@register.simple_block_tag
+def table(content: str, caption: str, stack: bool = False, tall: bool = False) -> str:
+    return component("table", content=content, caption=caption, stack=stack, tall=tall)
+
+
+@register.simple_block_tag
+def fact(content: str, label: str) -> str:
+    return format_html("<div><dt>{}</dt><dd>{}</dd></div>", label, content)
+
+
+@register.simple_block_tag
+def tabs(content: str, label: str) -> str:
+    return format_html('<nav class="tabs" aria-label="{}">{}</nav>', label, content)
+
+
+@register.simple_tag
+def tab(label: str, url: str, current: bool = False, count: int | None = None) -> str:
+    return component("tab", label=label, url=url, current=current, count=count)
+
+
+@register.simple_block_tag
+def region(content: str, url: str, every: int | None = None, id: str = "") -> str:
+    """With no content it loads `url` once the page is shown. With `every` it polls, in seconds."""
+    return component("region", content=content, deferred=not content.strip(), url=url, every=every, id=id)

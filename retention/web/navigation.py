@@ -1,0 +1,111 @@
+"""The menu. A link is shown to those whom its page would let in."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, resolve, reverse
+from django.utils.translation import gettext_lazy as _
+
+from approvals.inbox import waiting_for
+from retention.accounts.models import Role
+from retention.accounts.roles import roles_of
+from retention.web.access import actor_of
+
+
+class Entry(NamedTuple):
+    url_name: str
+    label: Any
+    icon: str
+    covers: tuple[str, ...] = ()  # pages that belong here although their path does not start with this one's
+
+
+_INBOX = Entry("approvals:inbox", _("Requests"), "inbox")
+_SECTIONS = (
+    (
+        "",
+        (
+            Entry("dashboard:overview", _("Overview"), "overview"),
+            _INBOX,
+            Entry("runs:list", _("Runs"), "run"),
+        ),
+    ),
+    (
+        _("Jobs"),
+        (
+            Entry("purges:dlq", _("DLQ"), "dlq", ("purges:job",)),
+            Entry("purges:exports", _("Exports"), "export", ("purges:export", "purges:restore")),
+            Entry("purges:trace", _("Trace a job"), "search"),
+        ),
+    ),
+    (
+        _("Rules"),
+        (
+            Entry("policies:list", _("Policies"), "policy"),
+            Entry("policies:holds", _("Holds"), "hold"),
+            Entry("policies:safeguards", _("Safeguards"), "shield"),
+            Entry("runs:pacing", _("Pacing"), "pacing"),
+        ),
+    ),
+    (
+        _("Oversight"),
+        (
+            Entry("audit:list", _("Audit history"), "audit"),
+            Entry("accounts:people", _("People"), "people"),
+            Entry("notifications:list", _("Notifications"), "bell"),
+            Entry("dashboard:store", _("Job store"), "database"),
+        ),
+    ),
+)
+
+
+@dataclass
+class Link:
+    entry: Entry
+    url: str
+    count: int = 0
+    current: bool = False
+
+
+@dataclass
+class Menu:
+    sections: list[tuple[Any, list[Link]]]
+    roles: list[Role]
+    waiting: int
+
+
+def menu_for(request: HttpRequest) -> Menu:
+    actor = actor_of(request)
+    roles = roles_of(actor.user)
+    waiting = len(waiting_for(actor)) if Role.APPROVER in roles else 0
+    sections = [
+        (
+            title,
+            [
+                Link(entry, url, waiting if entry is _INBOX else 0)
+                for entry in entries
+                if (url := url_open_to(roles, entry.url_name))
+            ],
+        )
+        for title, entries in _SECTIONS
+    ]
+    _mark_current(request, [link for _title, links in sections for link in links])
+    named_roles = [role for role in Role if role in roles and (role != Role.VIEWER or len(roles) == 1)]
+    return Menu([section for section in sections if section[1]], named_roles, waiting)
+
+
+def url_open_to(roles: set[Role], url_name: str, *args: Any) -> str | None:
+    try:
+        url = reverse(url_name, args=args)
+    except NoReverseMatch:
+        return None
+    required = getattr(resolve(url).func, "required_roles", (Role.VIEWER,))
+    return url if not required or roles.intersection(required) else None
+
+
+def _mark_current(request: HttpRequest, links: list[Link]) -> None:
+    page = request.resolver_match.view_name if request.resolver_match else ""
+    named = [link for link in links if page == link.entry.url_name or page in link.entry.covers]
+    above = [link for link in links if link.url != "/" and request.path.startswith(link.url)]
+    if candidates := named or above:
+        max(candidates, key=lambda link: len(link.url)).current = True

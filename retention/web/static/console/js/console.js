@@ -1,0 +1,95 @@
+// Conveniences only: every page and form works without this file.
+
+const root = document.documentElement;
+
+function rememberTimeZone() {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const secure = location.protocol === "https:" ? "; Secure" : "";
+  if (zone) document.cookie = `browser_time_zone=${zone}; Path=/; Max-Age=31536000; SameSite=Lax${secure}`;
+}
+
+// A stacked table shows each cell beside the name of its column.
+function labelCells(frame) {
+  const headings = [...frame.querySelectorAll("thead th")].map((heading) =>
+    heading.querySelector(".visually-hidden, input") ? "" : heading.textContent.trim(),
+  );
+  for (const cell of frame.querySelectorAll("td")) {
+    if (headings[cell.cellIndex] && cell.colSpan === 1) cell.dataset.label = headings[cell.cellIndex];
+  }
+  frame.classList.add("labelled");
+}
+
+function enhance() {
+  document.querySelectorAll(".table.stack").forEach(labelCells);
+  if (document.querySelector("canvas[data-chart]")) {
+    import(root.dataset.chartsModule).then((charts) => charts.drawAll(root.dataset.chartLibrary));
+  }
+}
+
+async function copy(button) {
+  const source = button.parentElement.querySelector("code");
+  getSelection().selectAllChildren(source);
+  // Plain HTTP has no clipboard, and then the selection is all that we can offer.
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(source.textContent);
+  button.classList.add("copied");
+  setTimeout(() => button.classList.remove("copied"), 1500);
+}
+
+document.addEventListener("click", ({ target }) => {
+  const copyButton = target.closest("[data-copy]");
+  if (copyButton) copy(copyButton);
+  if (target.closest("[data-print]")) print();
+});
+
+document.addEventListener("change", ({ target }) => {
+  const name = target.dataset.selectAll;
+  if (!name) return;
+  for (const box of document.getElementsByName(name)) box.checked = target.checked;
+});
+
+// A double click sends a form once. The mark lapses, because a download never leaves the page.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), 3000);
+});
+
+// A poll waits while nobody looks, and while it would replace something that is in use.
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const region = event.detail.elt;
+  if (!region.matches("[data-polls]")) return;
+  const inUse = region.querySelector(":popover-open, :is(input, textarea, select):focus");
+  if (document.hidden || inUse) event.preventDefault();
+});
+
+const lastPolled = new WeakMap();
+const openDetails = new WeakMap();
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const region = detail.target;
+  if (!region.matches("[data-polls]")) return;
+  // Swapping the same content again would only drop the selection and the focus.
+  if (lastPolled.get(region) === detail.serverResponse && detail.xhr.status === 200) detail.shouldSwap = false;
+  lastPolled.set(region, detail.serverResponse);
+  openDetails.set(region, [...region.querySelectorAll("details")].map((details) => details.open));
+});
+
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  const wasOpen = openDetails.get(target) ?? [];
+  target.querySelectorAll("details").forEach((details, index) => (details.open ||= wasOpen[index]));
+  enhance();
+});
+
+// No answer at all, or a proxy's own error page.
+function reportLink({ detail }) {
+  document.getElementById("offline").hidden = ![0, 502, 504].includes(detail.xhr.status);
+}
+document.addEventListener("htmx:beforeOnLoad", reportLink);
+document.addEventListener("htmx:sendError", reportLink);
+
+rememberTimeZone();
+enhance();
+document.querySelector("[data-form-errors]")?.focus();
