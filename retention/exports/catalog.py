@@ -6,7 +6,9 @@ from datetime import timedelta
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
+from retention.core.errors import Conflict
 from retention.exports import manifests, names, storage
 from retention.exports.errors import ExportError
 from retention.exports.models import Export, ExportFile
@@ -17,16 +19,24 @@ from retention.store.tables import Table
 REGISTER_WITHIN = timedelta(hours=1)
 
 
+def kept_export(run_id: int) -> Export:
+    export = Export.objects.get(run_id=run_id)
+    if export.removed_at:
+        message = _("The export of run %(run)s was removed on %(date)s.")
+        raise Conflict(message % {"run": run_id, "date": export.removed_at.date()}, "export_removed")
+    return export
+
+
 def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
     """Call in the transaction that journals the batch's intent."""
     now = timezone.now()
     if now - written.written_at > REGISTER_WITHIN:
         raise ExportError(f"The export file {written.name} was written too long ago to be relied on.")
     expiry = now + timedelta(days=keep_days)
-    export, _ = Export.objects.get_or_create(
+    export, _created = Export.objects.get_or_create(
         run_id=run_id, defaults={"table": table, "created_at": now, "written_at": now, "expires_at": expiry}
     )
-    if export.removed_at or export.deletion_request_id:
+    if export.removed_at:
         raise ExportError(f"The export of run {run_id} was removed, so this run cannot go on. Start another.")
     export.written_at, export.expires_at = now, max(export.expires_at, expiry)
     export.revision += 1

@@ -1,6 +1,7 @@
 from django.db import models
 from django.urls import reverse
 
+from retention.audit.actions import Subject
 from retention.store.tables import Table
 
 
@@ -18,8 +19,9 @@ class Export(models.Model):
     manifest_revision = models.IntegerField(default=0)
     manifest_name = models.CharField(max_length=200, blank=True)
 
+    verifying_since = models.DateTimeField(null=True)  # a large export takes several turns of a worker
     verified_at = models.DateTimeField(null=True)
-    problem = models.TextField(blank=True)  # what the latest verification found
+    problem = models.TextField(blank=True)  # the first that the latest verification found
 
     deletion_request_id = models.BigIntegerField(null=True)  # the approved request to remove it early
     removed_at = models.DateTimeField(null=True)  # nothing is read from it after this
@@ -30,6 +32,10 @@ class Export(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("purges:export", args=[self.run_id])
+
+    @property
+    def subject(self) -> Subject:
+        return Subject("export", self.run_id, f"#{self.run_id} ({self.table})")
 
     def kept_files(self) -> models.QuerySet["ExportFile"]:
         """The files that count, in the order written."""
@@ -45,8 +51,20 @@ class ExportFile(models.Model):
     size = models.BigIntegerField()
     row_count = models.IntegerField()
     encryption_key = models.CharField(max_length=100, blank=True)  # "age1…"; empty if not encrypted
+    verified_at = models.DateTimeField(null=True)
+    problem = models.TextField(blank=True)
     discarded_at = models.DateTimeField(null=True)  # its batch deleted nothing
     cleared_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class UnknownFile(models.Model):
+    """A file in the storage that no batch names, and that may be the only copy of its rows."""
+
+    name = models.CharField(max_length=200, unique=True)
+    found_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return self.name

@@ -1,6 +1,8 @@
-"""Reading an export's files. Nothing is handed on before it matches the checksum taken when it was written."""
+"""Reading an export. Nothing is handed on before it matches the checksum taken when it was written."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pyrage.x25519 import Identity
@@ -14,10 +16,17 @@ from retention.keys.errors import KeyProblem
 
 def read_file(file: ExportFile) -> list[dict[str, Any]]:
     """Each row's columns, exactly as they were."""
-    rows = _open(file.name, stored_bytes(file), _keys_for(file))
+    lines = read_lines(file)
+    with _unpacking(file.name):
+        rows = codec.decode_rows(lines)
     if len(rows) != file.row_count:
         raise DamagedExport(f"The export file {file} holds {len(rows):,} rows, not {file.row_count:,}.")
     return rows
+
+
+def read_lines(file: ExportFile) -> bytes:
+    with _unpacking(file.name):
+        return codec.unpack(stored_bytes(file), _keys_for(file))
 
 
 def stored_bytes(file: ExportFile) -> bytes:
@@ -38,12 +47,14 @@ def stored_bytes(file: ExportFile) -> bytes:
 def read_unknown_file(name: str) -> list[dict[str, Any]]:
     """A file that the console has no checksum for. Good for judging the file, never for a restore."""
     keys = list(_held_keys().values()) if name.endswith(".age") else None
-    return _open(name, storage.read(name), keys)
+    with _unpacking(name):
+        return codec.decode_rows(codec.unpack(storage.read(name), keys))
 
 
-def _open(name: str, content: bytes, keys: list[Identity] | None) -> list[dict[str, Any]]:
+@contextmanager
+def _unpacking(name: str) -> Iterator[None]:
     try:
-        return codec.decode_rows(codec.unpack(content, keys))
+        yield
     except codec.UNREADABLE:
         # Without the cause, which may quote the content.
         raise DamagedExport(f"The export file {name} cannot be unpacked.") from None

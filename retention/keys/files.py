@@ -8,14 +8,14 @@ from pathlib import Path
 import pyrage
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from django.conf import settings
 from filelock import FileLock
 from pyrage.x25519 import Identity
 
 from retention.core.durable import make_folder, write_durably
 from retention.keys.errors import KeyProblem
-from retention.keys.public import spell
+from retention.keys.public import as_pem, parse_public_key, spell
 
 ENCRYPTION_FILE = "age-identities.txt"
 SIGNING_FILE = "signing-keys.pem"
@@ -29,6 +29,7 @@ class Keyring:
 
     encryption: dict[str, Identity]
     signing: dict[str, Ed25519PrivateKey]
+    trusted: dict[str, Ed25519PublicKey]  # those of `signing`, and of signing keys that were lost
 
 
 def folder() -> Path:
@@ -37,7 +38,7 @@ def folder() -> Path:
 
 def load() -> Keyring:
     """Read on every call, so that files copied in after a rotation count without a restart."""
-    return Keyring(_identities(_read(ENCRYPTION_FILE)), _signing_keys(_read(SIGNING_FILE)))
+    return Keyring(_identities(_read(ENCRYPTION_FILE)), *_signing_keys(_read(SIGNING_FILE)))
 
 
 def add_keys() -> None:
@@ -50,6 +51,15 @@ def add_keys() -> None:
         ENCRYPTION_FILE: f"# public key: {identity.to_public()}\n{identity}\n",
         SIGNING_FILE: f"# public key: {spell(signing_key.public_key())}\n{pem.decode()}",
     }
+    _append(additions)
+
+
+def add_public_key(public_key: str) -> None:
+    """Go on trusting what a lost signing key signed."""
+    _append({SIGNING_FILE: f"# lost key: {public_key}\n{as_pem(parse_public_key(public_key))}"})
+
+
+def _append(additions: dict[str, str]) -> None:
     try:
         make_folder(folder())
         with FileLock(folder() / ".lock", mode=0o600):
@@ -82,17 +92,23 @@ def _identities(text: str) -> dict[str, Identity]:
 
 
 @lru_cache(maxsize=1)
-def _signing_keys(text: str) -> dict[str, Ed25519PrivateKey]:
-    keys = {}
-    for block in _PEM_BLOCK.findall(text):
-        try:
-            key = serialization.load_pem_private_key(block.encode(), password=None)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
-            raise _damaged(SIGNING_FILE) from None
-        if not isinstance(key, Ed25519PrivateKey):
-            raise _damaged(SIGNING_FILE)
-        keys[spell(key.public_key())] = key
-    return keys
+def _signing_keys(text: str) -> tuple[dict[str, Ed25519PrivateKey], dict[str, Ed25519PublicKey]]:
+    keys = [_parse_pem(block) for block in _PEM_BLOCK.findall(text)]
+    secret = {spell(key.public_key()): key for key in keys if isinstance(key, Ed25519PrivateKey)}
+    public = [key.public_key() if isinstance(key, Ed25519PrivateKey) else key for key in keys]
+    return secret, {spell(key): key for key in public}
+
+
+def _parse_pem(block: str) -> Ed25519PrivateKey | Ed25519PublicKey:
+    try:
+        if block.startswith("-----BEGIN PUBLIC"):
+            return parse_public_key(block)
+        key = serialization.load_pem_private_key(block.encode(), password=None)
+    except (ValueError, TypeError, UnsupportedAlgorithm, KeyProblem):
+        raise _damaged(SIGNING_FILE) from None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise _damaged(SIGNING_FILE)
+    return key
 
 
 def _damaged(name: str) -> KeyProblem:

@@ -43,9 +43,9 @@ def verify(signed: Any, public_key: str | None = None) -> dict[str, Any]:
 def _trusted_key(signer: str, public_key: str | None) -> Ed25519PublicKey:
     claimed = f"It names the signing key {signer[:72]!a}"
     if public_key is None:
-        if (own := files.load().signing.get(signer)) is None:
+        if (own := files.load().trusted.get(signer)) is None:
             raise BadSignature(f"{claimed}, which is not among this console's keys.")
-        return own.public_key()
+        return own
     given = parse_public_key(public_key)
     if spell(given) != signer:
         raise BadSignature(f"{claimed}, which is not the key given.")

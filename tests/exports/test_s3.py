@@ -16,7 +16,7 @@ def test_files_and_manifest_go_to_the_bucket_and_come_back(s3_exports, export_fo
     catalog.write_manifest(1)
 
     names = [file.name, Export.objects.get().manifest_name]
-    assert s3_exports.keys() == [f"console/{name}" for name in names]
+    assert s3_exports.keys() == names
     assert (storage.folders(), storage.files_in("run-1")) == (["run-1"], names)
     assert read_file(file) == [row.values for row in rows]
     assert not export_folder.exists()
@@ -44,7 +44,9 @@ def test_storage_that_cannot_be_used_names_the_cause_and_is_not_damage(s3_export
     settings.STORAGES = {**settings.STORAGES, "exports": broken}
 
     for attempt in (exported, lambda: read_file(file)):
-        with pytest.raises(ExportError, match=f"s3://{s3_exports.name}/console .*({cause})") as raised:
+        with pytest.raises(
+            ExportError, match=f"s3://{s3_exports.name}/{s3_exports.prefix} .*({cause})"
+        ) as raised:
             attempt()
         assert not isinstance(raised.value, DamagedExport)
         assert s3_exports.secret not in str(raised.value) and "not-the-secret" not in str(raised.value)

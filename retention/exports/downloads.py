@@ -1,0 +1,90 @@
+"""Handing an export to a person, one file in memory at a time.
+
+A file is checked before any of it is sent. Damage further on breaks the download off, and both forms show
+that: a gzip stream then lacks its end, and a tar falls short of its announced length.
+"""
+
+import tarfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Subject
+from retention.audit.recording import change, record, refusals
+from retention.core.actors import Actor
+from retention.exports import catalog, manifests, names, reading
+from retention.exports.audit_actions import DOWNLOAD_EXPORT
+from retention.exports.models import Export, ExportFile
+
+_GZIP_FRAMING = 16 + zlib.MAX_WBITS
+_TAR_END = bytes(2 * tarfile.BLOCKSIZE)
+
+
+class Form(models.TextChoices):
+    ROWS = "rows.jsonl.gz", _("Rows, decrypted")
+    FILES = "files.tar", _("Files as stored")
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    content_type: str
+    chunks: Iterator[bytes]
+    size: int | None = None
+
+
+def download_export(actor: Actor, run_id: int, *, form: Form) -> Download:
+    with refusals(actor, DOWNLOAD_EXPORT, Subject("export", run_id)):
+        require(actor, Role.PAYLOAD_READER)
+        export = catalog.kept_export(run_id)
+    files = list(export.kept_files())
+    read = reading.read_lines if form == Form.ROWS else reading.stored_bytes
+    # What is known to be wrong is said now, while there can still be an error page.
+    for file in files:
+        if file.problem or file is files[0]:
+            read(file)
+    name = f"{names.folder_of(run_id)}-{form.value}"
+    if form == Form.ROWS:
+        download = Download(name, "application/gzip", _rows(files))
+    else:
+        download = _tar(name, export, files)
+    with change(actor, DOWNLOAD_EXPORT, export.subject):
+        catalog.kept_export(run_id)
+        details = {"form": form.value, "files": len(files), "rows": sum(file.row_count for file in files)}
+        record(actor, DOWNLOAD_EXPORT, export.subject, details=details)
+    return download
+
+
+def _rows(files: list[ExportFile]) -> Iterator[bytes]:
+    packer = zlib.compressobj(1, wbits=_GZIP_FRAMING)
+    for file in files:
+        yield packer.compress(reading.read_lines(file))
+    yield packer.flush()
+
+
+def _tar(name: str, export: Export, files: list[ExportFile]) -> Download:
+    def header(member: str, size: int) -> bytes:
+        info = tarfile.TarInfo(member)
+        info.size, info.mode, info.mtime = size, 0o600, int(export.written_at.timestamp())
+        return info.tobuf()
+
+    def padding(size: int) -> bytes:
+        return bytes(-size % tarfile.BLOCKSIZE)
+
+    def members() -> Iterator[bytes]:
+        for file in files:
+            yield header(file.name, file.size) + reading.stored_bytes(file) + padding(file.size)
+
+    manifest = manifests.signed_manifest(export, files)
+    start = header(f"{names.folder_of(export.run_id)}/manifest.json", len(manifest))
+    start += manifest + padding(len(manifest))
+    size = sum(len(header(file.name, file.size)) + file.size + len(padding(file.size)) for file in files)
+    return Download(
+        name, "application/x-tar", chain([start], members(), [_TAR_END]), len(start) + size + len(_TAR_END)
+    )

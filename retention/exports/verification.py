@@ -1,0 +1,176 @@
+"""Proving that an export could be restored from: every file is opened, and compared with the manifest."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import F, Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from retention.accounts.models import Role, User
+from retention.accounts.roles import holders, require
+from retention.audit.actions import Subject
+from retention.audit.models import Outcome
+from retention.audit.recording import change, record, serialized
+from retention.core.actors import WORKER, Actor
+from retention.exports import catalog, manifests, names, storage
+from retention.exports.audit_actions import QUEUE_VERIFICATION, VERIFY_EXPORT
+from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.models import Export, ExportFile
+from retention.exports.reading import read_file
+from retention.exports.turns import HasTime, one_turn, unhurried
+from retention.notifications.outbox import notify
+from retention.worker.queue import enqueue
+
+VERIFY_EVERY = timedelta(days=7)
+# Sooner, so that a file put back from a backup clears the warning.
+VERIFY_DAMAGED_EVERY = timedelta(days=1)
+# Every file was read back as it was written, so a new export can wait until its run has gone quiet.
+QUIET_FOR = timedelta(hours=1)
+
+VERIFYING_ROLES = (Role.OPERATOR, Role.AUDITOR, Role.PAYLOAD_READER)
+
+
+def verify_export(actor: Actor, run_id: int) -> list[str]:
+    """Verify it now, to the end. Returns the problems, each of which names a file."""
+    with change(actor, VERIFY_EXPORT, Subject("export", run_id)):
+        export = _begin(actor, run_id)
+    problems = _go_on(export, unhurried) or []
+    _conclude(actor, export, problems)
+    return problems
+
+
+def queue_verification(actor: Actor, run_id: int) -> Export:
+    with change(actor, QUEUE_VERIFICATION, Subject("export", run_id)):
+        export = _begin(actor, run_id)
+        record(actor, QUEUE_VERIFICATION, export.subject)
+        enqueue(verify_due_exports)
+    return export
+
+
+def verify_due_exports() -> None:
+    """One turn's worth. Each file keeps its own result, so the next turn goes on from there."""
+    has_time, now = one_turn(), timezone.now()
+    stale = (
+        Q(verified_at=None)
+        | Q(verified_at__lt=F("written_at"))
+        | Q(verified_at__lte=now - VERIFY_EVERY)
+        | Q(verified_at__lte=now - VERIFY_DAMAGED_EVERY) & ~Q(problem="")
+    )
+    kept = Export.objects.filter(removed_at=None)
+    begun = kept.exclude(verifying_since=None).order_by("-verifying_since")
+    due = kept.filter(stale, verifying_since=None, written_at__lte=now - QUIET_FOR).order_by("pk")
+    for export in [*begun, *due[:1000]]:
+        if export.verifying_since is None:
+            export.verifying_since = timezone.now()
+            export.save(update_fields=["verifying_since"])
+        try:
+            problems = _go_on(export, has_time)
+        except ExportError as error:
+            _report_outage(error)
+            raise
+        if problems is None:
+            return
+        _conclude(WORKER, export, problems)
+
+
+def _begin(actor: Actor, run_id: int) -> Export:
+    require(actor, *VERIFYING_ROLES)
+    export = catalog.kept_export(run_id)
+    export.verifying_since = timezone.now()
+    export.save(update_fields=["verifying_since"])
+    return export
+
+
+def _go_on(export: Export, has_time: HasTime) -> list[str] | None:
+    """The problems, or None if time ran out first."""
+    since: datetime = export.verifying_since or timezone.now()
+    for file in export.kept_files().exclude(verified_at__gt=since):
+        if not has_time():
+            return None
+        file.problem, file.verified_at = _problem_with(file), timezone.now()
+        file.save(update_fields=["problem", "verified_at"])
+    problems = list(export.kept_files().exclude(problem="").values_list("problem", flat=True))
+    try:
+        _check_manifest(export.run_id)
+    except DamagedExport as damage:
+        problems.append(str(damage))
+    return problems
+
+
+def _problem_with(file: ExportFile) -> str:
+    try:
+        read_file(file)
+    except DamagedExport as damage:
+        return str(damage)
+    except ExportError as error:
+        # An outage says nothing about this file, so go no further unless the storage answers.
+        storage.files_in(names.folder_of(file.export.run_id))
+        return str(error) if file.name in str(error) else f"The export file {file} cannot be read. {error}"
+    return ""
+
+
+def _check_manifest(run_id: int) -> None:
+    catalog.write_manifest(run_id)
+    export = Export.objects.get(run_id=run_id)
+    expected = [manifests.listing(file) for file in export.kept_files()]
+    # A run that is still going moves the revision, and replaces the manifest, while we look.
+    settled = Export.objects.filter(
+        pk=export.pk, revision=export.manifest_revision, manifest_name=export.manifest_name
+    )
+    try:
+        manifest = manifests.read_manifest(export.manifest_name) if export.manifest_name else None
+        if manifest and (manifest["run"], manifest["files"]) != (run_id, expected):
+            raise DamagedExport(
+                f"The manifest {export.manifest_name} does not list the files that the console recorded."
+            )
+    except DamagedExport:
+        if settled.exists():
+            raise
+
+
+def _conclude(actor: Actor, begun: Export, problems: list[str]) -> None:
+    with serialized():
+        export = Export.objects.get(pk=begun.pk)
+        if export.removed_at:  # its files went while we read them
+            return
+        earlier = export.problem
+        export.problem, export.verified_at = problems[0] if problems else "", timezone.now()
+        if export.verifying_since == begun.verifying_since:
+            export.verifying_since = None
+        export.save(update_fields=["problem", "verified_at", "verifying_since"])
+        if actor == WORKER and export.problem == earlier:  # no news
+            return
+        entry = record(
+            actor,
+            VERIFY_EXPORT,
+            export.subject,
+            details={"files": export.kept_files().count(), "problems": len(problems)},
+            reason=export.problem,
+            outcome=Outcome.FAILED if problems else Outcome.OK,
+        )
+        if problems and export.problem != earlier:
+            notify(
+                event="export.damaged",
+                title=_("The export of run %(run)s failed verification") % {"run": export.run_id},
+                body=export.problem,
+                path=export.get_absolute_url(),
+                people=_keepers(),
+                once=f"export.damaged:{entry.id}",
+            )
+
+
+def _report_outage(error: ExportError) -> None:
+    with serialized():
+        notify(
+            event="export.unverified",
+            title=_("Exports cannot be verified"),
+            body=str(error),
+            path=reverse("purges:exports"),
+            people=_keepers(),
+            once=f"export.unverified:{timezone.now().date()}",
+        )
+
+
+def _keepers() -> set[User]:
+    return {*holders(Role.OPERATOR), *holders(Role.AUDITOR)}
