@@ -58,6 +58,14 @@ class RoleGrant(models.Model):
         return f"{self.role} for user {self.user_id}"
 
 
+class InvitationState(models.TextChoices):
+    SENDING = "sending", _("Waiting for the worker to send it")
+    RETRYING = "retrying", _("The mail server failed. Trying again")
+    SENT = "sent", _("Sent")
+    SHOWN = "shown", _("Link shown to the admin")
+    EXPIRED = "expired", _("Expired")
+
+
 class Invitation(models.Model):
     """Kept after it is accepted, as the record of where the account came from."""
 
@@ -72,6 +80,15 @@ class Invitation(models.Model):
 
     def __str__(self) -> str:
         return f"invitation for {self.name}"
+
+    @property
+    def state(self) -> InvitationState:
+        """Of an invitation that has not been accepted."""
+        if self.link.expires_at <= timezone.now():
+            return InvitationState.EXPIRED
+        if self.link.mail_due_at:
+            return InvitationState.RETRYING if self.link.mail_failures else InvitationState.SENDING
+        return InvitationState.SHOWN if self.link_shown else InvitationState.SENT
 
 
 class Purpose(models.TextChoices):
@@ -96,10 +113,6 @@ class Link(models.Model):
 
     def __str__(self) -> str:
         return f"{self.purpose} link {self.pk}"
-
-    @property
-    def is_expired(self) -> bool:
-        return self.expires_at <= timezone.now()
 
 
 class Identity(models.Model):

@@ -50,6 +50,7 @@ class Access(Kind):
             (request.terms["user"] == request.requester_id, _("For the requester's own account")),
             (invitation and invitation["link_shown"], _("The inviter saw the invitation link")),
             (invitation and invitation["email"] != found["email"], _("Address changed since the invitation")),
+            (found["sso_address"] not in ("", found["email"]), _("Single sign-on under another address")),
             (found["shares_mailbox_with"], _("Same mailbox as another account")),
         ]
         return [warning for applies, warning in signs if applies]

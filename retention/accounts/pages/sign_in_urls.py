@@ -1,11 +1,17 @@
 """The routes that allauth reverses by name. Its sign-up, email and password pages are not mounted."""
 
-from allauth.account import views as account_views
-from allauth.mfa.base import views as mfa_views
 from django.urls import path
 
+from retention.accounts.pages import sign_in, sso
+
 urlpatterns = [
-    path("accounts/login/", account_views.login, name="account_login"),
-    path("accounts/login/code/", mfa_views.authenticate, name="mfa_authenticate"),
-    path("accounts/logout/", account_views.logout, name="account_logout"),
+    path("accounts/login/", sign_in.SignIn.as_view(), name="account_login"),
+    path("accounts/login/code/", sign_in.SecondStep.as_view(), name="mfa_authenticate"),
+    path("accounts/logout/", sign_in.SignOut.as_view(), name="account_logout"),
+    path(
+        "accounts/sso/callback/",
+        sso.callback,
+        {"provider_id": sso.PROVIDER_ID},
+        name="openid_connect_callback",
+    ),
 ]

@@ -76,11 +76,12 @@ ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 ACCOUNT_SESSION_REMEMBER = True
 # An office shares one address, so the limit on it is looser than the limit on one account.
 ACCOUNT_RATE_LIMITS = {
-    "login": "120/m/ip",
+    "login": None,
     "login_failed": "30/5m/ip,5/5m/key",
     "reset_password": "10/5m/ip,3/15m/key",
 }
 SOCIALACCOUNT_ADAPTER = "retention.accounts.pages.oidc.ProviderAdapter"
+MFA_TOTP_ISSUER = f"Retention Console {env.str('RETENTION_ENVIRONMENT', '')}".strip()
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_TOLERANCE = 1  # a phone's clock may be half a minute out
 

@@ -19,7 +19,7 @@ class Command(ConsoleCommand):
         way.add_argument(
             "--link",
             action="store_true",
-            help="remove the password and single sign-on identity, and print a one-time link to set either up",
+            help="remove the password and single sign-on, and print a one-time link to set either up",
         )
         way.add_argument(
             "--password-stdin", action="store_true", help="read a new password from standard input"

@@ -1,0 +1,45 @@
+"""The OpenID Connect exchange, which is allauth's. Imported only where the sso extra is installed."""
+
+from typing import Any
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialApp, SocialLogin
+from django.conf import settings
+from django.http import HttpRequest
+
+from retention.accounts.identities import Claims
+from retention.accounts.pages import sso
+
+
+class ProviderAdapter(DefaultSocialAccountAdapter):
+    """Takes over once the provider has answered, so allauth never signs up, links or matches by email."""
+
+    def list_apps(self, request: HttpRequest, provider: Any = None, client_id: Any = None) -> list[SocialApp]:
+        app = SocialApp(
+            provider="openid_connect",
+            provider_id=sso.PROVIDER_ID,
+            client_id=settings.RETENTION_OIDC_CLIENT_ID,
+            secret=settings.RETENTION_OIDC_CLIENT_SECRET,
+            settings={
+                "server_url": settings.RETENTION_OIDC_ISSUER.rstrip("/"),
+                "oauth_pkce_enabled": True,
+                "fetch_userinfo": False,
+            },
+        )
+        return [app]
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        id_token = sociallogin.account.extra_data.get("id_token")
+        if id_token is None:
+            raise ImmediateHttpResponse(sso.provider_failed(request, "no ID token"))
+        state = sociallogin.state
+        raise ImmediateHttpResponse(sso.arrive(request, Claims.of(id_token), state["data"], state["next"]))
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, **kwargs: Any
+    ) -> None:
+        cause = exception and (exception.__cause__ or exception)
+        raise ImmediateHttpResponse(
+            sso.provider_failed(request, type(cause).__name__ if cause else str(error))
+        )

@@ -1,0 +1,120 @@
+"""Who has an account, and what an admin can do about one."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from approvals.models import Request
+from retention.accounts import access
+from retention.accounts.access_requests import pending_for
+from retention.accounts.directory import accounts
+from retention.accounts.invitations import open_invitations
+from retention.accounts.models import Invitation, Role
+from retention.accounts.pages.forms import ReasonForm, RolesForm
+from retention.accounts.quorum import reach
+from retention.accounts.roles import BASIC_ROLES, ROLE_POWERS, granted, labels, roles_of
+from retention.web.access import actor_of, requires
+from retention.web.forms import errors_on, status_of
+
+
+@require_safe
+def people(request: HttpRequest) -> HttpResponse:
+    """Everyone may see who can approve. The rest is for admins and auditors."""
+    roles = roles_of(actor_of(request).user)
+    page = {"reach": reach(), "is_admin": Role.ADMIN in roles}
+    if roles & {Role.ADMIN, Role.AUDITOR}:
+        listed = accounts().order_by("-is_active", "name_key")
+        page["accounts"] = [(user, [Role(role).label for role in granted(user)]) for user in listed]
+        page["invitations"] = open_invitations().order_by("-id")
+    return render(request, "accounts/people.html", page)
+
+
+@requires(Role.ADMIN, Role.AUDITOR)
+@require_safe
+def person(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = accounts().get(pk=user_id)
+    since = {grant.role: grant.granted_at for grant in user.grants.all()}
+    page = {
+        "account": user,
+        "is_admin": Role.ADMIN in roles_of(actor_of(request).user),
+        "roles": [(Role(role).label, ROLE_POWERS[role], since[role]) for role in granted(user)],
+        "has_every_role": len(since) == len(Role),
+        "invitation": Invitation.objects.filter(user=user).select_related("inviter", "sender").first(),
+        "pending": [(pending, labels(pending.terms["roles"])) for pending in pending_for(user)],
+        "subject": f"account:{user.pk}",
+    }
+    return render(request, "accounts/person.html", page)
+
+
+@requires(Role.ADMIN)
+def grant(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = accounts().get(pk=user_id)
+    form = RolesForm(
+        request.POST or None, offered=[role for role in Role.values if role not in granted(user)]
+    )
+    if form.is_valid():
+        with errors_on(form):
+            asked = access.grant_roles(actor_of(request), user_id=user_id, **form.cleaned_data)
+            return _given(request, asked, _("The roles are granted."), user_id)
+    return render(request, "accounts/grant.html", {"account": user, "form": form}, status=status_of(form))
+
+
+@requires(Role.ADMIN)
+def reactivate(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = accounts().get(pk=user_id)
+    form = ReasonForm(request.POST if request.method == "POST" else None)
+    needs_approval = form.fields["reason"].required = not set(granted(user)) <= BASIC_ROLES
+    if form.is_valid():
+        with errors_on(form):
+            asked = access.reactivate(actor_of(request), user_id=user_id, **form.cleaned_data)
+            return _given(request, asked, _("The account is active again."), user_id)
+    page = {"account": user, "form": form, "roles": labels(granted(user)), "needs_approval": needs_approval}
+    return render(request, "accounts/reactivate.html", page, status=status_of(form))
+
+
+@requires(Role.ADMIN)
+def revoke(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = accounts().get(pk=user_id)
+    form = RolesForm(request.POST or None, offered=granted(user))
+    form.fields["reason"].help_text = ""
+    if form.is_valid():
+        with errors_on(form):
+            warning = access.revoke_roles(actor_of(request), user_id=user_id, **form.cleaned_data)
+            return _taken(request, warning, _("The roles are revoked."), user_id)
+    last = reach().reachable and not reach(without=user, keeps_account=True).reachable
+    page = {"account": user, "form": form, "last_approver": last}
+    return render(request, "accounts/revoke.html", page, status=status_of(form))
+
+
+@requires(Role.ADMIN)
+def deactivate(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = accounts().get(pk=user_id)
+    form = ReasonForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        with errors_on(form):
+            warning = access.deactivate(actor_of(request), user_id=user_id, **form.cleaned_data)
+            return _taken(request, warning, _("The account is deactivated."), user_id)
+    page = {
+        "account": user,
+        "form": form,
+        "last_approver": reach().reachable and not reach(without=user).reachable,
+    }
+    return render(request, "accounts/deactivate.html", page, status=status_of(form))
+
+
+def _given(request: HttpRequest, asked: Request | None, done: str, user_id: int) -> HttpResponse:
+    if asked:
+        messages.info(request, _("Nothing changes until another person approves this request."))
+        return redirect(asked)
+    messages.success(request, done)
+    return redirect("accounts:person", user_id)
+
+
+def _taken(request: HttpRequest, warning: str, done: str, user_id: int) -> HttpResponse:
+    messages.success(request, done)
+    if warning:
+        messages.warning(request, warning)
+    still_admin = Role.ADMIN in roles_of(actor_of(request).user)
+    return redirect("accounts:person", user_id) if still_admin else redirect("accounts:me")
