@@ -1,0 +1,52 @@
+"""Cron schedules in a time zone."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from retention.core.errors import invalid
+
+MAX_SCHEDULE_LENGTH = 100
+
+
+@cache
+def zone_names() -> list[str]:
+    # These two are settings of the machine, not places.
+    return sorted(available_timezones() - {"localtime", "Factory"})
+
+
+def clean_time_zone(name: object) -> str:
+    if not isinstance(name, str) or name.strip() not in zone_names():
+        raise invalid("time_zone", _("Write the name of a time zone, such as UTC or Europe/Berlin."))
+    return name.strip()
+
+
+def clean_schedule(line: object) -> str:
+    """An empty schedule runs only when asked."""
+    if line is None or (isinstance(line, str) and not line.strip()):
+        return ""
+    example = _("Write five cron fields (minute, hour, day, month, weekday), such as 30 2 * * *.")
+    fields = line.split() if isinstance(line, str) and line.isascii() else []
+    schedule = " ".join(fields)
+    if len(fields) != 5 or len(schedule) > MAX_SCHEDULE_LENGTH:
+        raise invalid("schedule", example)
+    try:
+        first = next(times_after(schedule, "UTC", timezone.now()), None)
+    except CronSimError as error:
+        raise invalid("schedule", f"{error}. {example}") from None
+    if first is None:
+        raise invalid("schedule", _("This schedule never comes round. Choose a day that the month has."))
+    return schedule
+
+
+def times_after(schedule: str, time_zone: str, moment: datetime) -> Iterator[datetime]:
+    """In UTC. A time that a clock change skips comes just after it, and one that it repeats comes once."""
+    for local in CronSim(schedule, moment.astimezone(ZoneInfo(time_zone))):
+        # Within a repeated hour the first answer may lie in that hour's earlier pass.
+        if (due := local.astimezone(UTC)) > moment:
+            yield due

@@ -1,0 +1,21 @@
+from django.db import models
+from django.utils import timezone
+
+from retention.runs.models import RowSet
+
+
+class Preparation(models.Model):
+    """A purge's whole filter, and how far the freezing of its rows has come."""
+
+    rowset = models.OneToOneField(RowSet, models.PROTECT, related_name="preparation")
+    filter = models.JSONField()  # the request's terms carry its digest, since it may list 100,000 ids
+    cutoff = models.CharField(max_length=27)
+    position = models.JSONField(null=True)
+    scanned = models.BooleanField(default=False)
+    held = models.BigIntegerField(default=0)
+    rows_digest = models.CharField(max_length=64, blank=True)
+    advanced_at = models.DateTimeField(default=timezone.now)
+    nudged_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"preparation of row set {self.rowset_id}"

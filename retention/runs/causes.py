@@ -1,0 +1,54 @@
+"""Why a run waits, or why it did not succeed."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class Cause(models.TextChoices):
+    WINDOW = "window", _("It is outside the maintenance window.")
+    QUEUE_LATE = "queue_late", _("The queue is running late.")
+    LOG_FULL = "log_full", _("The job store's transaction log is too full.")
+    TABLE_BUSY = "table_busy", _("Another session holds this table's lock.")
+    PURGE_FIRST = "purge_first", _("A purge or a restore of this table goes first.")
+    RETRY = "retry", _("The job store had a problem, and the run will try again.")
+    REVISIT = "revisit", _("Some rows were locked, and the run will try them again.")
+
+    LEFT_UNDONE = "left_undone", _("Some rows stayed locked or could not be exported.")
+    DAMAGED_EXPORT = "damaged_export", _("Some export files are damaged. Their rows were not restored.")
+    STORE = "store", _("The job store could not be used.")
+    DIFFERENT_STORE = "different_store", _("The job store is not the one that this run is for.")
+    EXPORT = "export", _("The export could not be written or read, so this batch was left alone.")
+    EXPORT_GONE = "export_gone", _("The export has been removed.")
+    POLICY_GONE = "policy_gone", _("Its policy was disabled, lengthened or removed.")
+    NOT_APPROVED = "not_approved", _("No valid approval is on record for it.")
+    STOOD_TOO_LONG = "stood_too_long", _("It stood stopped for longer than an approval lasts.")
+    ALLOWANCE = "allowance", _("It would exceed the daily allowance of rows purged without approval.")
+    BUG = "bug", _("The console met an unexpected error. The worker's log has the details.")
+
+
+class Halt(Exception):
+    """The run fails."""
+
+    def __init__(self, cause: Cause, detail: str = "") -> None:
+        super().__init__(f"{cause.label} {detail}".strip())
+        self.cause, self.detail = cause, detail
+
+
+class Wait(Exception):
+    """The run goes on later. With no cause it is only resting between batches."""
+
+    def __init__(self, cause: Cause | None, seconds: float, detail: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.seconds, self.detail = cause, seconds, detail
+
+
+class Superseded(Exception):
+    """This worker must stop: the run was stopped, or its lease or the table's epoch has moved on."""
+
+
+class StartAgain(Exception):
+    """The rules changed between a batch's read and its intent."""
+
+
+class Exhausted(Exception):
+    """Nothing is left to do."""

@@ -1,0 +1,230 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from approvals.models import Request
+from retention.audit.actions import Subject
+from retention.exports.models import ExportFile
+from retention.policies.models import FOLDED_KEY_LENGTH, Hold, Policy
+from retention.store.tables import Table
+
+
+class Skip(models.TextChoices):
+    CHANGED = "changed", _("Changed since it was chosen")
+    HELD = "held", _("Under a hold")
+    MISSING = "missing", _("Requeued or already gone")
+    TOO_YOUNG = "too_young", _("Younger than the minimum")
+    LOCKED = "locked", _("Locked by someone else")
+    UNEXPORTABLE = "unexportable", _("Could not be exported")
+
+
+# Skips that are work left undone, where the others are rows rightly kept.
+UNDONE = (Skip.LOCKED, Skip.UNEXPORTABLE)
+
+
+class RowSet(models.Model):
+    """The exact rows of a purge, or those that a cleanup has listed so far."""
+
+    table = models.CharField(max_length=10, choices=Table)
+    request = models.OneToOneField(Request, models.PROTECT, null=True, related_name="rowset")
+    # Whether its rows outlive the run, so that each deletion can be traced.
+    traced = models.BooleanField()
+    last_seq = models.BigIntegerField(default=0)
+    pruned_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"row set {self.pk}"
+
+
+class FrozenRow(models.Model):
+    """A row at one version. It was deleted if it is not skipped and a done batch spans its `seq`."""
+
+    # No constraint: checking it for each of millions of rows would halve the speed of freezing.
+    rowset = models.ForeignKey(
+        RowSet, models.DO_NOTHING, related_name="rows", db_constraint=False, db_index=False
+    )
+    seq = models.BigIntegerField()
+    key = models.CharField(max_length=400)
+    folded_key = models.CharField(max_length=FOLDED_KEY_LENGTH)
+    at = models.CharField(max_length=27)
+    queue = models.CharField(max_length=255)
+    type = models.CharField(max_length=255, blank=True)
+    reason = models.IntegerField(null=True)
+    digest = models.CharField(max_length=64, blank=True)
+    skipped = models.CharField(max_length=12, choices=Skip, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["rowset", "seq"], name="frozen_row_order")]
+        indexes = [models.Index(fields=["folded_key"], name="frozen_row_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class RunKind(models.TextChoices):
+    CLEANUP = "cleanup", _("Cleanup")
+    PURGE = "purge", _("Purge")
+    RESTORE = "restore", _("Restore")
+
+
+class RunState(models.TextChoices):
+    QUEUED = "queued", _("Queued")
+    RUNNING = "running", _("Running")
+    WAITING = "waiting", _("Waiting")
+    PAUSED = "paused", _("Paused")
+    SUCCEEDED = "succeeded", _("Succeeded")
+    INCOMPLETE = "incomplete", _("Incomplete")
+    FAILED = "failed", _("Failed")
+    CANCELLED = "cancelled", _("Cancelled")
+
+
+ACTIVE_STATES = (RunState.QUEUED, RunState.RUNNING, RunState.WAITING)  # a worker will come
+UNFINISHED_STATES = (*ACTIVE_STATES, RunState.PAUSED)
+RESUMABLE_STATES = (RunState.PAUSED, RunState.INCOMPLETE, RunState.FAILED)
+
+
+class Run(models.Model):
+    """The truth about one cleanup, purge or restore. Change it only while holding the console's lock."""
+
+    kind = models.CharField(max_length=10, choices=RunKind)
+    table = models.CharField(max_length=10, choices=Table)
+    state = models.CharField(max_length=12, choices=RunState, default=RunState.QUEUED, db_index=True)
+    # Paused or cancelled, asked for while a batch was in flight, and so still taking effect.
+    stopping_as = models.CharField(max_length=12, choices=RunState, blank=True)
+    # Why it waits or why it ended badly: a `causes.Cause`, and a line that is safe to show.
+    cause = models.CharField(max_length=30, blank=True)
+    cause_detail = models.TextField(blank=True)
+
+    # Its authority.
+    started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    request = models.OneToOneField(Request, models.PROTECT, null=True, related_name="run")
+    policy = models.ForeignKey(Policy, models.SET_NULL, null=True, related_name="runs")
+    policy_approval = models.ForeignKey(Request, models.PROTECT, null=True, related_name="+")
+    source = models.ForeignKey("self", models.PROTECT, null=True, related_name="restores")
+    # A cleanup: the policy's terms, "policy" (its id) and "shielded" queues.
+    # A purge: the request's terms. A restore: "filter".
+    terms = models.JSONField()
+    reason = models.TextField(blank=True)
+    safeguards = models.JSONField()  # their values when it was approved or asked for
+    store = models.JSONField(null=True)  # the identity of the job store that it works on
+    max_rows = models.BigIntegerField(null=True)
+    ignore_window = models.BooleanField(default=False)
+    clock = models.DateTimeField(null=True)  # the time that ages are measured from, fixed at its start
+    cutoff = models.DateTimeField(null=True)
+
+    # Its progress.
+    rowset = models.OneToOneField(RowSet, models.PROTECT, null=True, related_name="run")
+    hold = models.ForeignKey(Hold, models.PROTECT, null=True, related_name="+")  # over what it restored
+    done_seq = models.BigIntegerField(default=0)  # frozen rows up to here are dealt with
+    position = models.JSONField(null=True)  # a cleanup's place in the table; a restore's damaged files
+    expected = models.BigIntegerField(null=True)  # exact for a purge, an estimate for a cleanup
+    deleted = models.BigIntegerField(default=0)
+    restored = models.BigIntegerField(default=0)
+    already_present = models.BigIntegerField(default=0)  # not restored, because a job table has that Id
+    skips = models.JSONField(default=dict)  # counts by Skip
+    batch_size = models.PositiveIntegerField(null=True)  # where the pacing has brought it
+    revisits = models.PositiveSmallIntegerField(default=0)  # passes made over locked rows
+    retries = models.PositiveSmallIntegerField(default=0)  # transient failures in a row
+
+    # Its worker.
+    lease = models.CharField(max_length=32, blank=True)
+    lease_until = models.DateTimeField(null=True)
+    wake_at = models.DateTimeField(default=timezone.now)
+    nudged_at = models.DateTimeField(null=True)  # when a task was last queued for it
+    attended_at = models.DateTimeField(default=timezone.now)  # its heartbeat
+    waiting_since = models.DateTimeField(null=True)
+    # Its manifest, receipt and checkpoint are still to be written.
+    needs_wrapping_up = models.BooleanField(default=False, db_index=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    entry_id = models.BigIntegerField(null=True)  # the audit entry that holds its latest totals
+
+    def __str__(self) -> str:
+        return gettext("%(kind)s run %(id)s") % {"kind": RunKind(self.kind).label, "id": self.pk}
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:detail", args=[self.pk])
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ACTIVE_STATES
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        return {reason: self.skips.get(reason, 0) for reason in Skip.values}
+
+    @property
+    def handled(self) -> int:
+        return self.deleted + self.restored + self.already_present + sum(self.skips.values())
+
+    @property
+    def thread(self) -> str:
+        if self.source:
+            return self.source.thread
+        return f"request:{self.request_id}" if self.request_id else f"run:{self.pk}"
+
+    @property
+    def subject(self) -> Subject:
+        return Subject("run", self.pk, f"#{self.pk} ({self.kind}, {self.table})", self.thread)
+
+
+class BatchState(models.TextChoices):
+    OPEN = "open", _("In flight")
+    DONE = "done", _("Done")
+    ABANDONED = "abandoned", _("Rolled back")
+
+
+class Batch(models.Model):
+    """The journal: an intent written before the job store is changed, and then its outcome."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="batches", db_index=False)
+    state = models.CharField(max_length=10, choices=BatchState, default=BatchState.OPEN)
+    recovered = models.BooleanField(default=False)  # its outcome was inferred after a crash
+    epoch = models.BigIntegerField()
+    entry_id = models.BigIntegerField()  # the length of the audit history when it was checked
+    size = models.PositiveIntegerField()
+    # Listed rows: the run's frozen rows in this span that are not skipped. A restore has only `last_seq`.
+    first_seq = models.BigIntegerField(null=True)
+    last_seq = models.BigIntegerField(null=True)
+    # "cutoff", "holds" and "shielded"; for a range, "first" and "last"; for a restore, "sample".
+    intent = models.JSONField()
+    position = models.JSONField(null=True)  # where a cleanup stands once this range is done
+    file = models.ForeignKey(ExportFile, models.PROTECT, null=True, related_name="batches")
+    opened_at = models.DateTimeField(default=timezone.now)
+    closed_at = models.DateTimeField(null=True)
+    seconds = models.FloatField(null=True)  # in the job store's transaction
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["run", "last_seq"], name="batch_of_row"),
+            models.Index(fields=["state", "opened_at"], name="batch_by_state"),
+        ]
+
+    def __str__(self) -> str:
+        return f"batch {self.pk} of run {self.run_id}"
+
+
+class Pacing(models.Model):
+    """One row, made by the first change. None means no limit beyond the installation's settings."""
+
+    batch_size = models.PositiveIntegerField(null=True)
+    duty_cycle = models.FloatField(null=True)
+    rows_per_second = models.PositiveIntegerField(null=True)
+    # Off by default: a queue that someone paused is late for ever, and would hold up every run.
+    max_queue_lag_seconds = models.PositiveIntegerField(null=True)
+    max_log_used_percent = models.PositiveSmallIntegerField(null=True, default=90)
+    # Each is {"days": [0 for Monday…], "start": "22:00", "end": "06:00"}. With none, runs may go at any time.
+    windows = models.JSONField(default=list)
+    time_zone = models.CharField(max_length=64, default="UTC")
+
+    def __str__(self) -> str:
+        return "pacing"
+
+    @classmethod
+    def current(cls) -> "Pacing":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)

@@ -1,0 +1,90 @@
+"""Finding work from the runs' own rows, whatever became of the tasks and the workers."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from retention.audit.recording import serialized
+from retention.core.errors import Conflict
+from retention.runs import lifecycle
+from retention.runs.authority import check_not_stood_too_long
+from retention.runs.batch_loop import statement_time_limit
+from retention.runs.causes import Cause, Halt
+from retention.runs.models import ACTIVE_STATES, Batch, BatchState, Run, RunKind, RunState
+from retention.runs.settling import table_taken
+from retention.store.connection import open_store
+from retention.store.errors import StoreError, TableBusy
+from retention.store.tables import Table
+
+logger = logging.getLogger(__name__)
+
+# A wake-up call that has led to nothing for this long is taken for lost.
+_LOST_AFTER = timedelta(seconds=10)
+OVERDUE_AFTER = timedelta(hours=1)
+
+
+def wake_due_runs() -> None:
+    now = timezone.now()
+    due = Run.objects.filter(state__in=ACTIVE_STATES, wake_at__lte=now).exclude(lease_until__gt=now)
+    due = due.filter(Q(nudged_at=None) | Q(nudged_at__lte=now - _LOST_AFTER) | ~Q(lease=""))
+    if due.exists():
+        with serialized():
+            for run in sorted(due, key=lambda run: (run.kind == RunKind.CLEANUP, run.pk)):
+                lifecycle.nudge(run)
+
+
+def settle_open_intents() -> None:
+    """Of runs that no worker is on, whatever their state."""
+    orphans = Batch.objects.filter(state=BatchState.OPEN).exclude(run__lease_until__gt=timezone.now())
+    for table, batch in {batch.run.table: batch for batch in orphans.select_related("run")}.items():
+        try:
+            with open_store(time_limit=statement_time_limit()) as store, table_taken(store, Table(table)):
+                pass
+        except TableBusy as busy:
+            if timezone.now() - batch.opened_at > _stuck_after():
+                _report_foreign_lock(batch.run, busy.holder, f"batch:{batch.pk}")
+        except (StoreError, Conflict) as error:
+            logger.warning("Batch %s cannot be settled yet: %s", batch.pk, error)
+
+
+def fail_purges_paused_too_long() -> None:
+    paused = Run.objects.filter(kind=RunKind.PURGE, state=RunState.PAUSED)
+    if not paused.exists():
+        return
+    with serialized():
+        for run in paused:
+            try:
+                check_not_stood_too_long(run)
+            except Halt as halt:
+                lifecycle.end(run, RunState.FAILED, halt.cause)
+
+
+def report_stuck_runs() -> None:
+    now = timezone.now()
+    for run in Run.objects.filter(state=RunState.WAITING, waiting_since__lte=now - _stuck_after()):
+        occasion = f"{run.pk}:{run.waiting_since:%Y%m%d%H%M%S}"
+        others = Run.objects.filter(
+            table=run.table, state=RunState.RUNNING, attended_at__gt=now - _stuck_after()
+        )
+        if run.cause == Cause.TABLE_BUSY and not others.exists():
+            _report_foreign_lock(run, run.cause_detail, occasion)
+        elif run.cause != Cause.WINDOW and run.waiting_since and now - run.waiting_since > OVERDUE_AFTER:
+            title = _("%(run)s is overdue") % {"run": run}
+            lifecycle.tell_operators(
+                run, "run.overdue", title, lifecycle.why(run), once=f"run.waits:{occasion}"
+            )
+
+
+def _stuck_after() -> timedelta:
+    """Our own silent workers are killed after one lease, so a lock that outlasts three is not theirs."""
+    return timedelta(seconds=3 * settings.RETENTION_LEASE_SECONDS)
+
+
+def _report_foreign_lock(run: Run, holder: str, occasion: str) -> None:
+    title = _("Another session holds the lock on the table %(table)s") % {"table": Table(run.table).label}
+    body = _("No run can use this table until that session ends: %(session)s") % {"session": holder or "?"}
+    lifecycle.tell_operators(run, "run.lock_held", title, body, once=f"run.lock_held:{occasion}")
