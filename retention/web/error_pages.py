@@ -1,38 +1,118 @@
-"""What a person sees when something is refused, missing or down."""
+"""What a person sees when something is refused, missing or down.
 
-from django.core.exceptions import ObjectDoesNotExist
+The API gets JSON, and a region gets a short message in place of its content.
+"""
+
+import sys
+from typing import Any, NamedTuple
+
+from django.core.exceptions import DisallowedHost, ObjectDoesNotExist, RequestDataTooBig, TooManyFieldsSent
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
-from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
 
 from retention.core.errors import Forbidden, Refusal
 from retention.core.failures import ExpectedFailure
+from retention.store.errors import StoreError, StoreNotConfigured
+from retention.web.context import console
+from retention.web.regions import is_htmx
 
 
-def _page(request: HttpRequest, status: int, code: str, message: str) -> HttpResponse:
-    if request.path.startswith("/api/"):
-        return JsonResponse({"detail": message, "code": code}, status=status)
-    return render(request, "error.html", {"message": message}, status=status)
+class Problem(NamedTuple):
+    status: int
+    code: str
+    title: str
+    message: str
+    advice: str = ""  # names a part of error.html
+
+
+def is_api(request: HttpRequest) -> bool:
+    return request.path.startswith("/api/")
 
 
 def refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
-    return _page(request, 403 if isinstance(refusal, Forbidden) else 409, refusal.code, str(refusal))
+    if isinstance(refusal, Forbidden):
+        advice = "roles" if refusal.code == "missing_role" else ""
+        return _answer(request, Problem(403, refusal.code, _("You may not do this"), str(refusal), advice))
+    return _answer(
+        request, Problem(409, refusal.code, _("This cannot be done now"), str(refusal), "moved_on")
+    )
+
+
+def bad_input_page(request: HttpRequest, message: str, field: str = "body") -> HttpResponse:
+    if is_api(request):
+        return JsonResponse({field: [message]}, status=400)
+    return _answer(request, Problem(400, "bad_request", _("The console cannot read this"), message))
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _page(request, 400, "bad_request", "Bad request.")
+    # An exception's own text may quote the input, so it is never shown.
+    if isinstance(exception, DisallowedHost):
+        message = _("The console does not answer to this host name. Set its address in RETENTION_PUBLIC_URL.")
+    elif isinstance(exception, RequestDataTooBig | TooManyFieldsSent):
+        message = _("That is more than one form can carry. Send less at once, or use a filter.")
+    else:
+        message = _("Part of the address or the form is malformed. Start again from the menu.")
+    return bad_input_page(request, message)
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _page(request, 403, "forbidden", "Forbidden.")
+    return refusal_page(request, Forbidden(_("This page is not open to you."), "forbidden"))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    message = _("Nothing was changed. Go back, reload the page and send the form again.")
+    return _answer(request, Problem(403, "csrf_failed", _("This form is out of date"), message, "cookies"))
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _page(request, 404, "not_found", "Not found.")
+    message = _("There is nothing at this address. It may be mistyped, or what it named has been removed.")
+    return _answer(request, Problem(404, "not_found", _("Not found"), message))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return _page(request, 500, "server_error", "Server error.")
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        message = _("The console's own database cannot be used just now. Try again in a minute.")
+        problem = Problem(503, "database_unavailable", _("The console is unavailable"), message, "log")
+    else:
+        message = _(
+            "The console could not finish this. If you were making a change, check whether it was made."
+        )
+        problem = Problem(500, "server_error", _("Something went wrong"), message, "log")
+    return _answer(request, problem, with_session=False)
+
+
+def _failure_page(request: HttpRequest, failure: ExpectedFailure) -> HttpResponse:
+    if isinstance(failure, StoreNotConfigured):
+        title, advice = _("Connect a job store"), "connect"
+    elif isinstance(failure, StoreError):
+        title, advice = _("The job store cannot be used"), "store"
+    else:
+        title, advice = _("This is unavailable just now"), ""
+    return _answer(request, Problem(503, failure.code, title, str(failure), advice))
+
+
+def _answer(request: HttpRequest, problem: Problem, *, with_session: bool = True) -> HttpResponse:
+    """Without the session nothing touches the database, which may be what failed."""
+    if is_api(request):
+        return JsonResponse({"detail": problem.message, "code": problem.code}, status=problem.status)
+    context: dict[str, Any] = {**console(request), "problem": problem}
+    if is_htmx(request):
+        headers = {"HX-Reswap": "innerHTML", "HX-Reselect": ".callout"}
+        body = render_to_string("web/region_error.html", context)
+    else:
+        # A request that was turned away early has no user yet.
+        known = request if with_session and hasattr(request, "user") else None
+        context["signed_in"] = known is not None and known.user.is_authenticated
+        context["retry"] = problem.status >= 500 and request.method == "GET"
+        context["log_id"] = getattr(request, "log_ids", {}).get("request")
+        headers, body = {}, render_to_string("error.html", context, known)
+    response = HttpResponse(body, status=problem.status, headers=headers)
+    add_never_cache_headers(response)
+    return response
 
 
 class ErrorPageMiddleware(MiddlewareMixin):
@@ -40,7 +120,16 @@ class ErrorPageMiddleware(MiddlewareMixin):
         if isinstance(error, Refusal):
             return refusal_page(request, error)
         if isinstance(error, ExpectedFailure):
-            return _page(request, 503, error.code, str(error))
+            return _failure_page(request, error)
         if isinstance(error, ObjectDoesNotExist):
             return not_found(request, error)
         return None
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        """Django's 405 is blank, and people meet it: signing in again returns to the address of a form."""
+        if response.status_code != 405 or response.content:
+            return response
+        message = _("Nothing was changed. Go back to the page and use its button again.")
+        page = _answer(request, Problem(405, "method_not_allowed", _("This address is not a page"), message))
+        page["Allow"] = response.get("Allow", "")
+        return page

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, resolve, reverse
+from django.urls import NoReverseMatch, Resolver404, resolve, reverse
 from django.utils.translation import gettext_lazy as _
 
 from approvals.inbox import waiting_for
@@ -94,12 +95,14 @@ def menu_for(request: HttpRequest) -> Menu:
     return Menu([section for section in sections if section[1]], named_roles, waiting)
 
 
-def url_open_to(roles: set[Role], url_name: str, *args: Any) -> str | None:
+def url_open_to(roles: set[Role], to: str, *args: Any) -> str | None:
+    """`to` is a URL name or a path."""
     try:
-        url = reverse(url_name, args=args)
-    except NoReverseMatch:
+        url = to if to.startswith("/") else reverse(to, args=args)
+        view = resolve(urlsplit(url).path).func
+    except (NoReverseMatch, Resolver404):
         return None
-    required = getattr(resolve(url).func, "required_roles", (Role.VIEWER,))
+    required = getattr(view, "required_roles", (Role.VIEWER,))
     return url if not required or roles.intersection(required) else None
 
 

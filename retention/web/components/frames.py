@@ -69,6 +69,12 @@ def tab(label: str, url: str, current: bool = False, count: int | None = None) -
     return component("tab", label=label, url=url, current=current, count=count)
 
 
+@register.filter
+def equals(value: Any, other: Any) -> bool:
+    """For a tag's argument, where `==` cannot be written."""
+    return value == other
+
+
 @register.simple_block_tag
 def region(content: str, url: str, every: int | None = None, id: str = "") -> str:
     """With no content it loads `url` once the page is shown. With `every` it polls, in seconds."""

@@ -41,6 +41,6 @@ def switches(context: Context) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def url_if_allowed(context: Context, url_name: str, *args: Any) -> str:
+def url_if_allowed(context: Context, to: str, *args: Any) -> str:
     """Empty if the page would refuse this person. It costs a query, so keep it out of loops."""
-    return url_open_to(roles_of(context["request"].user), url_name, *args) or ""
+    return url_open_to(roles_of(context["request"].user), to, *args) or ""

@@ -57,20 +57,23 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => (form.ariaBusy = null), 3000);
 });
 
+const refused = new WeakSet();
+const lastPolled = new WeakMap();
+const openDetails = new WeakMap();
+
 // A poll waits while nobody looks, and while it would replace something that is in use.
 document.addEventListener("htmx:beforeRequest", (event) => {
   const region = event.detail.elt;
   if (!region.matches("[data-polls]")) return;
   const inUse = region.querySelector(":popover-open, :is(input, textarea, select):focus");
-  if (document.hidden || inUse) event.preventDefault();
+  if (document.hidden || inUse || refused.has(region)) event.preventDefault();
 });
-
-const lastPolled = new WeakMap();
-const openDetails = new WeakMap();
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const region = detail.target;
   if (!region.matches("[data-polls]")) return;
+  // An outage may pass, but a refusal will not, and each one is an audit entry.
+  if ([403, 404].includes(detail.xhr.status)) refused.add(region);
   // Swapping the same content again would only drop the selection and the focus.
   if (lastPolled.get(region) === detail.serverResponse && detail.xhr.status === 200) detail.shouldSwap = false;
   lastPolled.set(region, detail.serverResponse);
