@@ -109,7 +109,7 @@ def test_an_unclear_filter_is_refused_and_never_read_as_everything(queue, operat
     assert Entry.objects.get().outcome == "refused"
 
 
-def test_a_requester_who_is_approver_and_superuser_cannot_approve(queue):
+def test_a_requester_who_is_approver_and_superuser_cannot_approve(queue, db):
     queue.add("dlq")
     boss = person("boss", "operator", "approver", "admin", is_superuser=True)
     with pytest.raises(Forbidden):

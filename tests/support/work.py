@@ -1,5 +1,6 @@
 """Taking requests and runs through the real services, with this process as the worker."""
 
+import pytest
 from django.utils import timezone
 
 from approvals import services, standing
@@ -12,6 +13,7 @@ from retention.purges.preparing import prepare
 from retention.runs.models import Run
 from retention.runs.slices import work
 from retention.runs.starting import start_cleanup
+from tests.support.interleaving import Crash
 
 ALL_QUEUES = {"all_queues": True}
 
@@ -63,3 +65,11 @@ def finish(run):
 
 def clean(operator, policy, **options):
     return finish(start_cleanup(operator, policy.pk, **options))
+
+
+def crash(run):
+    """Work until the test's `Crash`, and let the dead worker's lease lapse."""
+    with pytest.raises(Crash):
+        one_slice(run)
+    Run.objects.filter(pk=run.pk).update(lease_until=timezone.now())
+    return Run.objects.get(pk=run.pk)
