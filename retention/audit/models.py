@@ -93,3 +93,7 @@ class Verification(models.Model):
 
     def __str__(self) -> str:
         return f"verification {self.pk}: {self.state}"
+
+    @property
+    def is_broken(self) -> bool:
+        return self.state == self.State.BROKEN

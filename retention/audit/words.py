@@ -15,6 +15,8 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _PLACEHOLDER = re.compile(r"%\(\w+\)s")
+# Words are written under the console's one lock, and a request may list tens of thousands of ids.
+_INDEXED_CHARACTERS = 50_000
 
 
 def words_in(text: str) -> set[str]:
@@ -30,8 +32,8 @@ def keys_of(entry: Entry) -> set[int]:
     with translation.override(None):
         sentence = str(ACTIONS[entry.action].sentence) if entry.action in ACTIONS else ""
     said = [_PLACEHOLDER.sub(" ", sentence), entry.actor, entry.address, entry.action, entry.subject]
-    said += [entry.subject_label, entry.reason, entry.before, entry.after, entry.details]
-    text = " ".join(_texts(said))
+    said += [entry.subject_label, entry.reason, entry.details, entry.after, entry.before]
+    text = " ".join(_texts(said))[:_INDEXED_CHARACTERS]
     # A job type such as SendInvoice is found by its whole name and by "invoice".
     return {key_of(word) for word in words_in(text) | words_in(_HUMP.sub(" ", text))}
 

@@ -1,0 +1,57 @@
+"""Signing the chain's head, so that a later rewrite or truncation shows."""
+
+import logging
+
+from django.db import transaction
+
+from retention.audit.alarms import checkpoint_failed
+from retention.audit.checkpoint_files import Checkpoint, places, sign_head
+from retention.audit.findings import Finding
+from retention.audit.models import GENESIS, ChainHead
+from retention.audit.verifications import report_damage
+from retention.audit.walk import first_break, read_head
+from retention.core.failures import ExpectedFailure
+from retention.worker import pulse
+
+logger = logging.getLogger(__name__)
+
+
+def write_checkpoint() -> Checkpoint | None:
+    """The checkpoint that covers the history as it is now, or None, with an alarm, if there can be none.
+
+    Call it outside any transaction: signed entries that were then rolled back would look truncated for ever.
+    """
+    try:
+        return _write()
+    except ExpectedFailure as error:
+        logger.error("No audit checkpoint was written. %s", error)
+        checkpoint_failed.send(None, cause=str(error))
+        return None
+
+
+def _write() -> Checkpoint | None:
+    # Files before the head: another machine's newer checkpoint must not make our head look truncated.
+    earlier = {place.describe(found.name): found for place in places() if (found := place.newest())}
+    with transaction.atomic(durable=True):
+        head, stray = read_head()
+    newest = max(earlier.values(), key=lambda checkpoint: checkpoint.length, default=None)
+    if finding := _contradiction(head, earlier) or _unsigned_break(head, newest) or stray:
+        report_damage(finding)
+        return None
+    if head.length == 0:
+        return None
+    checkpoint = newest if newest and newest.length == head.length else sign_head(head)
+    for place in places():
+        place.keep(checkpoint)
+    return checkpoint
+
+
+def _contradiction(head: ChainHead, earlier: dict[str, Checkpoint]) -> Finding | None:
+    findings = (checkpoint.contradiction(head, file) for file, checkpoint in earlier.items())
+    return next(filter(None, findings), None)
+
+
+def _unsigned_break(head: ChainHead, newest: Checkpoint | None) -> Finding | None:
+    """Older entries need no second look: the new hash descends from the one that was signed for them."""
+    start, start_hash = (newest.length, newest.hash) if newest else (0, GENESIS)
+    return first_break(head, start=start, start_hash=start_hash, progress=lambda position: pulse.beat())
