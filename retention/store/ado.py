@@ -89,7 +89,7 @@ def parse_keywords(text: str) -> list[tuple[str, str]]:
         if not (pair := _PAIR.match(text, position)):
             raise BadAddress(
                 f"Part {len(pairs) + 1} of the connection string is not Keyword=value."
-                " Put a value that contains ; or starts with a quote in double quotes, doubling any inside it."
+                " Put a value that contains ; or starts with a quote in double quotes, doubling any inside."
             )
         if pair["double"] is not None:
             value = pair["double"].replace('""', '"')
@@ -201,7 +201,7 @@ def _credentials(given: dict[str, str]) -> tuple[str, str, str]:
             raise BadAddress("Authentication and Integrated Security cannot be used together. Remove one.")
         if not (method := _AUTHENTICATION.get(_squeeze(given["Authentication"]), "")):
             raise BadAddress(
-                "This Authentication method is not supported (the interactive ones need a person at the server)."
+                "This Authentication method is not supported (an interactive one needs a person)."
                 " Write Sql Password, or Active Directory Managed Identity, Service Principal, Default,"
                 " Password or Integrated."
             )

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from retention.store.addresses import POSTGRES, SQLITE, check_schema, parse_address
 from retention.store.ado import BadAddress
+from retention.store.drivers import require_driver
 from retention.store.errors import StoreNotConfigured
 from retention.store.interface import JobStore
 from retention.store.sql.store import SqlStore
@@ -34,11 +36,14 @@ def configured() -> tuple[dict[str, Any], str]:
     """The job store's database entry and schema."""
     if not settings.RETENTION_STORE_URL:
         raise StoreNotConfigured(
-            "RETENTION_STORE_URL is not set. Set it to the connection string in the queue's appsettings.json."
+            _(
+                "RETENTION_STORE_URL is not set. Set it to the connection string in the queue's appsettings.json."
+            )
         )
     name = "RETENTION_STORE_URL"
     try:
         database = parse_address(settings.RETENTION_STORE_URL)
+        require_driver(database)
         name = "RETENTION_STORE_SCHEMA"
         return database, check_schema(settings.RETENTION_STORE_SCHEMA)
     except BadAddress as error:
@@ -53,7 +58,7 @@ def connect(*, time_limit: float | None = None, create_file: bool = False) -> Sq
         return SqlStore(file, SqliteCatalog(file), SqliteWriter, "sqlite", database["NAME"])
     if database["ENGINE"] == POSTGRES:
         return _postgres(database, schema, time_limit)
-    raise StoreNotConfigured("RETENTION_STORE_URL: SQL Server is not supported yet.")
+    return _sql_server(database, schema, time_limit)
 
 
 def _postgres(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
@@ -65,3 +70,14 @@ def _postgres(database: dict[str, Any], schema: str, time_limit: float | None) -
     link = PostgresLink(database, schema, time_limit)
     host = f"{database['HOST'].lower() or 'localhost'}:{database['PORT'] or 5432}"
     return SqlStore(link, PostgresCatalog(link), PostgresWriter, host, database["NAME"])
+
+
+def _sql_server(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
+    from retention.store.tsql.catalog import TsqlCatalog
+    from retention.store.tsql.link import TsqlLink
+    from retention.store.tsql.writer import TsqlWriter
+
+    link = TsqlLink(database, schema, time_limit)
+    # The name that was asked for, not the server's own: a failover behind it is the same store.
+    host = database["HOST"].lower().removesuffix(",1433")
+    return SqlStore(link, TsqlCatalog(link), TsqlWriter, host, database["NAME"])

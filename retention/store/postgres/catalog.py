@@ -1,3 +1,7 @@
+from collections.abc import Sequence
+
+from django.utils.translation import gettext as _
+
 from retention.store.rows import Finding, Level, TableSize
 from retention.store.sql.catalog import Catalog
 
@@ -6,6 +10,8 @@ OLDEST_VERSION = 14
 
 
 class PostgresCatalog(Catalog):
+    locks_need_update = True
+
     @property
     def _in_schema(self) -> str:
         return (
@@ -27,27 +33,26 @@ class PostgresCatalog(Catalog):
             f" WHERE {self._in_schema} AND t.relkind IN ('r', 'p') AND a.attnum > 0 AND NOT a.attisdropped"
         )
 
-    def may(self, action: str, table: str) -> bool:
-        test = "has_table_privilege" if action == "DELETE" else "has_any_column_privilege"
-        writable = "true" if action == "SELECT" else "NOT current_setting('transaction_read_only')::boolean"
-        return self.link.run(
-            f"SELECT {test}(t.oid, '{action}') AND has_schema_privilege(t.relnamespace, 'USAGE') AND {writable}"
-            f" FROM pg_class AS t WHERE {self._in_schema} AND t.relname = '{table}'"
-        ) == [(True,)]
+    def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
+        tests = [f"has_column_privilege(t.oid, '{column}', '{action}')" for column in columns]
+        tests = tests or [f"has_table_privilege(t.oid, '{action}')"]
+        tests.append("has_schema_privilege(t.relnamespace, 'USAGE')")
+        if action != "SELECT":
+            tests.append("NOT current_setting('transaction_read_only')::boolean")
+        return self.link.run(f"SELECT {' AND '.join(tests)} {self._of(table)}") == [(True,)]
 
     def statistics(self, table: str) -> TableSize | None:
-        # n_live_tup follows each delete, where reltuples waits for the next vacuum.
-        found = self.link.run(
-            "SELECT coalesce(nullif(pg_stat_get_live_tuples(t.oid), 0), t.reltuples::bigint),"
-            f" pg_total_relation_size(t.oid) FROM pg_class AS t WHERE {self._in_schema} AND t.relname = '{table}'"
-        )
+        # The count of live rows follows each delete, where reltuples waits for the next vacuum.
+        rows = "coalesce(nullif(pg_stat_get_live_tuples(t.oid), 0), t.reltuples::bigint)"
+        found = self.link.run(f"SELECT {rows}, pg_total_relation_size(t.oid) {self._of(table)}")
         return TableSize(*found[0]) if found else None
 
     def engine_findings(self) -> list[Finding]:
         number = int(self.link.run("SHOW server_version_num")[0][0])
         version = Finding("version", Level.OK, f"PostgreSQL {number // 10_000}.{number % 10_000}.")
         if number // 10_000 < OLDEST_VERSION:
-            version = Finding(
-                "version", Level.ERROR, version.message, f"Use PostgreSQL {OLDEST_VERSION} or later."
-            )
-        return [version, Finding("isolation", Level.OK, "Reads and writes do not block each other.")]
+            version = Finding("version", Level.ERROR, version.message, _("Use PostgreSQL 14 or later."))
+        return [version, Finding("isolation", Level.OK, _("Reads and writes do not block each other."))]
+
+    def _of(self, table: str) -> str:
+        return f"FROM pg_class AS t WHERE {self._in_schema} AND t.relname = '{table}'"

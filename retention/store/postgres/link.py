@@ -4,19 +4,10 @@ from typing import Any
 import orjson
 import psycopg
 
-from retention.store.errors import Mismatch, RowsLocked, StoreError, StoreReadOnly, StoreUnavailable
+from retention.store.errors import Mismatch, StoreError
+from retention.store.sql import failures
 from retention.store.sql.layout import of_t
-from retention.store.sql.link import (
-    DOCUMENT,
-    LINK_LOST,
-    LOCK_WAIT_SECONDS,
-    READ_ONLY,
-    ROWS_LOCKED,
-    Link,
-    Parameters,
-    missing,
-    unreachable,
-)
+from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Link, Parameters
 from retention.store.tables import Column, Kind, TableSpec
 
 TYPES = {
@@ -58,7 +49,7 @@ class PostgresLink(Link):
                 autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **options
             )
         except psycopg.Error as error:
-            raise unreachable(str(error), database["PASSWORD"]) from None
+            raise failures.unreachable(str(error), database["PASSWORD"]) from None
         self.run(
             f"SET statement_timeout = {max(1, round(self.time_limit * 1000))};"
             f" SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET extra_float_digits = 3;"
@@ -66,6 +57,16 @@ class PostgresLink(Link):
             # Compiling a predicate of many holds takes longer than running it.
             " SET jit = off"
         )
+
+    def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
+        names = ", ".join(f'"{column.name}"' for column in columns)
+        sql = f"COPY {self.table(table)} ({names}) FROM STDIN"
+        with self.explained(), self.connection.cursor() as cursor, cursor.copy(sql.encode()) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def column_type(self, column: Column) -> str:
+        return f"varchar({column.size})" if column.kind is Kind.VARCHAR else TYPES[column.kind]
 
     def placeholder(self, number: int, column: Column) -> str:
         return f"${number}::{TYPES[column.kind]}"
@@ -100,7 +101,7 @@ class PostgresLink(Link):
 
     def _create_names_table(self) -> None:
         self.run(
-            "CREATE TEMPORARY TABLE IF NOT EXISTS retention_names"
+            "CREATE TEMPORARY TABLE retention_names"
             ' ("List" integer, "Name" text, PRIMARY KEY ("List", "Name"))'
         )
 
@@ -112,23 +113,21 @@ class PostgresLink(Link):
         state = getattr(error, "sqlstate", None) or ""
         if self.connection.closed or state.startswith(("08", "57P")):
             self.close()
-            return StoreUnavailable(LINK_LOST)
+            return failures.link_lost()
         match state:
             case "57014":
-                return self.timed_out()
+                return failures.timed_out(self.time_limit)
             case "55P03" | "40P01" | "40001":
-                return RowsLocked(ROWS_LOCKED)
+                return failures.locked()
             case "42501" | "25006":
-                return StoreReadOnly(READ_ONLY)
+                return failures.forbidden()
             case "42P01" | "42703" | "3F000":
-                return missing(str(error).partition("\n")[0])
-            case "22012" | "23505":  # the writer's way to undo a delete, and a duplicate key
-                return Mismatch("The job store's rows were not as expected, so nothing was changed.")
+                return failures.missing()
+            case "22012" | "23505":  # the writer's way to undo a statement, and a duplicate key
+                return Mismatch()
         if state.startswith(("53", "58")):
-            return StoreUnavailable(
-                f"The job store is out of disk, memory or connections (SQLSTATE {state})."
-            )
-        return StoreError(f"The job store refused a statement ({state or type(error).__name__}).")
+            return failures.overloaded(state)
+        return failures.refused(state or type(error).__name__)
 
     def _close(self) -> None:
         self.connection.close()

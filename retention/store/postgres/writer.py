@@ -64,14 +64,16 @@ class PostgresWriter(Writer):
 
     def _delete(self, parameters: Parameters, rows: str, size: int) -> None:
         steps = [
-            f'gone AS (DELETE FROM {self.layout.name} AS t {rows} AND (SELECT ours FROM held) RETURNING t."Queue")',
+            f"gone AS (DELETE FROM {self.layout.name} AS t {rows} AND (SELECT ours FROM held)"
+            ' RETURNING t."Queue")',
             'tally AS (SELECT g."Queue", count(*) AS n FROM gone AS g GROUP BY 1)',
         ]
         if counter := self.table.spec.counter:
             # Nothing reads this step, so PostgreSQL runs it last.
             steps.append(
                 f'counted AS (UPDATE {self.counters} AS s SET "{counter}" = greatest(0, s."{counter}" - d.n),'
-                f' "LastActivityUtc" = {self.link.clock} FROM ({self._by_counter}) AS d WHERE s."Queue" = d.name)'
+                f' "LastActivityUtc" = {self.link.clock} FROM ({self._by_counter}) AS d'
+                ' WHERE s."Queue" = d.name)'
             )
         self._commit(steps, parameters, size, self.mismatch())
 
@@ -106,9 +108,7 @@ class PostgresWriter(Writer):
         link, spec, parameters = self.link, self.table.spec, Parameters(self.link)
         if locate(link, [whole.row.key for whole in rows]):
             raise self.already_there()
-        given = link.records(
-            parameters, spec.columns, [[r.values[c.name] for r in rows] for c in spec.columns]
-        )
+        given = self.whole_rows(parameters, rows)
         columns = ", ".join(f'"{column.name}"' for column in spec.columns)
         nowhere = " AND ".join(f"NOT {place}" for place in holding(link).values())
         totals = ", ".join(

@@ -1,6 +1,7 @@
 """What an engine says about itself and its tables."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 from retention.store.rows import Finding, TableSize
@@ -8,17 +9,21 @@ from retention.store.sql.link import Link
 
 
 class Catalog(ABC):
+    has_logins = True
+    locks_need_update = False  # whether asking which rows are locked needs the right to update them
+
     def __init__(self, link: Link) -> None:
         self.link = link
 
     def has_index(self, table: str, leading: tuple[str, ...]) -> bool:
-        return any(name == table and columns[: len(leading)] == leading for name, columns in self._indexes)
+        wanted = tuple(column.lower() for column in leading)
+        return any(name == table.lower() and key[: len(wanted)] == wanted for name, key in self._indexes)
 
     @cached_property
     def _indexes(self) -> list[tuple[str, tuple[str, ...]]]:
         indexes: dict[tuple[str, str], list[str]] = {}
         for table, index, column in self.index_columns():
-            indexes.setdefault((table, index), []).append(column)
+            indexes.setdefault((table.lower(), index), []).append((column or "").lower())
         return [(table, tuple(columns)) for (table, _), columns in indexes.items()]
 
     def log_used_percent(self) -> float | None:
@@ -33,8 +38,8 @@ class Catalog(ABC):
         """Table and column, of every table in the schema that the login can see."""
 
     @abstractmethod
-    def may(self, action: str, table: str) -> bool:
-        """Whether the login may SELECT, INSERT, UPDATE or DELETE there."""
+    def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
+        """Whether the login may SELECT, INSERT, UPDATE or DELETE there: in these columns, or else in all."""
 
     @abstractmethod
     def statistics(self, table: str) -> TableSize | None: ...

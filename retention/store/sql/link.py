@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from retention.store.errors import StoreError, StoreMisshapen, StoreTimeout, StoreUnavailable
+from retention.store.errors import StoreError
+from retention.store.sql import failures
 from retention.store.tables import Column, Kind, Table, TableSpec
 
 # Longer than any transaction of the queue's, and short enough that the rows we hold meanwhile are not missed.
@@ -16,23 +17,6 @@ DEFAULT_TIME_LIMIT_SECONDS = 300
 # Always seven decimals: cast to a coarser column's own type, a cutoff would be rounded.
 MOMENT = Column("At", Kind.TIME, 7)
 DOCUMENT = Column("Document", Kind.NVARCHAR)
-
-LINK_LOST = "The connection to the job store was lost."
-ROWS_LOCKED = "The job store is locked by another transaction."
-READ_ONLY = "The job store refused this login. Run check_store to see which permission it lacks."
-
-
-def missing(what: str) -> StoreMisshapen:
-    return StoreMisshapen(
-        f"The job store does not have the queue's tables ({what})."
-        " Check RETENTION_STORE_URL and RETENTION_STORE_SCHEMA, then run check_store."
-    )
-
-
-def unreachable(cause: str, password: str) -> StoreUnavailable:
-    """Before the first statement a driver has seen no row, so its own words are safe, less the password."""
-    line = (cause.replace(password, "***") if password else cause).strip().partition("\n")[0]
-    return StoreUnavailable(f"The job store cannot be reached: {' '.join(line.split())}")
 
 
 def _is_text(name: str) -> bool:
@@ -61,6 +45,8 @@ class Link(ABC):
     clock: str  # the time now, in UTC
     names_table: str  # private to the session; see `stage`
     folds_names = False  # whether `=` itself ignores case and trailing spaces
+    indexes_end_with_key = False  # whether an index orders equal entries by the table's key unasked
+    indexes_include = True  # whether an index can carry columns outside its key
     snapshot_hint = ""  # makes a statement that reads several tables see them at one moment
 
     def __init__(self, schema: str, time_limit: float | None) -> None:
@@ -68,6 +54,7 @@ class Link(ABC):
         self.time_limit = DEFAULT_TIME_LIMIT_SECONDS if time_limit is None else time_limit
         self.lost = False
         self.locked_tables: set[Table] = set()
+        self._lists = 0
         self._staged: dict[tuple[str, tuple[str, ...]], int] = {}
 
     def run(self, sql: str, parameters: Parameters | None = None) -> list[Any]:
@@ -78,7 +65,7 @@ class Link(ABC):
     @contextmanager
     def explained(self) -> Iterator[None]:
         if self.lost:
-            raise StoreUnavailable(LINK_LOST)
+            raise failures.link_lost()
         try:
             yield
         except self.driver_errors as error:
@@ -94,17 +81,20 @@ class Link(ABC):
             self.lost = True
             self._close()
 
-    def timed_out(self) -> StoreTimeout:
-        return StoreTimeout(f"The job store did not answer within {self.time_limit:g} s.")
+    def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
+        """As fast as the engine allows, with no lock and no counters: for filling a sample."""
+        parameters, names = Parameters(self), ", ".join(f'"{column.name}"' for column in columns)
+        given = self.records(parameters, columns, list(zip(*rows, strict=True)))
+        self.run(f"INSERT INTO {self.table(table)} ({names}) SELECT {names} FROM {given}", parameters)
 
     def staged(self, column: Column, names: tuple[str, ...]) -> int | None:
         return self._staged.get((column.name, names))
 
     def stage(self, column: Column, names: tuple[str, ...], spellings: Collection[str]) -> int:
         """Put a long list in `names_table` once, rather than send it with every batch. Returns its number."""
-        number = len(self._staged) + 1
-        self._create_names_table()
-        self.run(f'DELETE FROM {self.names_table} WHERE "List" = {number}')
+        if not self._lists:
+            self._create_names_table()
+        number = self._lists = self._lists + 1
         parameters = Parameters(self)
         given = self.records(parameters, [Column("Name", Kind.VARCHAR, 255)], [list(spellings)])
         name = self.fold('k."Name"')
@@ -153,6 +143,9 @@ class Link(ABC):
 
     @abstractmethod
     def placeholder(self, number: int, column: Column) -> str: ...
+
+    @abstractmethod
+    def column_type(self, column: Column) -> str: ...
 
     @abstractmethod
     def records(

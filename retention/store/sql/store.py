@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
+from django.utils.translation import gettext as _
+
 from retention.store.errors import StoreError, StoreMisshapen, StoreReadOnly
 from retention.store.filters import Selection, fold
 from retention.store.interface import TableWriter
 from retention.store.rows import Finding, Pressure, StoreIdentity, TableSize
+from retention.store.sql import checks
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.link import Link, Parameters
 from retention.store.sql.lookups import KeyReads
@@ -24,19 +27,17 @@ class SqlStore(SelectionReads, KeyReads):
 
     def identity(self) -> StoreIdentity:
         link = self.link
-        applied = link.stamp('m."AppliedAtUtc"')
-        found = link.run(
-            f'SELECT {applied} FROM {link.table("SchemaMigrations")} AS m ORDER BY m."Version" {link.limit(1)}'
-        )
+        applied, table = link.stamp('m."AppliedAtUtc"'), link.table("SchemaMigrations")
+        found = link.run(f'SELECT {applied} FROM {table} AS m ORDER BY m."Version" {link.limit(1)}')
         if not found:
-            raise StoreMisshapen("The job store's SchemaMigrations table is empty. Start the queue once.")
+            raise StoreMisshapen(_("The job store's SchemaMigrations table is empty. Start the queue once."))
         return StoreIdentity(self._host, self._database, link.schema, found[0][0])
 
     def now(self) -> datetime:
         return from_stamp(self.link.run(f"SELECT {self.link.stamp(self.link.clock)}")[0][0])
 
     def check(self) -> list[Finding]:
-        return self.catalog.engine_findings()
+        return checks.check(self.catalog, self.now)
 
     def pressure(self) -> Pressure:
         return Pressure(self._queue_lag(), self.catalog.log_used_percent())

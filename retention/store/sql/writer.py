@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from django.utils.translation import gettext as _
+
 from retention.store.errors import LockLost, Mismatch, TableBusy
 from retention.store.filters import Selection
 from retention.store.interface import MAX_BATCH_SIZE
@@ -53,17 +55,27 @@ class Writer(ABC):
             self._restore(rows)
 
     def busy(self, holder: str) -> TableBusy:
-        by = f" ({holder})" if holder else ""
-        return TableBusy(f"Another worker holds the lock on {self.table.spec.name}{by}.", holder)
+        if holder:
+            problem = _("Another worker holds the lock on %(table)s (%(holder)s).")
+        else:
+            problem = _("Another worker holds the lock on %(table)s.")
+        return TableBusy(problem % {"table": self.table.spec.name, "holder": holder}, holder)
 
     def lock_lost(self) -> LockLost:
-        return LockLost(f"This worker no longer holds the lock on {self.table.spec.name}.")
+        return LockLost(
+            _("This worker no longer holds the lock on %(table)s.") % {"table": self.table.spec.name}
+        )
 
     def mismatch(self) -> Mismatch:
-        return Mismatch(f"Rows of {self.table.spec.name} changed since they were read, so none was deleted.")
+        problem = _("Rows of %(table)s changed since they were read, so none was deleted.")
+        return Mismatch(problem % {"table": self.table.spec.name})
 
     def already_there(self) -> Mismatch:
-        return Mismatch("One of these jobs is already in the job store, so none was restored.")
+        return Mismatch(_("One of these jobs is already in the job store, so none was restored."))
+
+    def whole_rows(self, parameters: Parameters, rows: Sequence[WholeRow]) -> str:
+        columns = self.table.spec.columns
+        return self.link.records(parameters, columns, [[row.values[c.name] for row in rows] for c in columns])
 
     def _begin(self, selection: Selection, size: int) -> tuple[Parameters, str]:
         if selection.table != self.table:
@@ -80,12 +92,10 @@ class Writer(ABC):
 
     def counter_of(self, queue: str) -> str:
         """The counters' row for a queue, where `=` does not fold: its own spelling, or else a like one."""
-        fold = self.link.fold
-        return (
-            f'COALESCE((SELECT c."Queue" FROM {self.counters} AS c WHERE c."Queue" = {queue}),'
-            f""" (SELECT MIN(c."Queue") FROM {self.counters} AS c WHERE {fold('c."Queue"')} = {fold(queue)}),"""
-            f" {queue})"
-        )
+        name, fold = 'c."Queue"', self.link.fold
+        same = f"SELECT {name} FROM {self.counters} AS c WHERE {name} = {queue}"
+        alike = f"SELECT MIN({name}) FROM {self.counters} AS c WHERE {fold(name)} = {fold(queue)}"
+        return f"COALESCE(({same}), ({alike}), {queue})"
 
     @abstractmethod
     def _acquire(self, lease_seconds: int) -> None: ...

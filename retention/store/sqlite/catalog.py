@@ -1,5 +1,8 @@
 import os
 import sqlite3
+from collections.abc import Sequence
+
+from django.utils.translation import gettext as _
 
 from retention.store.rows import Finding, Level, TableSize
 from retention.store.sql.catalog import Catalog
@@ -11,6 +14,7 @@ OLDEST_VERSION = (3, 35)
 
 class SqliteCatalog(Catalog):
     link: SqliteLink
+    has_logins = False
 
     def index_columns(self) -> list[tuple[str, str, str]]:
         return self.link.run(
@@ -20,10 +24,11 @@ class SqliteCatalog(Catalog):
 
     def columns(self) -> list[tuple[str, str]]:
         return self.link.run(
-            "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'"
+            "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
+            " WHERE t.type = 'table'"
         )
 
-    def may(self, action: str, table: str) -> bool:
+    def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
         path = self.link.path
         return action == "SELECT" or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
 
@@ -34,9 +39,9 @@ class SqliteCatalog(Catalog):
         version = Finding("version", Level.OK, f"SQLite {sqlite3.sqlite_version}.")
         if sqlite3.sqlite_version_info < OLDEST_VERSION:
             version = Finding(
-                "version", Level.ERROR, version.message, "Use a Python with SQLite 3.35 or later."
+                "version", Level.ERROR, version.message, _("Use a Python with SQLite 3.35 or later.")
             )
         if self.link.run("PRAGMA journal_mode")[0][0] == "wal":
-            return [version, Finding("isolation", Level.OK, "Reads and writes do not block each other.")]
-        problem = "Reads and writes block each other."
+            return [version, Finding("isolation", Level.OK, _("Reads and writes do not block each other."))]
+        problem = _("Reads and writes block each other.")
         return [version, Finding("isolation", Level.WARNING, problem, "PRAGMA journal_mode = WAL;")]

@@ -6,26 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from django.utils.translation import gettext as _
 
-from retention.store.errors import (
-    RowsLocked,
-    StoreError,
-    StoreMisshapen,
-    StoreReadOnly,
-    StoreUnavailable,
-)
+from retention.store.errors import StoreError, StoreMisshapen, StoreUnavailable
 from retention.store.filters import fold
+from retention.store.sql import failures
 from retention.store.sql.layout import of_t
-from retention.store.sql.link import (
-    DOCUMENT,
-    LOCK_WAIT_SECONDS,
-    READ_ONLY,
-    ROWS_LOCKED,
-    Link,
-    Parameters,
-    missing,
-)
-from retention.store.tables import Column, TableSpec
+from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Link, Parameters
+from retention.store.tables import Column, Kind, TableSpec
 
 # A few milliseconds of work between looks at the clock.
 _STEPS_PER_CHECK = 20_000
@@ -40,6 +28,7 @@ class SqliteLink(Link):
     driver_errors = (sqlite3.Error,)
     clock = "(strftime('%Y-%m-%d %H:%M:%f', 'now') || '0000')"
     names_table = "temp.retention_names"
+    indexes_include = False
 
     def __init__(self, path: Path, schema: str, time_limit: float | None, *, create: bool = False) -> None:
         super().__init__(schema, time_limit)
@@ -54,10 +43,11 @@ class SqliteLink(Link):
                 check_same_thread=False,
             )
         except sqlite3.Error:
-            problem = "cannot be opened" if create or path.exists() else "does not exist"
-            raise StoreUnavailable(
-                f"The job store's file {path} {problem}. Check RETENTION_STORE_URL."
-            ) from None
+            if create or path.exists():
+                problem = _("The job store's file %(path)s cannot be opened. Check RETENTION_STORE_URL.")
+            else:
+                problem = _("The job store's file %(path)s does not exist. Check RETENTION_STORE_URL.")
+            raise StoreUnavailable(problem % {"path": path}) from None
         # SQLite's own lower() knows only ASCII.
         self._connection.create_function("fold", 1, fold, deterministic=True)
         self._connection.create_function("digest", -1, _digest, deterministic=True)
@@ -68,6 +58,12 @@ class SqliteLink(Link):
             self._deadline = time.monotonic() + self.time_limit
             self._connection.executemany(sql, rows)
 
+    def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
+        names = ", ".join(f'"{column.name}"' for column in columns)
+        self.run_many(
+            f"INSERT INTO {self.table(table)} ({names}) VALUES ({', '.join('?' * len(columns))})", rows
+        )
+
     def roll_back(self) -> None:
         if not self.lost and self._connection.in_transaction:
             self.run("ROLLBACK")
@@ -77,6 +73,11 @@ class SqliteLink(Link):
 
     def placeholder(self, number: int, column: Column) -> str:
         return f":p{number}"
+
+    def column_type(self, column: Column) -> str:
+        if column.kind is Kind.FLOAT:
+            return "REAL"
+        return "INTEGER" if column.kind in (Kind.TINYINT, Kind.INT, Kind.BIGINT) else "TEXT"
 
     def records(
         self, parameters: Parameters, columns: Sequence[Column], values: Sequence[Sequence[Any]]
@@ -106,7 +107,7 @@ class SqliteLink(Link):
 
     def _create_names_table(self) -> None:
         self.run(
-            f"CREATE TABLE IF NOT EXISTS {self.names_table}"
+            f"CREATE TABLE {self.names_table}"
             ' ("List" INTEGER, "Name" TEXT, PRIMARY KEY ("List", "Name")) WITHOUT ROWID'
         )
 
@@ -119,18 +120,19 @@ class SqliteLink(Link):
         name = getattr(error, "sqlite_errorname", type(error).__name__)
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_INTERRUPT:
-                return self.timed_out()
+                return failures.timed_out(self.time_limit)
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-                return RowsLocked(ROWS_LOCKED)
+                return failures.locked()
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-                return StoreReadOnly(READ_ONLY)
+                return failures.forbidden()
             case sqlite3.SQLITE_NOTADB:
-                return StoreMisshapen(f"{self.path} is not a SQLite database. Check RETENTION_STORE_URL.")
+                problem = _("%(path)s is not a SQLite database. Check RETENTION_STORE_URL.")
+                return StoreMisshapen(problem % {"path": self.path})
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN:
-                return StoreUnavailable(f"The job store's disk is full or failing ({name}).")
+                return failures.overloaded(name)
             case sqlite3.SQLITE_ERROR if str(error).startswith(("no such table", "no such column")):
-                return missing(str(error))
-        return StoreError(f"The job store refused a statement ({name}).")
+                return failures.missing()
+        return failures.refused(name)
 
     def _close(self) -> None:
         self._connection.close()

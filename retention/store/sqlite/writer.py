@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from django.utils.translation import gettext as _
+
 from retention.store.errors import RowsLocked, StoreReadOnly
 from retention.store.rows import Row, WholeRow
 from retention.store.sql.link import LOCK_WAIT_SECONDS, Parameters
@@ -26,9 +28,8 @@ class SqliteWriter(Writer):
         try:
             self._file = self._lock_path.open("a+")
         except OSError as error:
-            raise StoreReadOnly(
-                f"The lock file {self._lock_path} cannot be written: {error.strerror}."
-            ) from None
+            problem = _("The lock file %(path)s cannot be written: %(cause)s.")
+            raise StoreReadOnly(problem % {"path": self._lock_path, "cause": error.strerror}) from None
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -54,11 +55,9 @@ class SqliteWriter(Writer):
         key = ", ".join(f'"{name}"' for name in self.table.spec.key)
         of_t = ", ".join(f't."{name}"' for name in self.table.spec.key)
         with self._transaction():
-            gone = self.link.run(
-                f"DELETE FROM {self.layout.name} WHERE ({key}) IN (SELECT {of_t} FROM {source} LIMIT {size + 1})"
-                ' RETURNING "Queue"',
-                parameters,
-            )
+            chosen = f"SELECT {of_t} FROM {source} LIMIT {size + 1}"
+            sql = f'DELETE FROM {self.layout.name} WHERE ({key}) IN ({chosen}) RETURNING "Queue"'
+            gone = self.link.run(sql, parameters)
             if len(gone) != size:
                 raise self.mismatch()
             self._count((queue for (queue,) in gone), -1)
@@ -75,14 +74,12 @@ class SqliteWriter(Writer):
             self.link.run(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
 
     def _restore(self, rows: Sequence[WholeRow]) -> None:
-        names = list(self.layout.columns)
-        columns = ", ".join(f'"{name}"' for name in names)
+        spec = self.table.spec
         with self._transaction():
             if locate(self.link, [whole.row.key for whole in rows]):
                 raise self.already_there()
-            self.link.run_many(
-                f"INSERT INTO {self.layout.name} ({columns}) VALUES ({', '.join('?' * len(names))})",
-                [[whole.values[name] for name in names] for whole in rows],
+            self.link.insert(
+                spec.name, spec.columns, [[r.values[c.name] for c in spec.columns] for r in rows]
             )
             self._count((whole.row.queue for whole in rows), 1)
 
@@ -95,7 +92,7 @@ class SqliteWriter(Writer):
             self.link.run_many(
                 f'INSERT INTO {self.counters} ("Queue", "SucceededTotal", "FailedTotal", "RetriedTotal")'
                 f" VALUES ({row}, 0, 0, 0) ON CONFLICT DO NOTHING",
-                [(queue,) for queue, _ in changes],
+                [(queue,) for queue, _change in changes],
             )
         self.link.run_many(
             f'UPDATE {self.counters} SET "{counter}" = max(0, "{counter}" + ?2),'

@@ -1,0 +1,119 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from retention.store.errors import StoreError, StoreUnavailable
+from retention.store.rows import Finding, Level, TableSize
+from retention.store.sql.catalog import Catalog
+from retention.store.tsql.link import TsqlLink
+
+# SQL Server 2016's, the first with OPENJSON and with HASHBYTES of more than 8,000 bytes.
+OLDEST_LEVEL = 130
+PAGE_BYTES = 8192
+
+
+class TsqlCatalog(Catalog):
+    link: TsqlLink
+
+    def index_columns(self) -> list[tuple[str, str, str]]:
+        return self.link.run(
+            "SELECT t.name, i.name, c.name FROM sys.tables AS t"
+            " JOIN sys.indexes AS i ON i.object_id = t.object_id AND i.is_disabled = 0 AND i.has_filter = 0"
+            " JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id"
+            " JOIN sys.columns AS c ON c.object_id = k.object_id AND c.column_id = k.column_id"
+            f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}') AND k.key_ordinal > 0 ORDER BY k.key_ordinal"
+        )
+
+    def columns(self) -> list[tuple[str, str]]:
+        return self.link.run(
+            "SELECT t.name, c.name FROM sys.tables AS t JOIN sys.columns AS c ON c.object_id = t.object_id"
+            f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}')"
+        )
+
+    def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
+        asked = f"'[{self.link.schema}].[{table}]', 'OBJECT', '{action}'"
+        tests = [f"HAS_PERMS_BY_NAME({asked}, '{column}', 'COLUMN')" for column in columns]
+        answers = self.link.run(f"SELECT {', '.join(tests) or f'HAS_PERMS_BY_NAME({asked})'}")[0]
+        return all(answers) and (action == "SELECT" or not self._is_read_only())
+
+    def statistics(self, table: str) -> TableSize | None:
+        # Catalog views, because sys.dm_db_partition_stats needs a permission of its own.
+        ours = f"p.object_id = OBJECT_ID('[{self.link.schema}].[{table}]')"
+        found = self._if_allowed(
+            f"SELECT (SELECT SUM(p.[rows]) FROM sys.partitions AS p WHERE {ours} AND p.index_id IN (0, 1)),"
+            " (SELECT SUM(u.used_pages) FROM sys.partitions AS p"
+            f" JOIN sys.allocation_units AS u ON u.container_id = p.partition_id WHERE {ours})"
+        )
+        if not found or found[0] is None:
+            return None
+        return TableSize(int(found[0]), None if found[1] is None else int(found[1]) * PAGE_BYTES)
+
+    def log_used_percent(self) -> float | None:
+        found = self._if_allowed("SELECT used_log_space_in_percent FROM sys.dm_db_log_space_usage")
+        return float(found[0]) if found else None
+
+    def engine_findings(self) -> list[Finding]:
+        product, level, name = self.link.run(
+            "SELECT CAST(SERVERPROPERTY('ProductVersion') AS nvarchar(128)), d.compatibility_level,"
+            " QUOTENAME(d.name) FROM sys.databases AS d WHERE d.name = DB_NAME()"
+        )[0]
+        return [self._version(product, level, name), self._isolation(name), *self._collation(), *self._log()]
+
+    def _version(self, product: str, level: int, database: str) -> Finding:
+        message = _("SQL Server %(version)s, at compatibility level %(level)s.") % {
+            "version": product,
+            "level": level,
+        }
+        # Babelfish has OPENJSON whatever level it reports.
+        if level >= OLDEST_LEVEL or self._if_allowed("SELECT COUNT(*) FROM OPENJSON('[]')"):
+            return Finding("version", Level.OK, message)
+        problem = _("The console needs SQL Server 2016 or later, at compatibility level 130 or higher.")
+        fix = f"ALTER DATABASE {database} SET COMPATIBILITY_LEVEL = {OLDEST_LEVEL};"
+        return Finding("version", Level.ERROR, f"{message} {problem}", fix)
+
+    def _isolation(self, database: str) -> Finding:
+        if self.link.reads_versions:
+            return Finding("isolation", Level.OK, _("Reads and writes do not block each other."))
+        return Finding(
+            "isolation",
+            Level.WARNING,
+            _(
+                "READ_COMMITTED_SNAPSHOT is off, so the console's reads and the queue's writes can wait for each"
+                " other. Cleanups still work. Changing it needs the database to itself for a moment."
+            ),
+            f"ALTER DATABASE {database} SET READ_COMMITTED_SNAPSHOT ON;",
+        )
+
+    def _collation(self) -> list[Finding]:
+        if self.link.folds_names:
+            return []
+        problem = _(
+            "The database's collation tells upper from lower case, and the console does not. Policies and holds"
+            " treat names that differ only in case as one, and filters by name cannot use an index."
+        )
+        return [
+            Finding(
+                "collation", Level.WARNING, problem, _("Give no two queues names that differ only in case.")
+            )
+        ]
+
+    def _log(self) -> list[Finding]:
+        if self.log_used_percent() is not None:
+            return []
+        problem = _("The transaction log's use cannot be read, so a run cannot wait for a full log.")
+        fix = _("Grant the login VIEW SERVER STATE, or on Azure SQL Database VIEW DATABASE STATE.")
+        return [Finding("permissions", Level.WARNING, problem, fix)]
+
+    def _is_read_only(self) -> bool:
+        asked = "SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128))"
+        return self.link.run(asked) == [("READ_ONLY",)]
+
+    def _if_allowed(self, sql: str) -> tuple[Any, ...] | None:
+        try:
+            found = self.link.run(sql)
+        except StoreUnavailable:
+            raise
+        except StoreError:
+            return None
+        return found[0] if found else None

@@ -1,0 +1,230 @@
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+import orjson
+from django.utils.translation import gettext as _
+from mssql.base import DatabaseWrapper
+
+from retention.store.errors import RowsLocked, StoreError, StoreNotConfigured
+from retention.store.sql import failures
+from retention.store.sql.layout import of_t
+from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Link, Parameters
+from retention.store.tables import Column, Kind, TableSpec
+from retention.store.tsql import errors
+
+# Sent without parameters, or each SET would end with its batch.
+# XACT_ABORT makes a client's timeout roll the transaction back instead of leaving it open.
+SESSION = f"""
+SET NOCOUNT ON;
+SET XACT_ABORT ON;
+SET QUOTED_IDENTIFIER ON;
+SET ARITHABORT ON;
+SET LOCK_TIMEOUT {LOCK_WAIT_SECONDS * 1000};
+SET DEADLOCK_PRIORITY LOW;
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SELECT CASE WHEN 'a' = 'A' THEN 1 ELSE 0 END, CAST(SERVERPROPERTY('Babelfish') AS int),
+  (SELECT d.is_read_committed_snapshot_on FROM sys.databases AS d WHERE d.name = DB_NAME())
+"""
+ROLL_BACK = "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;"
+_ERROR_COLUMN = "caught_error"
+
+
+def column_type(column: Column, *, roomy: bool = False) -> str:
+    if column.kind is Kind.TIME:
+        return f"datetime2({column.size})"
+    if column.kind in (Kind.VARCHAR, Kind.NVARCHAR):
+        # A variable cuts what is too long without a word, and a UTF-8 collation counts bytes.
+        return f"{column.kind.value}({column.size * (4 if roomy else 1) if column.size else 'max'})"
+    return column.kind.value
+
+
+def batch(sql: str, parameters: Parameters) -> str:
+    """Gives each value its column's type, which keeps the index seek, and returns an error as its number."""
+    variables = [f"@v{n} {column_type(c, roomy=True)} = ?" for n, c in enumerate(parameters.columns, 1)]
+    declare = f"DECLARE {', '.join(variables)};\n" if variables else ""
+    return (
+        f"{declare}BEGIN TRY\n{sql.strip().rstrip(';')};\nEND TRY\n"
+        f"BEGIN CATCH\n{ROLL_BACK}\nSELECT ERROR_NUMBER() AS {_ERROR_COLUMN};\nEND CATCH;"
+    )
+
+
+def _unescaped(column: Column) -> str:
+    """Babelfish's OPENJSON leaves JSON's escapes in the text, so PostgreSQL underneath takes them out."""
+    value = f'k."{column.name}"'
+    if column.kind not in (Kind.VARCHAR, Kind.NVARCHAR):
+        return value
+    array = f"""CAST(CAST(N'["' + {value} + N'"]' AS pg_catalog.text) AS pg_catalog.json)"""
+    text = f"pg_catalog.json_array_element_text({array}, 0)"
+    return f'CAST({text} AS {column_type(column, roomy=True)}) AS "{column.name}"'
+
+
+class TsqlLink(Link):
+    clock = "SYSUTCDATETIME()"
+    names_table = "#retention_names"
+    indexes_end_with_key = True
+
+    def __init__(self, database: Mapping[str, Any], schema: str, time_limit: float | None) -> None:
+        super().__init__(schema, time_limit)
+        # The drivers count whole seconds, and take 0 for no limit.
+        self.time_limit = max(1, math.ceil(self.time_limit))
+        self._connect({**database, "OPTIONS": {**database["OPTIONS"], "query_timeout": self.time_limit}})
+        try:
+            ignores_case, self._is_babelfish, versioned = self.run(SESSION)[0]
+        except StoreError:
+            self.close()
+            raise
+        self.folds_names, self.reads_versions = bool(ignores_case), bool(versioned)
+        if not self.reads_versions:
+            # Without row versions, only keeping its locks stops a job from moving under a statement.
+            self.snapshot_hint = " WITH (SERIALIZABLE, FORCESEEK)"
+
+    def _connect(self, database: dict[str, Any]) -> None:
+        # mssql-django makes the connection, and its cursor is left out: that one rewrites the parameters of
+        # a GROUP BY, and drops a broken connection so that Django opens another.
+        backend = DatabaseWrapper(database, "job store")
+        try:
+            self._connection = backend.get_new_connection(database)
+            self._connection.autocommit = True
+        except Exception as error:  # mssql-python raises RuntimeError and ValueError as well as its own
+            cause = getattr(error, "ddbc_error", "") or str(error.args[-1] if error.args else error)
+            if "driver" in database["OPTIONS"] and backend._is_driver_not_found_error(error):
+                raise StoreNotConfigured(
+                    _(
+                        "RETENTION_STORE_URL: The ODBC driver %(name)s is not installed. Install it, or remove Driver."
+                    )
+                    % {"name": database["OPTIONS"]["driver"]}
+                ) from None
+            raise failures.unreachable(cause, database["PASSWORD"]) from None
+        self._driver = backend.Database
+        self.driver_errors = (self._driver.Error, RuntimeError, UnicodeError)
+
+    def read(self, sql: str, parameters: Parameters) -> list[Any]:
+        if parameters.values and DOCUMENT not in parameters.columns:
+            # Otherwise a variable's value is unknown to the plan, which then guesses a third of the table.
+            sql += " OPTION (RECOMPILE)"
+        try:
+            return self.run(sql, parameters)
+        except RowsLocked:
+            if self.reads_versions:
+                raise
+        # One row that someone keeps locked must not hide all the others. READPAST would hide that one.
+        self.run("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
+        try:
+            return self.run(sql, parameters)
+        finally:
+            self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def placeholder(self, number: int, column: Column) -> str:
+        # Not @p, which the ODBC driver uses for the values themselves.
+        return f"@v{number}"
+
+    def column_type(self, column: Column) -> str:
+        return column_type(column)
+
+    def records(
+        self, parameters: Parameters, columns: Sequence[Column], values: Sequence[Sequence[Any]]
+    ) -> str:
+        names = [f"c{number}" for number in range(len(columns))]
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+        document = parameters.bind(orjson.dumps(rows).decode(), DOCUMENT)
+        fields = (f""""{c.name}" {column_type(c, roomy=True)} '$.c{n}'""" for n, c in enumerate(columns))
+        source = f"OPENJSON({document}) WITH ({', '.join(fields)}) AS k"
+        if self._is_babelfish:
+            return f"(SELECT {', '.join(map(_unescaped, columns))} FROM {source}) AS k"
+        return source
+
+    def by_key(self, table: str, keys: str, *hints: str) -> str:
+        # A scan would wait for locked rows that are none of ours.
+        return f"{keys} JOIN {self.table(table)} AS t WITH ({', '.join(['FORCESEEK', *hints])})"
+
+    def holdable(self, column: Column, names: Sequence[str]) -> Sequence[str]:
+        longest = column.size or math.inf
+        return [name for name in super().holdable(column, names) if len(name.rstrip(" ")) <= longest]
+
+    def limit(self, rows: int) -> str:
+        return f"OFFSET 0 ROWS FETCH NEXT {rows:d} ROWS ONLY"
+
+    def fold(self, expression: str) -> str:
+        # `=` ignores trailing spaces under every collation.
+        return expression if self.folds_names else f"LOWER({expression})"
+
+    def stamp(self, expression: str) -> str:
+        text = f"CONVERT(varchar(27), CAST({expression} AS datetime2(7)), 121)"
+        # Babelfish leaves out trailing zeros.
+        return f"({text} + SUBSTRING('.0000000', LEN({text}) - 18, 8))" if self._is_babelfish else text
+
+    def text(self, expression: str) -> str:
+        # The server knows the column's code page, and the driver may not.
+        return f"CAST({expression} AS nvarchar(255))"
+
+    def raw_text(self, expression: str) -> str:
+        text = f"CAST({expression} AS nvarchar(max))"
+        # nvarchar can hold half of a surrogate pair, which a driver would replace or choke on.
+        # Babelfish cannot, and its bytes are not UTF-16.
+        return text if self._is_babelfish else f"CAST({text} AS varbinary(max))"
+
+    def decode(self, value: bytes, errors: str) -> str:
+        return value.decode("utf-16-le", errors)
+
+    def concatenate(self, parts: Sequence[str]) -> str:
+        return f"CONCAT({', '.join(parts)})"
+
+    def characters(self, expression: str) -> str:
+        # LEN leaves out trailing spaces.
+        return f"LEN(CAST({expression} AS nvarchar(max)) + N'.') - 1"
+
+    def prefix(self, expression: str, characters: int) -> str:
+        return f"SUBSTRING({expression}, 1, {characters:d})"
+
+    def digest(self, spec: TableSpec) -> str:
+        columns = [of_t(name) for name in spec.editable]
+        lengths = [f"DATALENGTH({column}), ':'" for column in columns]
+        hashed = f"HASHBYTES('SHA2_256', {self.concatenate(lengths + columns)})"
+        # 128 bits of it, by way of a GUID: the one route from bytes to hex that Babelfish has too.
+        guid = f"CAST(CAST(CAST({hashed} AS binary(16)) AS uniqueidentifier) AS varchar(36))"
+        return f"LOWER(REPLACE({guid}, '-', ''))"
+
+    def byte_count(self, expression: str) -> str:
+        return f"DATALENGTH({expression})"
+
+    def _create_names_table(self) -> None:
+        self.run(
+            f'CREATE TABLE {self.names_table} ("List" int NOT NULL,'
+            ' "Name" varchar(890) COLLATE DATABASE_DEFAULT NOT NULL, PRIMARY KEY ("List", "Name"))'
+        )
+
+    def _run(self, sql: str, parameters: Parameters) -> list[Any]:
+        rows: list[Any] = []
+        with closing(self._connection.cursor()) as cursor:
+            if DOCUMENT in parameters.columns and self._driver.__name__ == "pyodbc":
+                # It would send long text as ntext, which _SC and UTF-8 collations refuse.
+                unlimited = (self._driver.SQL_WVARCHAR, 0, 0)
+                cursor.setinputsizes([unlimited if c is DOCUMENT else None for c in parameters.columns])
+            cursor.execute(batch(sql, parameters), *parameters.values)
+            # A batch is over, and its error known, only once every result has been read.
+            caught = None
+            while True:
+                if cursor.description:
+                    rows = list(map(tuple, cursor.fetchall()))
+                    caught = rows[0][0] if cursor.description[0][0] == _ERROR_COLUMN else None
+                if not cursor.nextset():
+                    break
+        if caught is not None:
+            raise errors.by_number(caught)
+        return rows
+
+    def _explain(self, error: Exception) -> StoreError:
+        # The drivers have many names for a broken link. If this gets through, it is not one.
+        try:
+            with closing(self._connection.cursor()) as cursor:
+                cursor.execute(ROLL_BACK)
+        except self.driver_errors:
+            self.close()
+            return failures.link_lost()
+        return errors.by_state(error, self.time_limit)
+
+    def _close(self) -> None:
+        with suppress(*self.driver_errors):
+            self._connection.close()
