@@ -35,18 +35,13 @@ class Claims:
         addresses = [id_token.get("preferred_username")]
         if id_token.get("email_verified") not in (False, "false"):
             addresses.append(id_token.get("email"))
-        moment = id_token.get("auth_time")
-        known = isinstance(moment, int | float) and moment > 0
+        moment, authenticated_at = id_token.get("auth_time"), None
+        if isinstance(moment, int | float) and moment > 0:
+            authenticated_at = datetime.fromtimestamp(min(moment, timezone.now().timestamp()), UTC)
         return cls(
-            key=digest_of([id_token["iss"], id_token["sub"]]),
-            addresses=frozenset(
-                a.lower() for a in addresses if isinstance(a, str) and a.isascii() and "@" in a
-            ),
-            authenticated_at=(
-                datetime.fromtimestamp(min(id_token["auth_time"], timezone.now().timestamp()), UTC)
-                if known
-                else None
-            ),
+            digest_of([id_token["iss"], id_token["sub"]]),
+            frozenset(a.lower() for a in addresses if isinstance(a, str) and a.isascii() and "@" in a),
+            authenticated_at,
         )
 
 
@@ -59,12 +54,15 @@ def owner_of(claims: Claims) -> User | None:
     return User.objects.filter(identity__key=claims.key).first()
 
 
-def connect(actor: Actor, *, claims: Claims) -> None:
-    """A person adds single sign-on to their own account."""
+def connect(actor: Actor, *, claims: Claims) -> User:
+    """A person adds single sign-on to their own account. An identity that this replaces keeps nothing."""
     with change(actor, CONNECT_SSO, about(actor.user)):
         user = register.own_account(actor)
         require_recent_sign_in(actor)
+        if Identity.objects.filter(user=user).exclude(key=claims.key).exists():
+            register.shut_out(user)
         attach(actor, user, claims)
+    return user
 
 
 def connect_by_link(actor: Actor, *, link_digest: str, claims: Claims) -> User:

@@ -1,6 +1,7 @@
 import pytest
 
 from retention.accounts.mail import send_due_links
+from tests.accounts.provider import running_provider
 
 
 @pytest.fixture
@@ -15,3 +16,9 @@ def deliver(settings, mailoutbox):
         return list(mailoutbox)
 
     return send
+
+
+@pytest.fixture
+def provider(settings):
+    with running_provider(settings) as running:
+        yield running

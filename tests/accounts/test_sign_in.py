@@ -79,9 +79,7 @@ def test_one_address_cannot_try_name_after_name(viewer, settings):
     assert signed_in_as(sign_in("viewer", REMOTE_ADDR="192.0.2.2")) == "viewer"
 
 
-@pytest.mark.parametrize(
-    "form", [{}, {"login": "x" * 9999, "password": "b"}]
-)
+@pytest.mark.parametrize("form", [{}, {"login": "x" * 9999, "password": "b"}])
 def test_nonsense_gets_the_form_again(client, form):
     assert client.post(reverse("account_login"), form).context["form"].errors
 

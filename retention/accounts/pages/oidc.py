@@ -1,10 +1,11 @@
-"""The OpenID Connect exchange, which is allauth's. Imported only where the sso extra is installed."""
+"""The OpenID Connect exchange, which is allauth's."""
 
 from typing import Any
 
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialApp, SocialLogin
+from allauth.socialaccount.providers.base import AuthError
 from django.conf import settings
 from django.http import HttpRequest
 
@@ -39,7 +40,13 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
     def on_authentication_error(
         self, request: HttpRequest, provider: Any, error: Any = None, exception: Any = None, **kwargs: Any
     ) -> None:
-        cause = exception and (exception.__cause__ or exception)
-        raise ImmediateHttpResponse(
-            sso.provider_failed(request, type(cause).__name__ if cause else str(error))
-        )
+        # Never the exception's text, which may quote a token.
+        if exception:
+            cause = type(exception.__cause__ or exception).__name__
+        elif "state" not in kwargs["extra_context"]:
+            cause = sso.UNEXPECTED
+        elif error == AuthError.CANCELLED:
+            cause = "cancelled"
+        else:
+            cause = f"the provider answered {request.GET.get('error', '')[:60]!r}"
+        raise ImmediateHttpResponse(sso.provider_failed(request, cause))

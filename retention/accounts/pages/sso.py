@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -27,6 +28,7 @@ from retention.web.access import actor_of
 logger = logging.getLogger(__name__)
 
 PROVIDER_ID = "oidc"
+UNEXPECTED = "unexpected answer"
 # The browser could drop these, so what counts is the answer's `auth_time`, which `max_age` demands.
 _ASK_AFRESH = {"prompt": "login", "max_age": "60"}
 
@@ -71,7 +73,7 @@ def arrive(request: HttpRequest, claims: Claims, errand: dict[str, Any], to: str
         if errand["user"] != request.user.pk:
             raise Forbidden(_("Your session changed while you were away. Start again."), "session_changed")
         if errand["intent"] == "connect":
-            identities.connect(actor_of(request), claims=claims)
+            update_session_auth_hash(request, identities.connect(actor_of(request), claims=claims))
             messages.success(request, _("Single sign-on is connected to your account."))
             return redirect("accounts:me")
         if errand["intent"] == "link":
@@ -87,6 +89,10 @@ def arrive(request: HttpRequest, claims: Claims, errand: dict[str, Any], to: str
 def provider_failed(request: HttpRequest, cause: str) -> HttpResponse:
     if cause == "cancelled":
         return _trouble(request, _("Single sign-on was cancelled, or the provider refused it."), 403)
+    if cause == UNEXPECTED:
+        return _trouble(
+            request, _("This sign-in took too long, or began in another browser. Start again."), 400
+        )
     logger.warning("Single sign-on failed: %s", cause)
     return _trouble(
         request, _("The provider could not be reached, or its answer was not valid. Try again."), 503

@@ -35,6 +35,8 @@ if RETENTION_OIDC_ISSUER or RETENTION_OIDC_CLIENT_ID or RETENTION_OIDC_CLIENT_SE
             "single sign-on needs the provider's https:// address, "
             "such as https://login.microsoftonline.com/TENANT_ID/v2.0.",
         )
+    if urlsplit(RETENTION_OIDC_ISSUER).path.startswith(("/common/", "/organizations/")):
+        raise bad_setting("RETENTION_OIDC_ISSUER", "write your own tenant's id for common or organizations.")
     if not RETENTION_OIDC_CLIENT_ID:
         raise bad_setting(
             "RETENTION_OIDC_CLIENT_ID", "write the client id that the provider gave the console."
