@@ -39,10 +39,10 @@ def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days:
     if export.removed_at:
         raise ExportError(f"The export of run {run_id} was removed, so this run cannot go on. Start another.")
     export.written_at, export.expires_at = now, max(export.expires_at, expiry)
-    export.revision += 1
+    export.revision = F("revision") + 1
     export.save(update_fields=["written_at", "expires_at", "revision"])
     return ExportFile.objects.create(
-        export=export,
+        export_id=export.pk,
         name=written.name,
         sha256=written.sha256,
         size=written.size,

@@ -10,13 +10,14 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
+from retention.core.durable import PARTIAL_SUFFIX
 from retention.store.tables import Table
 
 _TIME = "%Y%m%dT%H%M%S%fZ"
 _FOLDER = re.compile(r"run-(\d{1,18})", re.ASCII)
 _BATCH = re.compile(
     rf"run-\d+/(?P<table>{'|'.join(Table.values)})-(?P<time>\d{{8}}T\d{{12}}Z)-[0-9a-f]{{16}}\.v1\.jsonl\.gz"
-    r"(?:\.age)?(?P<partial>\.\w+\.partial)?",
+    r"(?:\.age)?(?:\.\w+\.partial)?",
     re.ASCII,
 )
 
@@ -43,6 +44,10 @@ def base_name(name: str) -> str:
 
 def is_manifest(name: str) -> bool:
     return base_name(name).startswith("manifest-") and name.endswith(".json")
+
+
+def is_partial(name: str) -> bool:
+    return name.endswith(PARTIAL_SUFFIX)
 
 
 def batch_facts(name: str) -> tuple[Table, datetime] | None:

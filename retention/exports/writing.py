@@ -47,7 +47,11 @@ def write_batch(*, run_id: int, table: Table, rows: Sequence[WholeRow]) -> Writt
     del lines  # a batch can be tens of megabytes
     content = codec.pack(plain, key)
     storage.save(name, content)
-    written = WrittenFile(
+    if not _reads_back(name, content, plain, key):
+        with suppress(ExportError):
+            storage.delete(name)
+        raise ExportError(f"The export file {name} did not read back as it was written.")
+    return WrittenFile(
         name=name,
         sha256=hashlib.sha256(content).hexdigest(),
         size=len(content),
@@ -56,17 +60,12 @@ def write_batch(*, run_id: int, table: Table, rows: Sequence[WholeRow]) -> Writt
         encryption_key=str(key.to_public()) if key else "",
         written_at=started_at,
     )
-    if not _reads_back(name, content, plain, key):
-        abandon(written)
-        raise ExportError(f"The export file {name} did not read back as it was written.")
-    return written
 
 
 def abandon(written: WrittenFile) -> None:
     """Delete a file that is certainly named by no intent. One that stays is cleared later, as a stray."""
-    if written.name:
-        with suppress(ExportError):
-            storage.delete(written.name)
+    with suppress(ExportError):
+        storage.delete(written.name)
 
 
 def _key() -> Identity | None:

@@ -1,6 +1,5 @@
 """The two files that hold the secret keys, oldest first, in forms that `age` and `openssl` read."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,12 +14,10 @@ from pyrage.x25519 import Identity
 
 from retention.core.durable import make_folder, write_durably
 from retention.keys.errors import KeyProblem
-from retention.keys.public import as_pem, parse_public_key, spell
+from retention.keys.public import PEM_BLOCK, as_pem, parse_public_key, spell
 
 ENCRYPTION_FILE = "age-identities.txt"
 SIGNING_FILE = "signing-keys.pem"
-
-_PEM_BLOCK = re.compile(r"-----BEGIN .*?-----END [A-Z ]+-----", re.DOTALL)
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +90,7 @@ def _identities(text: str) -> dict[str, Identity]:
 
 @lru_cache(maxsize=1)
 def _signing_keys(text: str) -> tuple[dict[str, Ed25519PrivateKey], dict[str, Ed25519PublicKey]]:
-    keys = [_parse_pem(block) for block in _PEM_BLOCK.findall(text)]
+    keys = [_parse_pem(block) for block in PEM_BLOCK.findall(text)]
     secret = {spell(key.public_key()): key for key in keys if isinstance(key, Ed25519PrivateKey)}
     public = [key.public_key() if isinstance(key, Ed25519PrivateKey) else key for key in keys]
     return secret, {spell(key): key for key in public}

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat,
 from retention.keys.errors import KeyProblem
 
 _SHORT_FORM = re.compile(r"(?:ed25519:)?([0-9a-f]{64})", re.IGNORECASE)
+PEM_BLOCK = re.compile(r"-----BEGIN .*?-----END [A-Z ]+-----", re.DOTALL)
 
 
 def spell(key: Ed25519PublicKey) -> str:
@@ -17,6 +18,12 @@ def spell(key: Ed25519PublicKey) -> str:
 
 def as_pem(key: Ed25519PublicKey) -> str:
     return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
+def parse_public_keys(text: str) -> dict[str, Ed25519PublicKey]:
+    """One key, or several as `public_key --all` prints them, by their short forms."""
+    spellings = PEM_BLOCK.findall(text) or re.split(r"(?<=\S)\s+(?=ed25519:)", text)
+    return {spell(key): key for key in map(parse_public_key, spellings)}
 
 
 def parse_public_key(text: str) -> Ed25519PublicKey:

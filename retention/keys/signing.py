@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from approvals.canonical import canonical
 from retention.keys import files, keyring
 from retention.keys.errors import BadSignature
-from retention.keys.public import parse_public_key, spell
+from retention.keys.public import parse_public_keys, spell
 
 
 def sign(document: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +46,6 @@ def _trusted_key(signer: str, public_key: str | None) -> Ed25519PublicKey:
         if (own := files.load().trusted.get(signer)) is None:
             raise BadSignature(f"{claimed}, which is not among this console's keys.")
         return own
-    given = parse_public_key(public_key)
-    if spell(given) != signer:
+    if (given := parse_public_keys(public_key).get(signer)) is None:
         raise BadSignature(f"{claimed}, which is not the key given.")
     return given

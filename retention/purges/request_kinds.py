@@ -1,5 +1,6 @@
 """Importing a kind registers it."""
 
+from retention.purges.export_deletion_kind import ExportDeletionKind
 from retention.purges.purge_kind import PurgeKind
 
-__all__ = ["PurgeKind"]
+__all__ = ["ExportDeletionKind", "PurgeKind"]

@@ -84,6 +84,10 @@ def deleted_by(run: Run, chosen: Filter, *, after_seq: int = 0) -> Iterator[tupl
         yield after_seq, [(seq, row) for seq, row in page if seq <= after_seq and chosen.matches(row)]
 
 
+def deleted_rows(run: Run) -> QuerySet[FrozenRow]:
+    return _unskipped(run.rowset_id or 0).filter(seq__lte=run.done_seq)
+
+
 def batch_that_deleted(run: Run, seq: int) -> Batch | None:
     """For a frozen row that is not skipped."""
     batch = run.batches.filter(state=BatchState.DONE, last_seq__gte=seq).order_by("last_seq").first()

@@ -20,7 +20,7 @@ class Command(ConsoleCommand):
         choice.add_argument(
             "--give-up-lost",
             action="store_true",
-            help="go on without keys that have no copy left; the exports that they encrypted never open again",
+            help="go on without keys that have no copy left; the exports that need them stay unreadable",
         )
 
     def handle(self, *args: Any, prepare: bool, give_up_lost: bool, **options: Any) -> None:
@@ -36,5 +36,5 @@ class Command(ConsoleCommand):
             f"Now using the keys of {pin}.\n"
             f"Encryption: {pin.encryption_key}\n"
             f"Signing:    {pin.signing_key}\n"
-            f"Back up {files.folder()}. A machine that lacks these keys cannot export or sign until it has them."
+            f"Back up {files.folder()}. Another machine cannot export or sign until it has these keys."
         )

@@ -1,0 +1,126 @@
+"""How long an export is kept, and its removal: when its time is up, or earlier on an approved request."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Q, QuerySet, Sum
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.models import OPEN_STATES, Request
+from approvals.services import open_request
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Subject
+from retention.audit.recording import change, record, serialized
+from retention.core.actors import WORKER, Actor
+from retention.core.errors import Conflict
+from retention.exports.audit_actions import REMOVE_EXPORT
+from retention.exports.catalog import kept_export
+from retention.exports.clearing import clear_files
+from retention.exports.models import Export
+from retention.exports.turns import one_turn
+from retention.policies.models import Safeguards
+from retention.purges.export_holds import hold_over, holds_in_force
+from retention.runs.models import RESUMABLE_STATES, UNFINISHED_STATES, BatchState, Run
+from retention.runs.pruning import JOURNAL_LIFE
+from retention.worker.queue import enqueue
+
+KIND = "export_deletion"
+
+
+def with_totals() -> QuerySet[Export]:
+    kept = Q(files__discarded_at=None)
+    return Export.objects.annotate(
+        file_count=Count("files", filter=kept),
+        row_count=Sum("files__row_count", filter=kept, default=0),
+        size=Sum("files__size", filter=kept, default=0),
+    )
+
+
+def kept_until(export: Export, safeguards: Safeguards | None = None) -> datetime:
+    """Lengthening `export_keep_days` reaches existing exports, and shortening it does not."""
+    days = (safeguards or Safeguards.current()).export_keep_days
+    return max(export.expires_at, export.written_at + timedelta(days=days))
+
+
+def obstacle_to_removal(export: Export) -> Conflict | None:
+    run = Run.objects.select_related("rowset").get(pk=export.run_id)
+    return _unfinished_work(run) or _hold_obstacle(run)
+
+
+def check_removable(export: Export) -> None:
+    if obstacle := obstacle_to_removal(export):
+        raise obstacle
+
+
+def _unfinished_work(run: Run) -> Conflict | None:
+    going = Q(state__in=UNFINISHED_STATES) | Q(batches__state=BatchState.OPEN)
+    if run.needs_wrapping_up or Run.objects.filter(going, pk=run.pk).exists():
+        message = _("Run %(run)s has not finished. Let it finish, or cancel it.")
+        return Conflict(message % {"run": run.pk}, "still_running")
+    resumable = Q(state__in=RESUMABLE_STATES, finished_at__gt=timezone.now() - JOURNAL_LIFE)
+    if restore := run.restores.filter(going | resumable).first():
+        message = _("Run %(run)s, a restore from this export, has not finished. Let it finish, or cancel it.")
+        return Conflict(message % {"run": restore.pk}, "being_restored")
+    return None
+
+
+def _hold_obstacle(run: Run) -> Conflict | None:
+    if hold := hold_over(run):
+        return Conflict(_("Hold %(hold)s covers rows in this export.") % {"hold": hold.pk}, "held")
+    return None
+
+
+def remove_expired_exports() -> None:
+    has_time = one_turn()
+    # In no fixed order, or exports that a hold keeps could use up every turn.
+    for export in Export.objects.filter(removed_at=None, expires_at__lte=timezone.now()).order_by("?"):
+        if not has_time():
+            return
+        holds = holds_in_force(export.table)
+        # Searching the rows for held ones can be slow, so it is done first, without the lock.
+        if kept_until(export) > timezone.now() or obstacle_to_removal(export):
+            continue
+        with serialized():
+            export.refresh_from_db()
+            still_due = not export.removed_at and kept_until(export) <= timezone.now()
+            run = Run.objects.get(pk=export.run_id)
+            if still_due and holds == holds_in_force(export.table) and not _unfinished_work(run):
+                remove(WORKER, export)
+
+
+def open_removal_request(run_id: int) -> Request | None:
+    requests = Request.objects.filter(kind=KIND, state__in=OPEN_STATES).exclude(expires_at__lte=timezone.now())
+    return next((request for request in requests if request.terms["run"] == run_id), None)
+
+
+def request_removal(actor: Actor, run_id: int, *, reason: str) -> Request:
+    with change(actor, REMOVE_EXPORT, Subject("export", run_id)):
+        require(actor, Role.OPERATOR)
+        export = kept_export(run_id)
+        if earlier := open_removal_request(run_id):
+            message = _("Request %(id)s already asks for this export to be deleted.")
+            raise Conflict(message % {"id": earlier.pk}, "already_requested")
+        check_removable(export)
+        terms = {**removal_terms(export), "kept_until": kept_until(export).isoformat()}
+        return open_request(actor, kind=KIND, terms=terms, reason=reason)
+
+
+def removal_terms(export: Export) -> dict[str, object]:
+    totals = with_totals().filter(pk=export.pk).values("row_count", "file_count", "size").get()  # type: ignore[misc]
+    return {"run": export.run_id, "table": export.table, **totals}
+
+
+def remove(actor: Actor, export: Export, request: Request | None = None) -> None:
+    """For callers that hold the console's lock and have found no obstacle. The worker deletes the files."""
+    export.removed_at, export.deletion_request_id = timezone.now(), request.pk if request else None
+    export.save(update_fields=["removed_at", "deletion_request_id"])
+    record(
+        actor,
+        REMOVE_EXPORT,
+        replace(export.subject, thread=f"request:{request.pk}" if request else ""),
+        before={**removal_terms(export), "kept_until": kept_until(export).isoformat()},
+        reason=request.reason if request else "Its time was up.",
+    )
+    enqueue(clear_files)

@@ -1,0 +1,125 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from retention.audit.models import Entry
+from retention.exports import catalog
+from retention.exports.models import Export, UnknownFile
+from retention.exports.writing import write_batch
+from retention.policies.models import StorePin
+from retention.purges.export_strays import clear_strays
+from retention.runs.models import Batch
+from retention.store.connection import open_store
+from retention.store.tables import Table
+from tests.support.people import browser_of
+from tests.support.work import approved_purge, finish
+
+
+@pytest.fixture
+def run(queue, operator, approver):
+    queue.add("dlq", 3)
+    return approved_purge(operator, approver)
+
+
+@pytest.fixture
+def written(run, queue):
+    """What a worker leaves if it dies between writing a file and journalling its intent."""
+    with open_store() as store:
+        rows = store.read_whole(Table.DLQ, list(queue.ids("dlq")))
+    return write_batch(run_id=run.pk, table=Table.DLQ, rows=rows)
+
+
+@pytest.fixture
+def stray(written, export_folder):
+    return export_folder / written.name
+
+
+@pytest.fixture
+def tidy(time_machine):
+    def after(hours=25):
+        time_machine.move_to(timezone.now() + timedelta(hours=hours))
+        clear_strays()
+
+    return after
+
+
+def test_it_goes_if_its_rows_are_still_in_the_store_but_never_while_it_may_be_in_flight(stray, tidy):
+    tidy(hours=23)
+    assert stray.exists()
+
+    tidy(hours=2)
+
+    assert not stray.exists()
+    assert stray.name in Entry.objects.get(action="export.clear_stray").subject_label
+
+
+def test_it_goes_once_another_attempt_deleted_its_rows_and_that_attempts_file_stays(run, stray, tidy):
+    finish(run)
+
+    tidy()
+
+    assert [path.name for path in stray.parent.glob("*.age")] == [Batch.objects.get().file.name.split("/")[1]]
+
+
+def test_it_stays_if_that_attempt_is_only_inferred(run, stray, tidy):
+    finish(run)
+    Batch.objects.update(recovered=True)
+
+    tidy()
+
+    assert stray.exists()
+
+
+def test_what_a_console_restored_from_a_backup_has_forgotten_stays_and_is_shown(run, queue, stray, tidy, viewer):
+    queue.remove("dlq", min(queue.ids("dlq")))
+    assert finish(run).skipped["missing"] == 1
+
+    tidy()
+
+    assert stray.exists()
+    assert stray.name in browser_of(viewer).get("/exports/").text
+    stray.unlink()
+    tidy()
+    assert not UnknownFile.objects.exists()
+
+
+def test_it_stays_if_a_manifest_lists_it(run, written, stray, tidy):
+    file = catalog.register_file(run_id=run.pk, table=Table.DLQ, written=written, keep_days=1)
+    catalog.write_manifest(run.pk)
+    file.delete()
+    Export.objects.all().delete()
+
+    tidy()
+
+    assert stray.exists()
+
+
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        lambda queue, stray: queue.edit(min(queue.ids("dlq"))),
+        lambda queue, stray: stray.write_bytes(b"another console's key"),
+        lambda queue, stray: StorePin.objects.all().delete(),
+    ],
+    ids=["edited", "unreadable", "another store"],
+)
+def test_in_doubt_it_stays(queue, stray, tidy, doubt):
+    doubt(queue, stray)
+
+    tidy()
+
+    assert stray.exists() and UnknownFile.objects.count() == 1
+
+
+def test_half_a_file_goes_and_other_peoples_files_stay(stray, tidy, export_folder):
+    half = stray.rename(f"{stray}.a1b2_c.partial")
+    half.write_bytes(b"age-encr")
+    others = [stray.parent / "notes.txt", export_folder / "checkpoints" / half.name]
+    for path in others:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("Not an export")
+
+    tidy()
+
+    assert not half.exists() and all(path.exists() for path in others)
