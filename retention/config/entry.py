@@ -1,5 +1,6 @@
 """The `retention-console` command, and `manage.py`."""
 
+import logging
 import os
 import sys
 from typing import NoReturn
@@ -8,10 +9,23 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 
+from retention.config.variables import check_names
 from retention.core.failures import ExpectedFailure
 
+logger = logging.getLogger(__name__)
+
 # These make a console database, check it themselves, or never open it.
-_BEFORE_MIGRATE = {"migrate", "demo", "serve", "qcluster", "sample_store", "--print-grants", "--help", "-h"}
+_BEFORE_MIGRATE = {
+    "verify_receipt",
+    "migrate",
+    "demo",
+    "serve",
+    "qcluster",
+    "sample_store",
+    "--print-grants",
+    "--help",
+    "-h",
+}
 
 
 def _refuse(error: Exception) -> NoReturn:
@@ -22,7 +36,10 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "retention.config.settings")
     arguments = sys.argv[1:] or ["help"]
     try:
+        warnings = check_names()
         django.setup()
+        for warning in warnings:
+            logger.warning(warning)
         ours = get_commands().get(arguments[0], "").startswith("retention.")
         options = [argument for argument in arguments if argument.startswith("-")]
         if ours and not _BEFORE_MIGRATE & {arguments[0], *options}:

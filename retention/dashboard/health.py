@@ -3,6 +3,7 @@
 from django.db import Error
 
 from retention.core.failures import ExpectedFailure
+from retention.store.connection import open_store
 from retention.worker.health import is_alive
 
 _STORE_SECONDS = 3
@@ -17,8 +18,6 @@ def readiness() -> dict[str, bool]:
 
 
 def _store_answers() -> bool:
-    from retention.store.connection import open_store
-
     try:
         with open_store(time_limit=_STORE_SECONDS) as store:
             store.now()

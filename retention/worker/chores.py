@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 from django_q.models import Task
 
-from retention.worker.models import Heartbeat
+from retention.worker.models import ChoreTurn, Heartbeat
 
 _FAILURES_KEPT = 200
 
@@ -39,3 +39,4 @@ def prune_worker_records() -> None:
     cutoff = max([week_ago, *newest[_FAILURES_KEPT : _FAILURES_KEPT + 1]])
     Task.objects.filter(stopped__lte=cutoff).delete()
     Heartbeat.objects.filter(at__lt=week_ago).delete()
+    ChoreTurn.objects.filter(due_at__lt=week_ago).delete()  # those that an upgrade removed

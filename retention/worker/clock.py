@@ -39,7 +39,6 @@ def take_turn(name: str, chore: Chore) -> datetime:
     if not ours:
         return due_at
     turn = ChoreTurn.objects.filter(name=name)
-    link.send(Report.BUSY)
     try:
         with log_context.bound(chore=name):
             chore.function()
@@ -51,14 +50,13 @@ def take_turn(name: str, chore: Chore) -> datetime:
     else:
         if turn.filter(failing=True).exists():
             turn.update(failing=False)
-    finally:
-        link.send(Report.IDLE)
     return due_at
 
 
 def _repeat(name: str, chore: Chore) -> None:
     pause = 0.0
     while not link.stop_requested(wait=pause):
+        link.send(Report.BUSY)
         try:
             pause = (take_turn(name, chore) - timezone.now()).total_seconds()
         except db.Error:
@@ -67,6 +65,7 @@ def _repeat(name: str, chore: Chore) -> None:
             db.connections.close_all()
         if chore.every >= _KEEP_CONNECTION_UNDER:
             db.connections.close_all()
+        link.send(Report.IDLE)
         pause = min(max(pause, 0.05), _RETRY_AFTER.total_seconds())
 
 

@@ -18,8 +18,12 @@ HEARTBEAT_SECONDS = 5
 _ALIVE_FOR = timedelta(seconds=45)
 
 
+def _machine() -> str:
+    return f"{socket.gethostname()[:100]}:"
+
+
 def cluster_name(process_group: int) -> str:
-    return f"{socket.gethostname()[:100]}:{process_group}"
+    return f"{_machine()}{process_group}"
 
 
 def write_heartbeat() -> None:
@@ -33,8 +37,9 @@ def last_heartbeat() -> datetime | None:
     return Heartbeat.objects.aggregate(last=Max("at"))["last"]
 
 
-def live_clusters() -> int:
-    return Heartbeat.objects.filter(at__gte=timezone.now() - _ALIVE_FOR, stopped=False).count()
+def live_clusters(*, on_this_machine: bool = False) -> int:
+    live = Heartbeat.objects.filter(at__gte=timezone.now() - _ALIVE_FOR, stopped=False)
+    return (live.filter(cluster__startswith=_machine()) if on_this_machine else live).count()
 
 
 def is_alive() -> bool:

@@ -21,8 +21,10 @@ from retention.worker.vitals import Vitals
 logger = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.2
-# For a batch in flight. The deployment files give the whole process 30 seconds.
+# For a batch in flight. The deployment files give the whole process 40 seconds.
 _GRACE_SECONDS = 20
+# A chore that is cut short runs again at its next turn.
+_CHORE_SECONDS = 3
 # Once nothing is at work, a cluster that still has not stopped is wedged.
 _LINGER_SECONDS = 2
 _LONGEST_RESTART_PAUSE = 30
@@ -88,7 +90,7 @@ class SupervisedCluster:
         asked = last_busy = time.monotonic()
         while (now := time.monotonic()) - asked < _GRACE_SECONDS:
             self.look()
-            if self._vitals.busy:
+            if self._vitals.has_batch_in_flight() or (self._vitals.busy and now - asked < _CHORE_SECONDS):
                 last_busy = now
             elif self._head.poll() is not None or now - last_busy > _LINGER_SECONDS:
                 break

@@ -57,6 +57,9 @@ class Vitals:
     def busy_processes(self) -> set[int]:
         return {process for process, _ in self.busy}
 
+    def has_batch_in_flight(self) -> bool:
+        return bool(self.watched or self.busy_processes() - {self.head})
+
     def frozen_processes(self, now: float) -> set[int]:
         silent = {process for (process, _), at in self.watched.items() if now - at > self.lease}
         return silent | {process for (process, _), at in self.busy.items() if now - at > self.task_limit}

@@ -36,6 +36,20 @@ def answers(url):
         return False
 
 
+def descendants(process):
+    return psutil.Process(process.pid).children(recursive=True)
+
+
+def running(processes):
+    """Those of these psutil processes that have not ended."""
+    left = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                left.append(process)
+    return left
+
+
 def kill_tree(process):
     with suppress(psutil.NoSuchProcess):
         root = psutil.Process(process.pid)

@@ -1,9 +1,11 @@
 from pathlib import Path
 
-from retention.config.environment import env
+from retention.config.environment import bad_setting, env
 from retention.config.settings.sign_in import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE
 
 RETENTION_ENVIRONMENT = env.str("RETENTION_ENVIRONMENT", "")
+if len(RETENTION_ENVIRONMENT) > 40 or not RETENTION_ENVIRONMENT.isprintable():
+    raise bad_setting("RETENTION_ENVIRONMENT", "write a name of up to 40 characters, such as Production.")
 
 _package = Path(__file__).resolve().parents[2]
 # A wheel carries the templates inside the package; a checkout has them beside it.
@@ -60,6 +62,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "retention.web.time_zones.ViewerTimeZoneMiddleware",
+    "retention.web.storable.StorableTextMiddleware",
     "retention.web.access.AccessMiddleware",
     *SIGN_IN_MIDDLEWARE,
     "retention.web.error_pages.ErrorPageMiddleware",
@@ -82,6 +85,7 @@ TEMPLATES = [
     },
 ]
 FORM_RENDERER = "retention.web.forms.Renderer"
+CSRF_FAILURE_VIEW = "retention.web.error_pages.csrf_failure"
 
 STATIC_URL = "/static/"
 # Files are served from the installed packages, so there is no collectstatic step to forget.

@@ -1,4 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from retention.notifications.pages import outbox
 
 app_name = "notifications"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("notifications/", outbox.outbox, name="list"),
+    path("notifications/test/", outbox.send_test, name="test"),
+    path("notifications/retry/", outbox.retry, name="retry"),
+]

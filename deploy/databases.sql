@@ -1,0 +1,20 @@
+-- Run by sqlcmd each time the Compose stack starts. It takes the password from its environment.
+IF SUSER_ID('retention') IS NULL
+    CREATE LOGIN retention WITH PASSWORD = '$(CONSOLE_DATABASE_PASSWORD)', CHECK_POLICY = OFF;
+ELSE
+    ALTER LOGIN retention WITH PASSWORD = '$(CONSOLE_DATABASE_PASSWORD)';
+GO
+
+IF DB_ID('retention') IS NULL
+BEGIN
+    CREATE DATABASE retention;
+    -- Pages must not wait for the worker's transactions.
+    ALTER DATABASE retention SET READ_COMMITTED_SNAPSHOT ON;
+END;
+IF DB_ID('sample_jobs') IS NULL
+    CREATE DATABASE sample_jobs;
+GO
+
+ALTER AUTHORIZATION ON DATABASE::retention TO retention;
+ALTER AUTHORIZATION ON DATABASE::sample_jobs TO retention;
+GO

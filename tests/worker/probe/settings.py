@@ -1,0 +1,4 @@
+from retention.config.settings import *  # noqa: F403
+from retention.config.settings import INSTALLED_APPS
+
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.worker.probe"]
