@@ -15,10 +15,10 @@ class Provider:
         self.url = url
 
     def know(self, subject, **claims):
-        """From now on, this subject's ID token has these claims."""
+        """From now on, this subject's ID token has these claims. The provider fills in a missing
+        `auth_time` itself, so only None takes that one away."""
         claims = {"auth_time": int(time.time()), **claims}
-        present = {name: value for name, value in claims.items() if value is not None}
-        requests.put(f"{self.url}/users/{subject}", json=present, timeout=10).raise_for_status()
+        requests.put(f"{self.url}/users/{subject}", json=claims, timeout=10).raise_for_status()
 
     def answer(self, client, form, intent="sign_in", to="/"):
         """Leaves for the provider, and returns the address that it sends the browser back to."""

@@ -22,7 +22,11 @@ from tests.accounts.steps import (
 from tests.support.installation import free_port
 from tests.support.people import browser_of
 
-pytestmark = [pytest.mark.servers, pytest.mark.django_db]
+pytestmark = [
+    pytest.mark.servers,
+    pytest.mark.django_db,
+    pytest.mark.filterwarnings("ignore:get_jwt_config:DeprecationWarning"),  # the test provider's own
+]
 
 
 def invitation(admin):
@@ -136,7 +140,7 @@ def test_deactivation_and_the_second_factor_still_apply(provider, viewer, operat
     assert entries("account.sign_in")[-1].details == {"method": "sso", "second_factor": "totp"}
 
 
-@pytest.mark.parametrize("auth_time", [None, int(time.time()) - 3600])
+@pytest.mark.parametrize("auth_time", [None, int(time.time()) - 3600], ids=["no time", "an hour ago"])
 def test_a_silent_sign_in_cannot_approve_until_the_provider_has_asked_again(
     provider, admin, approver, viewer, settings, auth_time
 ):
