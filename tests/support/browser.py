@@ -1,6 +1,10 @@
 """Driving Chromium, and the checks that every page must pass."""
 
+import os
+import re
 from importlib.resources import files
+from itertools import count
+from pathlib import Path
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
@@ -25,6 +29,7 @@ _SETTLED = """() => document.fonts.status === "loaded"
 _OVERFLOW = "() => document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 _problems = WeakKeyDictionary()
+_pictures = count(1)
 
 
 def new_page(browser, base_url, *, phone=False, dark=False, **options):
@@ -87,6 +92,9 @@ def check_page(page):
     """Fails on a serious axe-core finding or sideways scrolling now, and on any console error,
     CSP violation, missing file or outside request since the last check."""
     settle(page)
+    if folder := os.environ.get("RETENTION_TEST_SCREENSHOTS"):
+        name = re.sub(r"\W+", "-", urlsplit(page.url).path).rstrip("-")
+        screenshot(page, Path(folder) / f"{next(_pictures):03}{name}-{page.viewport_size['width']}.png")
     if not page.evaluate("() => 'axe' in window"):
         page.evaluate(_AXE.read_text(encoding="utf-8"))
     found = page.evaluate(_RUN_AXE)
