@@ -1,13 +1,54 @@
+"""Figures that the worker gathers, so that the overview never reads the job store. They decide nothing."""
+
 from django.db import models
 
 from retention.policies.models import Policy
+from retention.store.tables import Table
+
+
+class TableFigure(models.Model):
+    """A table as last counted. A failed attempt leaves the earlier figures, and says why."""
+
+    table = models.CharField(max_length=10, choices=Table, primary_key=True)
+    tried_at = models.DateTimeField()
+    seconds = models.FloatField(default=0)  # how long that attempt took
+    basis = models.CharField(max_length=64, blank=True)  # a digest of the rules and runs at the time
+    problem = models.TextField(blank=True)
+
+    gathered_at = models.DateTimeField(null=True)
+    rows = models.BigIntegerField(default=0)
+    bytes = models.BigIntegerField(null=True)
+    oldest = models.CharField(max_length=27, blank=True)
+    queues = models.JSONField(default=list)  # [name, rows], largest first
+    # The age chart: "edges", "counts", "expired", and the default policy's "cutoff".
+    ages = models.JSONField(default=dict)
+    older_than = models.JSONField(default=dict)  # rows, by an age in days
+
+    def __str__(self) -> str:
+        return f"figure of {self.table}"
+
+
+class DayFigure(models.Model):
+    """What came into a table and what the console deleted from it on one UTC day."""
+
+    table = models.CharField(max_length=10, choices=Table)
+    day = models.DateField()
+    added = models.BigIntegerField(default=0)
+    deleted = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["table", "day"], name="one_figure_per_day")]
+
+    def __str__(self) -> str:
+        return f"{self.table} on {self.day}"
 
 
 class PolicyFigure(models.Model):
     """How far behind a policy is, as the worker last counted it."""
 
     policy = models.OneToOneField(Policy, models.CASCADE, related_name="figure")
-    overdue_rows = models.BigIntegerField()
+    expired_rows = models.BigIntegerField(default=0)  # past the cutoff and under no hold
+    overdue_rows = models.BigIntegerField()  # those that were already so when it was last due to run
     gathered_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -50,3 +50,9 @@ def times_after(schedule: str, time_zone: str, moment: datetime) -> Iterator[dat
         # Within a repeated hour the first answer may lie in that hour's earlier pass.
         if (due := local.astimezone(UTC)) > moment:
             yield due
+
+
+def last_time_before(schedule: str, time_zone: str, moment: datetime) -> datetime:
+    """When the schedule last came round, in UTC."""
+    earlier = CronSim(schedule, moment.astimezone(ZoneInfo(time_zone)), reverse=True)
+    return min(next(earlier, moment).astimezone(UTC), moment)

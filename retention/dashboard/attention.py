@@ -1,0 +1,141 @@
+"""What needs a person now, the most pressing first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from approvals.inbox import waiting_for
+from approvals.kinds import kind_of
+from retention.accounts.models import Role
+from retention.accounts.roles import roles_of
+from retention.audit.verifications import latest_result
+from retention.core.actors import Actor
+from retention.dashboard.standing import Standing
+from retention.policies.models import Hold
+from retention.runs.causes import Cause
+from retention.runs.models import Run, RunState
+from retention.worker.health import is_alive, last_heartbeat
+
+_MOST_OF_A_KIND = 5
+_QUEUES_NAMED = 3
+# After this, a failure that nobody took up is history.
+_NEWS_FOR = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Item:
+    icon: str
+    tone: str
+    title: str
+    text: str = ""
+    url: str = ""
+    at: datetime | None = None
+
+
+def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
+    return [
+        *_audit(actor),
+        *_requests(actor),
+        *_worker(),
+        *_store(standings),
+        *_runs(),
+        *_holds(),
+        *_unbounded(standings),
+    ]
+
+
+def _audit(actor: Actor) -> Iterator[Item]:
+    if roles_of(actor.user) & {Role.AUDITOR, Role.ADMIN} and (last := latest_result()) and last.is_broken:
+        title = _("The audit history is not intact")
+        yield Item("audit", "failure", title, url=reverse("audit:proof"), at=last.updated_at)
+
+
+def _requests(actor: Actor) -> Iterator[Item]:
+    waiting = waiting_for(actor)
+    for request in waiting[:_MOST_OF_A_KIND]:
+        title, url = kind_of(request).title(request), request.get_absolute_url()
+        yield Item("inbox", "info", title, _("Waits for your decision."), url, request.submitted_at)
+    if more := len(waiting[_MOST_OF_A_KIND:]):
+        title = ngettext("%(count)d more request waits for you", "%(count)d more requests wait for you", more)
+        yield Item("inbox", "info", title % {"count": more}, url=reverse("approvals:inbox"))
+
+
+def _worker() -> Iterator[Item]:
+    if not is_alive():
+        text = _(
+            "Nothing is cleaned, purged or counted without one. Start the serve or qcluster command on the host."
+        )
+        yield Item("warning", "failure", _("No worker is running"), text, at=last_heartbeat())
+
+
+def _store(standings: list[Standing]) -> Iterator[Item]:
+    if not settings.RETENTION_STORE_URL:
+        problems = [_("RETENTION_STORE_URL is not set.")]
+    else:
+        problems = list(dict.fromkeys(standing.problem for standing in standings if standing.problem))
+    for problem in problems:
+        yield Item(
+            "database", "failure", _("The job store cannot be read"), problem, reverse("dashboard:store")
+        )
+
+
+def _runs() -> Iterator[Item]:
+    made_good = Run.objects.filter(
+        policy=OuterRef("policy"), pk__gt=OuterRef("pk"), state=RunState.SUCCEEDED, max_rows=None
+    )
+    ended_badly = Q(
+        state__in=[RunState.FAILED, RunState.INCOMPLETE], finished_at__gt=timezone.now() - _NEWS_FOR
+    )
+    runs = Run.objects.filter(ended_badly | Q(state=RunState.PAUSED), ~Exists(made_good)).order_by("-pk")
+    titles: dict[str, str] = {
+        RunState.FAILED: _("%(run)s failed"),
+        RunState.INCOMPLETE: _("%(run)s is incomplete"),
+        RunState.PAUSED: _("%(run)s is paused"),
+    }
+    shown = list(runs[: _MOST_OF_A_KIND + 1])
+    for run in shown[:_MOST_OF_A_KIND]:
+        tone, why = (
+            "warning" if run.state == RunState.PAUSED else "failure",
+            run.cause and Cause(run.cause).label,
+        )
+        yield Item(
+            "run", tone, titles[run.state] % {"run": run}, str(why), run.get_absolute_url(), run.finished_at
+        )
+    if shown[_MOST_OF_A_KIND:]:
+        yield Item("run", "failure", _("More runs have stopped"), url=reverse("runs:list"))
+
+
+def _holds() -> Iterator[Item]:
+    fallen = Hold.objects.in_force().filter(lapses_at=None, fell_at__gt=timezone.now() - timedelta(days=7))
+    for hold in fallen.order_by("-fell_at")[:_MOST_OF_A_KIND]:
+        title = _("Hold %(id)s covers fewer rows") % {"id": hold.pk}
+        text = _("They were requeued, or removed by another tool.")
+        yield Item("hold", "warning", title, text, hold.get_absolute_url(), hold.fell_at)
+
+
+def _unbounded(standings: list[Standing]) -> Iterator[Item]:
+    for standing in standings:
+        names, queues = {"table": standing.table.label}, standing.queues_without_policy
+        if not standing.policies:
+            url = f"{reverse('policies:new')}?{urlencode({'table': standing.table})}"
+            yield Item(
+                "policy", "warning", _("%(table)s has no policy") % names, _("It grows without limit."), url
+            )
+        elif queues:
+            title = ngettext(
+                "%(table)s: %(count)d queue has no policy in effect",
+                "%(table)s: %(count)d queues have no policy in effect",
+                len(queues),
+            )
+            text = ", ".join(queues[:_QUEUES_NAMED]) + ("…" if queues[_QUEUES_NAMED:] else "")
+            yield Item(
+                "policy", "warning", title % {**names, "count": len(queues)}, text, reverse("policies:list")
+            )

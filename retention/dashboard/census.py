@@ -1,0 +1,101 @@
+"""Counting one table in the job store: its rows by age and queue, and how far behind each policy is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, time, timedelta
+from itertools import accumulate, pairwise
+
+from retention.policies.coverage import Coverage
+from retention.policies.models import Policy
+from retention.policies.reach import cutoff_of, safe_now, scope, unheld_by_queue
+from retention.policies.schedules import last_time_before
+from retention.store.filters import Selection
+from retention.store.interface import JobStore
+from retention.store.stamps import Stamp, from_stamp, to_stamp
+from retention.store.tables import Table
+
+DAYS_CHARTED = 30
+AGES_IN_DAYS = (7, 14, 30, 90, 180, 365)  # the ones that a suggestion chooses from
+_BARS = 26
+_BAR_WIDTHS = tuple(timedelta(hours=hours) for hours in (1, 6, 24, 48, 168, 336, 720, 1440))
+
+
+@dataclass
+class Census:
+    now: datetime
+    bytes: int | None
+    oldest: Stamp
+    queues: list[tuple[str, int]]
+    edges: list[datetime]  # of the age chart
+    rows: int = 0
+    before: dict[datetime, int] = field(default_factory=dict)  # rows older than each time asked about
+    expired: list[int] = field(default_factory=list)  # by bar
+    cutoff: datetime | None = None  # the default policy's
+    behind: dict[int, tuple[int, int]] = field(default_factory=dict)  # expired and overdue rows, by policy
+
+    def bars(self) -> list[int]:
+        totals = [0, *(self.before[edge] for edge in self.edges), self.rows]
+        return [later - earlier for earlier, later in pairwise(totals)]
+
+    def older_than(self) -> dict[str, int]:
+        return {str(days): self.before[self.now - timedelta(days=days)] for days in AGES_IN_DAYS}
+
+
+def midnights(now: datetime) -> list[datetime]:
+    """The starts of the charted UTC days, today's last."""
+    today = datetime.combine(now.date(), time(), now.tzinfo)
+    return [today - timedelta(days=days) for days in reversed(range(DAYS_CHARTED))]
+
+
+def take_census(store: JobStore, table: Table, *, since: datetime | None) -> Census:
+    """`since` is the time of the last census, so that the rows which came after it can be counted."""
+    now, everything = safe_now(store), Selection(table)
+    first = store.scan(everything, limit=1)
+    oldest = first[0].at if first else ""
+    census = Census(
+        now=now,
+        bytes=store.table_size(table).bytes,
+        oldest=oldest,
+        queues=[(group.queue or "", group.rows) for group in store.summarize(everything, ["queue"])],
+        edges=_chart_edges(from_stamp(oldest) if oldest else now, now),
+    )
+    # One pass over the table answers every question about age.
+    ages = [now - timedelta(days=days) for days in AGES_IN_DAYS]
+    times = sorted({*census.edges, *midnights(now), *ages, since or now, now})
+    counts = store.histogram(everything, [to_stamp(moment) for moment in times])
+    census.rows, census.before = sum(counts), dict(zip(times, accumulate(counts), strict=False))
+    _count_expired(store, census, list(Policy.objects.filter(table=table)))
+    return census
+
+
+def _chart_edges(oldest: datetime, now: datetime) -> list[datetime]:
+    """Even steps back from now. Rows from before the widest chart share its first bar."""
+    width = next((width for width in _BAR_WIDTHS if width * _BARS >= now - oldest), _BAR_WIDTHS[-1])
+    steps = min(max((now - oldest) // width, 6), _BARS)
+    return [now - width * step for step in range(steps, 0, -1)]
+
+
+def _count_expired(store: JobStore, census: Census, policies: Sequence[Policy]) -> None:
+    edges = [to_stamp(edge) for edge in census.edges]
+    census.expired = [0] * (len(edges) + 1)
+    shielded = [policy.queue for policy in policies if policy.queue]
+    for policy in policies:
+        if not policy.enabled or (cutoff := cutoff_of(policy, census.now)) is None:
+            continue
+        if not policy.queue:
+            census.cutoff = cutoff
+        expired = replace(scope(policy.table, policy.queue, shielded), cutoff=to_stamp(cutoff))
+        unheld = replace(expired, excluding=expired.excluding + Coverage.of(policy.table).filters)
+        by_bar = store.histogram(unheld, edges)
+        census.expired = [so_far + more for so_far, more in zip(census.expired, by_bar, strict=True)]
+        due = _unheld_rows(store, expired) if any(by_bar) else 0
+        overdue = due
+        if due and policy.schedule:
+            # Rows that expired since its last turn are only waiting for the next.
+            lateness = census.now - last_time_before(policy.schedule, policy.time_zone, census.now)
+            overdue = _unheld_rows(store, replace(expired, cutoff=to_stamp(cutoff - lateness)))
+        census.behind[policy.pk] = (due, overdue)
+
+
+def _unheld_rows(store: JobStore, selection: Selection) -> int:
+    return sum(rows for _, rows in unheld_by_queue(store, selection)[0])

@@ -1,0 +1,75 @@
+"""Policies that would suit the data. They are only offered: a person opens each in the editor."""
+
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from retention.dashboard.standing import Standing
+from retention.policies.keep import keep_in_words
+from retention.policies.models import Safeguards, scope_in_words
+from retention.store.filters import fold
+from retention.store.tables import Table
+
+# A size at which the queue's own dashboard still pages and searches with ease. It is a rule of thumb.
+COMFORTABLE_ROWS = 5_000_000
+# Days to keep, most generous first. Failed jobs are kept longest, since each may be unfinished work.
+_CHOICES = {Table.ARCHIVE: (90, 30, 14, 7), Table.DLQ: (180, 90, 30), Table.METRICS: (90, 30, 14, 7)}
+_NIGHTLY = {Table.ARCHIVE: "0 2 * * *", Table.DLQ: "30 2 * * *", Table.METRICS: "0 3 * * *"}
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    table: Table
+    days: int
+    queue: str = ""
+    rows_per_day: int = 0
+    older_rows: int | None = None  # in the whole table, whatever holds and other policies keep
+    share: int = 0  # a queue's percentage of the table
+
+    @property
+    def scope(self) -> str:
+        return scope_in_words(self.table, self.queue)
+
+    @property
+    def keep(self) -> str:
+        return keep_in_words(f"{self.days}d")
+
+    @property
+    def steady_rows(self) -> int:
+        return self.rows_per_day * self.days
+
+    @property
+    def url(self) -> str:
+        terms = {"table": self.table, "queue": self.queue, "keep": f"{self.days}d"}
+        query = {name: value for name, value in terms.items() if value} | {"schedule": _NIGHTLY[self.table]}
+        return f"{reverse('policies:new')}?{urlencode(query)}"
+
+
+def suggest(standings: list[Standing]) -> list[Suggestion]:
+    safeguards = Safeguards.current()
+    suggestions = []
+    for standing in standings:
+        if standing.default or not standing.figure:
+            continue
+        table, rate = standing.table, standing.rows_per_day
+        least = safeguards.minimum_for(table).days
+        choices = [days for days in _CHOICES[table] if days >= least] or [least]
+        days = next((days for days in choices if days * rate <= COMFORTABLE_ROWS), choices[-1])
+        older = standing.figure.older_than.get(str(days))
+        suggestions.append(Suggestion(table, days, rows_per_day=rate, older_rows=older))
+        if table == Table.ARCHIVE and (shorter := [choice for choice in choices if choice < days]):
+            suggestions += _for_the_busiest_queue(standing, shorter[0])
+    return suggestions
+
+
+def _for_the_busiest_queue(standing: Standing, days: int) -> list[Suggestion]:
+    assert standing.figure
+    queues = standing.figure.queues
+    if len(queues) < 2:
+        return []
+    name, rows = queues[0]
+    share = 100 * rows // sum(rows for _name, rows in queues)
+    if share <= 50 or any(policy.folded_queue == fold(name) for policy in standing.policies):
+        return []
+    return [Suggestion(standing.table, days, queue=name, share=share)]
