@@ -8,13 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
-from django.utils.translation import gettext as _
-
-from retention.store.addresses import POSTGRES, SQLITE, check_schema, parse_address
-from retention.store.ado import BadAddress
-from retention.store.drivers import require_driver
-from retention.store.errors import StoreNotConfigured
+from retention.store.addresses import POSTGRES, SQLITE
+from retention.store.configured import configured_database, configured_schema
 from retention.store.interface import JobStore
 from retention.store.sql.store import SqlStore
 from retention.store.sqlite.catalog import SqliteCatalog
@@ -32,27 +27,9 @@ def open_store(*, time_limit: float | None = None) -> Iterator[JobStore]:
         store.link.close()
 
 
-def configured() -> tuple[dict[str, Any], str]:
-    """The job store's database entry and schema."""
-    if not settings.RETENTION_STORE_URL:
-        raise StoreNotConfigured(
-            _(
-                "RETENTION_STORE_URL is not set. Set it to the connection string in the queue's appsettings.json."
-            )
-        )
-    name = "RETENTION_STORE_URL"
-    try:
-        database = parse_address(settings.RETENTION_STORE_URL)
-        require_driver(database)
-        name = "RETENTION_STORE_SCHEMA"
-        return database, check_schema(settings.RETENTION_STORE_SCHEMA)
-    except BadAddress as error:
-        raise StoreNotConfigured(f"{name}: {error}") from None
-
-
 def connect(*, time_limit: float | None = None, create_file: bool = False) -> SqlStore:
     """For this package alone. The caller closes the link."""
-    database, schema = configured()
+    database, schema = configured_database(with_driver=True), configured_schema()
     if database["ENGINE"] == SQLITE:
         file = SqliteLink(Path(database["NAME"]), schema, time_limit, create=create_file)
         return SqlStore(file, SqliteCatalog(file), SqliteWriter, "sqlite", database["NAME"])

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from retention.store.addresses import POSTGRES, SQL_SERVER, SQLITE, check_schema, parse_address
+from retention.store.addresses import POSTGRES, SQL_SERVER, SQLITE
+from retention.store.configured import configured_database, configured_schema
 from retention.store.schema import ARCHIVE, COUNTERS, DLQ, HOT, METRICS, MIGRATIONS
 
 ROLE = "retention_console"
@@ -39,8 +40,8 @@ TO_SEE_LOCKS = (
 
 def grant_script() -> str:
     """For the configured job store, or for SQL Server while there is none. Connects to nothing."""
-    url, schema = settings.RETENTION_STORE_URL, check_schema(settings.RETENTION_STORE_SCHEMA)
-    engine = parse_address(url)["ENGINE"] if url else SQL_SERVER
+    engine = configured_database()["ENGINE"] if settings.RETENTION_STORE_URL else SQL_SERVER
+    schema = configured_schema()
     if engine == SQLITE:
         return "-- SQLite has no logins. The console needs to read and write the file and its folder.\n"
     return "\n".join(_postgres(schema) if engine == POSTGRES else _sql_server(schema)) + "\n"

@@ -11,6 +11,13 @@ class Shape(NamedTuple):
     columns: tuple[Column, ...]
     key: tuple[str, ...]
 
+    def create(self, link: Link) -> str:
+        columns = [
+            f'"{c.name}" {link.column_type(c)} {"NULL" if c.nullable else "NOT NULL"}' for c in self.columns
+        ]
+        key = ", ".join(f'"{name}"' for name in self.key)
+        return f"CREATE TABLE {link.table(self.name)} ({', '.join(columns)}, PRIMARY KEY ({key}))"
+
 
 HOT = Shape(
     "JobsHot",

@@ -65,6 +65,12 @@ class PostgresLink(Link):
             for row in rows:
                 copy.write_row(row)
 
+    def begin_schema(self) -> None:
+        self.run("BEGIN")
+        # IF NOT EXISTS would need the right to create a schema even where there is one.
+        if not self.run(f"SELECT FROM pg_namespace AS n WHERE n.nspname = '{self.schema}'"):
+            self.run(f'CREATE SCHEMA "{self.schema}"')
+
     def column_type(self, column: Column) -> str:
         return f"varchar({column.size})" if column.kind is Kind.VARCHAR else TYPES[column.kind]
 

@@ -87,6 +87,11 @@ class Link(ABC):
         given = self.records(parameters, columns, list(zip(*rows, strict=True)))
         self.run(f"INSERT INTO {self.table(table)} ({names}) SELECT {names} FROM {given}", parameters)
 
+    def analyze(self, tables: Sequence[str]) -> None:
+        """Tell the planner about tables that were just filled."""
+        for table in tables:
+            self.run(f"ANALYZE {self.table(table)}")
+
     def staged(self, column: Column, names: tuple[str, ...]) -> int | None:
         return self._staged.get((column.name, names))
 
@@ -140,6 +145,10 @@ class Link(ABC):
     def by_key(self, table: str, keys: str) -> str:
         """Joins `records` to a table, aliased t, by looking each one up. ON follows."""
         return f"{keys} JOIN {self.table(table)} AS t"
+
+    @abstractmethod
+    def begin_schema(self) -> None:
+        """Open a transaction in which the schema exists, to create a sample's tables in."""
 
     @abstractmethod
     def placeholder(self, number: int, column: Column) -> str: ...

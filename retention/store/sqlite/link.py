@@ -64,6 +64,10 @@ class SqliteLink(Link):
             f"INSERT INTO {self.table(table)} ({names}) VALUES ({', '.join('?' * len(columns))})", rows
         )
 
+    def begin_schema(self) -> None:
+        self.run("PRAGMA journal_mode = WAL")
+        self.run("BEGIN IMMEDIATE")
+
     def roll_back(self) -> None:
         if not self.lost and self._connection.in_transaction:
             self.run("ROLLBACK")

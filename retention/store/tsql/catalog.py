@@ -22,7 +22,8 @@ class TsqlCatalog(Catalog):
             " JOIN sys.indexes AS i ON i.object_id = t.object_id AND i.is_disabled = 0 AND i.has_filter = 0"
             " JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id"
             " JOIN sys.columns AS c ON c.object_id = k.object_id AND c.column_id = k.column_id"
-            f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}') AND k.key_ordinal > 0 ORDER BY k.key_ordinal"
+            f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}') AND k.key_ordinal > 0"
+            " ORDER BY k.key_ordinal"
         )
 
     def columns(self) -> list[tuple[str, str]]:
@@ -79,8 +80,8 @@ class TsqlCatalog(Catalog):
             "isolation",
             Level.WARNING,
             _(
-                "READ_COMMITTED_SNAPSHOT is off, so the console's reads and the queue's writes can wait for each"
-                " other. Cleanups still work. Changing it needs the database to itself for a moment."
+                "READ_COMMITTED_SNAPSHOT is off, so the console's reads and the queue's writes can wait for"
+                " each other. Cleanups still work. Changing it needs the database to itself for a moment."
             ),
             f"ALTER DATABASE {database} SET READ_COMMITTED_SNAPSHOT ON;",
         )
@@ -89,8 +90,8 @@ class TsqlCatalog(Catalog):
         if self.link.folds_names:
             return []
         problem = _(
-            "The database's collation tells upper from lower case, and the console does not. Policies and holds"
-            " treat names that differ only in case as one, and filters by name cannot use an index."
+            "The database's collation tells upper from lower case, and the console does not. Policies and"
+            " holds treat names that differ only in case as one, and filters by name cannot use an index."
         )
         return [
             Finding(

@@ -92,7 +92,8 @@ class TsqlLink(Link):
             if "driver" in database["OPTIONS"] and backend._is_driver_not_found_error(error):
                 raise StoreNotConfigured(
                     _(
-                        "RETENTION_STORE_URL: The ODBC driver %(name)s is not installed. Install it, or remove Driver."
+                        "RETENTION_STORE_URL: The ODBC driver %(name)s is not installed."
+                        " Install it, or remove Driver."
                     )
                     % {"name": database["OPTIONS"]["driver"]}
                 ) from None
@@ -115,6 +116,15 @@ class TsqlLink(Link):
             return self.run(sql, parameters)
         finally:
             self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def begin_schema(self) -> None:
+        # CREATE SCHEMA must be alone in its batch.
+        self.run(
+            f"BEGIN TRANSACTION; IF SCHEMA_ID('{self.schema}') IS NULL EXEC ('CREATE SCHEMA [{self.schema}]')"
+        )
+
+    def analyze(self, tables: Sequence[str]) -> None:
+        """SQL Server gathers statistics as it builds an index."""
 
     def placeholder(self, number: int, column: Column) -> str:
         # Not @p, which the ODBC driver uses for the values themselves.

@@ -100,7 +100,8 @@ class TsqlWriter(Writer):
         counters = (
             f'INSERT INTO {self.counters} ("Queue", "SucceededTotal", "FailedTotal", "RetriedTotal")'
             ' SELECT DISTINCT c."Queue", 0, 0, 0 FROM @changed AS c WHERE NOT EXISTS'
-            f' (SELECT 1 FROM {self.counters} AS s WITH (UPDLOCK, SERIALIZABLE) WHERE s."Queue" = c."Queue");\n'
+            f" (SELECT 1 FROM {self.counters} AS s WITH (UPDLOCK, SERIALIZABLE)"
+            ' WHERE s."Queue" = c."Queue");\n'
         ) + self._count(f's."{spec.counter}" + d.n')
         self._commit(parameters, change, len(rows), counters, self.already_there())
 
