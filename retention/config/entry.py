@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import nullcontext
 from typing import NoReturn
 
 import django
@@ -11,6 +12,7 @@ from django.core.management import execute_from_command_line, get_commands
 
 from retention.config.variables import check_names
 from retention.core.failures import ExpectedFailure
+from retention.demo.sandbox import sandbox
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +37,11 @@ def _refuse(error: Exception) -> NoReturn:
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "retention.config.settings")
     arguments = sys.argv[1:] or ["help"]
+    with sandbox() if arguments[0] == "demo" else nullcontext():
+        _run(arguments)
+
+
+def _run(arguments: list[str]) -> None:
     try:
         warnings = check_names()
         django.setup()

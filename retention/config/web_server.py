@@ -50,17 +50,24 @@ def adopt(bind: Bind) -> None:
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, bracketed(own.host)]
 
 
+def check_free(bind: Bind) -> None:
+    _listen(bind).close()
+
+
+def _listen(bind: Bind) -> socket.socket:
+    family = socket.AF_INET6 if ":" in bind.host else socket.AF_INET
+    try:
+        return socket.create_server((bind.host, bind.port), family=family)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (while")[0]
+        raise ExpectedFailure(f"--bind: cannot listen on {bind} ({cause}). Choose another.") from None
+
+
 class WebServer:
     def __init__(self, bind: Bind) -> None:
-        family = socket.AF_INET6 if ":" in bind.host else socket.AF_INET
-        try:
-            listener = socket.create_server((bind.host, bind.port), family=family)
-        except OSError as error:
-            cause = (error.strerror or "").partition(" (while")[0]
-            raise ExpectedFailure(f"--bind: cannot listen on {bind} ({cause}). Choose another.") from None
         self._server = create_server(
             get_internal_wsgi_application(),
-            sockets=[listener],
+            sockets=[_listen(bind)],
             threads=8,
             ident="retention-console",
             # Our middleware decides whom to believe.

@@ -70,9 +70,7 @@ def _requests(actor: Actor) -> Iterator[Item]:
 
 def _worker() -> Iterator[Item]:
     if not is_alive():
-        text = _(
-            "Nothing is cleaned, purged or counted without one. Start the serve or qcluster command on the host."
-        )
+        text = _("Nothing is cleaned, purged or counted without one. Run serve or qcluster on the host.")
         yield Item("warning", "failure", _("No worker is running"), text, at=last_heartbeat())
 
 

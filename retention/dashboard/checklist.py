@@ -1,4 +1,4 @@
-"""The steps from an empty installation to a first cleanup. Each is read from the facts, never ticked by hand."""
+"""The steps from an empty installation to a first cleanup. Each is read from the facts, never ticked."""
 
 from dataclasses import dataclass
 
@@ -48,9 +48,7 @@ def first_steps() -> list[Step]:
         Step(
             _("Make the five decisions"),
             Safeguards.current().answers.keys() >= SAFEGUARDS.keys(),
-            _(
-                "Say how long failed jobs are safe, who may purge them, and what is kept. Or confirm the defaults."
-            ),
+            _("Say how long failed jobs are safe and who may purge them, or confirm the defaults."),
             reverse("policies:safeguards"),
             _("Open the safeguards"),
         ),

@@ -1,7 +1,5 @@
 """Whether the job store is fit for the console, and how to fix what is not."""
 
-from typing import Any
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -9,14 +7,12 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
 from retention.policies.pin import pinned
-from retention.store.ado import BadAddress
-from retention.store.connection import open_store
-from retention.store.errors import StoreError
+from retention.store.errors import StoreNotConfigured
+from retention.store.fitness import examine_store
 from retention.store.grants import grant_script
 from retention.store.rows import Level
 from retention.web.regions import render_region
 
-_STATEMENT_SECONDS = 10
 _LOOKS = {
     Level.OK: ("check", "good"),
     Level.WARNING: ("warning", "warning"),
@@ -28,7 +24,7 @@ _LOOKS = {
 def store_page(request: HttpRequest) -> HttpResponse:
     try:
         grants = grant_script()
-    except BadAddress:
+    except StoreNotConfigured:
         grants = ""  # the checks say what is wrong with the address
     context = {"is_set": bool(settings.RETENTION_STORE_URL), "pinned": pinned(), "grants": grants}
     return render(request, "dashboard/store.html", context)
@@ -36,13 +32,11 @@ def store_page(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def store_checks(request: HttpRequest) -> HttpResponse:
-    context: dict[str, Any] = {"pinned": pinned()}
-    try:
-        with open_store(time_limit=_STATEMENT_SECONDS) as store:
-            findings = store.check()
-            context["findings"] = [(finding, *_LOOKS[finding.level]) for finding in findings]
-            if all(finding.level != Level.ERROR for finding in findings):
-                context["identity"] = store.identity()
-    except StoreError as error:
-        context["problem"] = str(error)
+    fitness = examine_store()
+    context = {
+        "findings": [(finding, *_LOOKS[finding.level]) for finding in fitness.findings],
+        "is_unusable": fitness.level == Level.ERROR,
+        "identity": fitness.identity,
+        "pinned": pinned(),
+    }
     return render_region(request, "dashboard/store_checks.html", context, title=_("Job store"))

@@ -1,0 +1,1 @@
+"""The `demo` command's throwaway installation, and what has happened in it when it opens."""

@@ -1,0 +1,117 @@
+"""A team's first day with the console, played through the same services as the pages use."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from approvals import standing
+from approvals.models import Request
+from approvals.services import approve
+from retention.accounts.models import Role
+from retention.accounts.people import create_account
+from retention.core.actors import SHELL, Actor, Channel
+from retention.dashboard.gathering import gather
+from retention.policies.editing import create_policy
+from retention.policies.holds import place_hold
+from retention.policies.models import Policy, Safeguards
+from retention.policies.safeguards import change_safeguards, values_of
+from retention.purges.asking import request_purge
+from retention.purges.preparing import prepare
+from retention.runs.foreground import drive
+from retention.runs.models import Run
+from retention.runs.starting import start_cleanup
+from retention.store.sample import workload
+from retention.store.tables import Table
+
+_CAST = {
+    "operator": [Role.OPERATOR],
+    "approver": [Role.APPROVER, Role.PAYLOAD_READER],
+    "auditor": [Role.AUDITOR],
+    "admin": [Role.ADMIN],
+}
+
+
+@dataclass(frozen=True)
+class Opening:
+    passwords: dict[str, str]
+    pending: Request
+
+
+def play() -> Opening:
+    passwords = {name: secrets.token_urlsafe(12) for name in _CAST}
+    people = {
+        name: Actor(Channel.SHELL, create_account(SHELL, name=name, roles=roles, password=passwords[name]))
+        for name, roles in _CAST.items()
+    }
+    operator, approver = people["operator"], people["approver"]
+    _count_tables()  # before anything goes, so that the growth charts are whole
+    change_safeguards(operator, values=values_of(Safeguards.current()))
+    place_hold(
+        operator,
+        table=Table.DLQ,
+        filter={"queues": ["billing"], "types": ["IssueRefund"]},
+        reason="Finance is checking failed refunds against the bank's statement.",
+    )
+    _choose_policies(operator, approver)
+    for policy in Policy.objects.filter(queue="").exclude(table=Table.DLQ):
+        _finish(start_cleanup(operator, policy.pk))
+    _purge_the_newsletter(operator, approver)
+    pending = _ask_about_the_incident(operator)
+    _count_tables()
+    return Opening(passwords, pending)
+
+
+def _choose_policies(operator: Actor, approver: Actor) -> None:
+    for terms in (
+        {"table": Table.ARCHIVE, "keep": "90d", "schedule": "0 2 * * *"},
+        {"table": Table.ARCHIVE, "queue": "mail", "keep": "30d", "schedule": "15 2 * * *"},
+        {"table": Table.ARCHIVE, "queue": "billing", "keep": "forever"},
+        {"table": Table.METRICS, "keep": "90d", "schedule": "0 3 * * *"},
+        {"table": Table.DLQ, "keep": "300d", "schedule": "30 2 * * 0"},
+    ):
+        made = create_policy(operator, terms=terms, reason="The retention that the team agreed on.")
+        if isinstance(made, Request):
+            _approve(approver, made, "Nobody has requeued a job as old as that.")
+
+
+def _purge_the_newsletter(operator: Actor, approver: Actor) -> None:
+    job, failure = workload.BULK_TYPE, workload.BULK_FAILURE
+    chosen = {"queues": [job.queue], "types": [job.name], "failure_reasons": [failure.reason]}
+    request = _ask(operator, chosen, "These newsletters were cancelled on purpose and will never be sent.")
+    _approve(approver, request, "Marketing confirms it.")
+    _finish(Run.objects.get(request=request))
+
+
+def _ask_about_the_incident(operator: Actor) -> Request:
+    began = timezone.now().replace(minute=0, second=0, microsecond=0)
+    began -= timedelta(days=workload.INCIDENT_DAYS_AGO, hours=1)
+    chosen = {
+        "queues": [workload.INCIDENT_TYPE.queue],
+        "after": began.isoformat(),
+        "before": (began + timedelta(hours=workload.INCIDENT_HOURS + 2)).isoformat(),
+    }
+    reason = "The partner's endpoint was down for six hours. They have since fetched these events themselves."
+    return _ask(operator, chosen, reason)
+
+
+def _ask(operator: Actor, chosen: dict[str, Any], reason: str) -> Request:
+    request = request_purge(operator, filter=chosen, reason=reason)
+    prepare(request.pk)
+    return Request.objects.get(pk=request.pk)
+
+
+def _approve(approver: Actor, request: Request, comment: str) -> None:
+    approve(approver, request.pk, digest=standing.digest(request) or "", comment=comment)
+
+
+def _finish(run: Run) -> None:
+    for _progress in drive(run.pk):
+        pass
+
+
+def _count_tables() -> None:
+    for table in Table:
+        gather(table)
