@@ -1,0 +1,63 @@
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from approvals.text import MAX_NOTE_LENGTH
+from retention.accounts.models import Role
+from retention.policies.filter_input import clean_filter
+from retention.purges.api.dlq import RowSerializer
+from retention.purges.browsing import COUNT_SECONDS
+from retention.runs.api.fields import FilterField
+from retention.runs.api.runs import run_response
+from retention.runs.api.serializers import RunSerializer
+from retention.runs.models import Run
+from retention.runs.restoring import preview_restore
+from retention.runs.starting import check_restorable, start_restore
+from retention.store.connection import open_store
+from retention.store.filters import Filter
+from retention.store.tables import Table
+from retention.web.access import actor_of
+from retention.web.api.parsing import StrictSerializer, body_of
+
+
+class RestorePartSerializer(StrictSerializer):
+    filter = FilterField(required=False, help_text="Leave it out for all that the run deleted.")
+
+
+class RestoreSerializer(RestorePartSerializer):
+    reason = serializers.CharField(max_length=MAX_NOTE_LENGTH)
+
+
+class RestorePreviewSerializer(serializers.Serializer):
+    row_count = serializers.IntegerField(help_text="Deleted by the run, and matching the filter.")
+    checked = serializers.IntegerField(help_text="How many of the first were looked for in the job store.")
+    already_present = serializers.IntegerField(
+        help_text="Of those checked, in a job table now. A restore leaves them alone."
+    )
+    sample = RowSerializer(many=True)
+
+
+class Restore(APIView):
+    required_roles = {"POST": (Role.OPERATOR,)}
+
+    @extend_schema(operation_id="runs_restore", request=RestoreSerializer, responses={202: RunSerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        """Bring back what a run deleted, from its export. It needs no approval, and overwrites nothing."""
+        return run_response(start_restore(actor_of(request), pk, **body_of(request, RestoreSerializer)))
+
+
+class RestorePreview(APIView):
+    required_roles = {"POST": (Role.OPERATOR,)}
+
+    @extend_schema(
+        operation_id="runs_restore_preview", request=RestorePartSerializer, responses=RestorePreviewSerializer
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        """What a restore would bring back. It changes nothing, and is a POST because a filter may be long."""
+        source, body = Run.objects.get(pk=pk), body_of(request, RestorePartSerializer)
+        chosen = clean_filter(body["filter"], Table(source.table)) if "filter" in body else Filter()
+        check_restorable(source)
+        with open_store(time_limit=COUNT_SECONDS) as store:
+            return Response(RestorePreviewSerializer(preview_restore(store, source, chosen)).data)
