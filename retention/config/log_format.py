@@ -15,7 +15,7 @@ _QUOTING_ERRORS = {"ValueError", "KeyError", "ValidationError", "DataError", "In
 
 
 def route_of(request: Any) -> str:
-    """The URL pattern, not the path: a path can hold an invitation or a password reset token."""
+    """The URL pattern, not the path: a path can hold a job's id, or whatever was typed."""
     match = getattr(request, "resolver_match", None)
     return f"/{match.route}" if match else "(no route)"
 

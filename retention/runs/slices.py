@@ -38,11 +38,15 @@ def work(run_id: int, seconds: float = SLICE_SECONDS, *, requeue: bool = True) -
     with bound(run=run_id):
         if (run := _claim(run_id)) is None:
             return
+        before = (run.state, run.cause, run.handled)
         conclude = _attempt(run, seconds)
         with serialized():
             if ours := Run.objects.filter(pk=run_id, lease=run.lease).first():
                 conclude(ours)
                 _hand_over(ours, requeue=requeue)
+        if ours and (ours.state, ours.cause, ours.handled) != before:
+            totals = {"cause": ours.cause, "deleted": ours.deleted, "restored": ours.restored}
+            logger.info("Run %s: %s", run_id, ours.state, extra={**totals, "skipped": ours.skips})
         wrap_up(run_id)
 
 
