@@ -50,10 +50,15 @@ def _claim(delivery: Delivery) -> bool:
 def _attempt(delivery: Delivery) -> NotDelivered | None:
     try:
         _SENDERS[delivery.medium](delivery)
-    except NotDelivered as problem:
-        logger.warning("Message %d was not delivered to %s: %s", delivery.message_id, delivery.label, problem)
-        return problem
-    return None
+    except NotDelivered as error:
+        problem = error
+    except Exception as error:
+        # Only its type: a library's own words may quote the address, which is a secret.
+        problem = NotDelivered(f"Sending failed ({type(error).__name__}).")
+    else:
+        return None
+    logger.warning("Message %d was not delivered to %s: %s", delivery.message_id, delivery.label, problem)
+    return problem
 
 
 def _record(delivery: Delivery, problem: NotDelivered | None) -> None:

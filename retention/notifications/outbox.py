@@ -1,7 +1,8 @@
 """Queueing a message, in the transaction of the change that it reports."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
@@ -15,6 +16,13 @@ from retention.notifications.models import Delivery, Message, SentOnce
 _TITLE_LENGTH, _BODY_LENGTH = 200, 1500
 
 
+@contextmanager
+def in_installation_language() -> Iterator[None]:
+    """For wording a message, whose readers need not share the language of whoever caused it."""
+    with translation.override(settings.LANGUAGE_CODE):
+        yield
+
+
 def notify(
     *, event: str, title: Any, body: Any = "", path: str, people: Iterable[Any] = (), once: str = ""
 ) -> None:
@@ -22,8 +30,7 @@ def notify(
     with transaction.atomic():
         if once and not SentOnce.objects.get_or_create(digest=hashlib.sha256(once.encode()).hexdigest())[1]:
             return
-        # Not in the language of whoever happened to cause it.
-        with translation.override(settings.LANGUAGE_CODE):
+        with in_installation_language():
             message = Message.objects.create(
                 event=event,
                 title=_tidy(" ".join(str(title).split()), _TITLE_LENGTH),

@@ -5,7 +5,6 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from retention.audit.actions import Subject
 from retention.audit.recording import change, record
@@ -14,7 +13,7 @@ from retention.core.errors import Conflict, Forbidden
 from retention.notifications import chat
 from retention.notifications.audit_actions import RETRY, SEND_TEST
 from retention.notifications.models import Delivery
-from retention.notifications.outbox import notify
+from retention.notifications.outbox import in_installation_language, notify
 
 _OUTBOX = Subject("outbox")
 
@@ -33,13 +32,14 @@ def send_test(actor: Actor) -> None:
         _require_admin(actor)
         if reason := why_no_test(actor):
             raise Conflict(reason, "nowhere_to_send")
-        notify(
-            event="test",
-            title=gettext_lazy("A test message"),
-            body=_("%(name)s asked for this test. Nothing needs doing.") % {"name": actor.name},
-            path=reverse("notifications:list"),
-            people=[actor.user] if actor.user else [],
-        )
+        with in_installation_language():
+            notify(
+                event="test",
+                title=_("A test message"),
+                body=_("%(name)s asked for this test. Nothing needs doing.") % {"name": actor.name},
+                path=reverse("notifications:list"),
+                people=[actor.user] if actor.user else [],
+            )
         record(actor, SEND_TEST, _OUTBOX)
 
 

@@ -8,11 +8,12 @@ from django.utils.translation import gettext as _
 from approvals import standing
 from approvals.kinds import kind_of
 from approvals.models import Request, State
-from retention.notifications.outbox import notify
+from retention.notifications.outbox import in_installation_language, notify
 
 _MOST_WARNING = timedelta(hours=12)
 
 
+@in_installation_language()
 def awaits_you(request: Request) -> None:
     notify(
         event="request.pending",
@@ -23,6 +24,7 @@ def awaits_you(request: Request) -> None:
     )
 
 
+@in_installation_language()
 def was_decided(request: Request) -> None:
     notify(
         event="request.decided",

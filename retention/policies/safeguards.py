@@ -19,7 +19,7 @@ from retention.audit.actions import Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
-from retention.notifications.outbox import notify
+from retention.notifications.outbox import in_installation_language, notify
 from retention.policies.audit_actions import CHANGE_SAFEGUARDS, CONFIRM_SAFEGUARDS
 from retention.policies.keep import MAX_DAYS
 from retention.policies.models import Safeguards
@@ -97,6 +97,12 @@ def apply_values(actor: Actor, after: Values, *, reason: str, request: Request |
     apply_shorter_expiry()
     subject = Subject("safeguards", label=_SUBJECT.label, thread=f"request:{request.pk}" if request else "")
     record(actor, CHANGE_SAFEGUARDS, subject, before=before, after=after, reason=reason)
+    _announce(before, after)
+    return safeguards
+
+
+@in_installation_language()
+def _announce(before: Values, after: Values) -> None:
     notify(
         event="safeguards.changed",
         title=_("The safeguards changed"),
@@ -104,7 +110,6 @@ def apply_values(actor: Actor, after: Values, *, reason: str, request: Request |
         path=reverse("policies:safeguards"),
         people={*holders(Role.APPROVER), *holders(Role.OPERATOR)},
     )
-    return safeguards
 
 
 def check_quorum(current: Values, after: Values) -> None:
