@@ -1,0 +1,108 @@
+"""The whole product, served from its own processes and driven through its API."""
+
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from benchmarks.rivals import BATCH_SIZE
+from benchmarks.stores import Store, ask
+from tests.support.installation import Installation, answers, descendants, wait_for
+from tests.support.postgres import scratch_database
+
+
+@dataclass(frozen=True)
+class Outcome:
+    deleted: int
+    cutoff: datetime
+    seconds: float  # from queueing the run to its end
+    slowdown: float  # the last tenth of the batches against the first
+    peak_bytes: int  # of the worker's largest process
+    preparing_seconds: float = 0
+
+
+class Console:
+    def __init__(self, installation: Installation, store: Store, database: str) -> None:
+        self.installation, self._store, self._database = installation, store, database
+        installation.manage("migrate")
+        for name in ("operator", "approver"):
+            installation.add_user(name, name)
+        self._server = installation.serve()
+        self.operator, self._approver = installation.api("operator"), installation.api("approver")
+        wait_for(lambda: answers(f"{installation.url}/readyz"), "the worker")
+
+    def let_it_count(self) -> None:
+        """A console that has just started counts its tables for the overview. One in service is idle."""
+        counted = "SELECT count(*) = 3 FROM dashboard_tablefigure WHERE gathered_at IS NOT NULL"
+        wait_for(lambda: ask(self._database, counted), "the overview's figures", 600)
+
+    def archive_policy(self) -> int:
+        hours = (datetime.now(UTC) - self._store.cutoff) // timedelta(hours=1)
+        return self.operator.post("policies/", {"table": "archive", "keep": f"{hours}h"})["id"]
+
+    def clean(self, policy: int) -> Outcome:
+        run = self._ended(self.operator.post(f"policies/{policy}/run/")["id"])
+        return self._outcome(run, datetime.fromisoformat(run["cutoff"]))
+
+    def purge(self, *, export: bool) -> Outcome:
+        chosen = {"all_queues": True, "before": self._store.cutoff.isoformat()}
+        began = time.monotonic()
+        asked = self.operator.post(
+            "purges/", {"filter": chosen, "reason": "Benchmark", "skip_export": not export}
+        )
+        route = f"requests/{asked['id']}/"
+        digest = self._await(route, "preparing")["digest"]
+        preparing = time.monotonic() - began
+        run = self._ended(self._approver.post(f"{route}approve/", {"digest": digest})["run"])
+        return self._outcome(run, self._store.cutoff, preparing)
+
+    def _await(self, route: str, *passing_states: str) -> dict[str, Any]:
+        while (found := self.operator.get(route))["state"] in passing_states:
+            time.sleep(1)
+        return found
+
+    def _ended(self, run_id: int) -> dict[str, Any]:
+        run = self._await(f"runs/{run_id}/", "queued", "running", "waiting")
+        if run["state"] != "succeeded":
+            raise SystemExit(f"The run did not succeed: {run}")
+        return run
+
+    def _outcome(self, run: dict[str, Any], cutoff: datetime, preparing: float = 0) -> Outcome:
+        took = datetime.fromisoformat(run["finished_at"]) - datetime.fromisoformat(run["created_at"])
+        starts = ask(self._database, "SELECT array_agg(opened_at ORDER BY id) FROM runs_batch")
+        cycles = [(later - earlier).total_seconds() for earlier, later in pairwise(starts)]
+        tenth = max(1, len(cycles) // 10)
+        slowdown = statistics.median(cycles[-tenth:]) / statistics.median(cycles[:tenth])
+        peak = max(_peak_bytes(process.pid) for process in descendants(self._server))
+        return Outcome(run["deleted"], cutoff, took.total_seconds(), slowdown, peak, preparing)
+
+
+@contextmanager
+def console_on(store: Store, **variables: str) -> Iterator[Console]:
+    with (
+        scratch_database() as database,
+        tempfile.TemporaryDirectory() as folder,
+        Installation(
+            folder,
+            RETENTION_STORE_URL=store.url,
+            RETENTION_DATABASE_URL=database,
+            RETENTION_BATCH_SIZE=str(BATCH_SIZE),
+            **variables,
+        ) as installation,
+    ):
+        console = Console(installation, store, database)
+        console.let_it_count()
+        yield console
+
+
+def _peak_bytes(pid: int) -> int:
+    """The kernel's high-water mark, which no sampling can miss."""
+    found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 if found else 0
