@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from tests.support.people import PASSWORD
+from tests.support.installation import PASSWORD
 
 DESKTOP = {"width": 1360, "height": 900}
 PHONE = {"width": 375, "height": 740}
