@@ -123,6 +123,9 @@ def sql_server_database(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
         # host_is_server, or mssql-django would address a driver given by its path as FreeTDS.
         options |= {"driver": driver, "host_is_server": True}
         odbc["APP"] = APPLICATION_NAME
+        if not user and not method and not driver.startswith("ODBC Driver"):
+            # mssql-django asks for this only of a driver that it knows by name.
+            odbc["Trusted_Connection"] = "yes"
         if "Failover Partner" in given:
             odbc["Failover_Partner"] = given["Failover Partner"]
     else:

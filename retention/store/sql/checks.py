@@ -32,7 +32,8 @@ def _tables(catalog: Catalog, tables: set[str], columns: set[tuple[str, str]]) -
         problem = _("None of the queue's tables is in the schema %(schema)s, or this login may not see them.")
         fix = _(
             "Check the database in RETENTION_STORE_URL and the name in RETENTION_STORE_SCHEMA, and the"
-            " login's permissions with check_store --print-grants. For a trial, sample_store makes the tables."
+            " login's permissions with check_store --print-grants."
+            " For a trial, sample_store makes the tables."
         )
         return [Finding("tables", Level.ERROR, problem % {"schema": link.schema}, fix)]
     needed = {need.table: need.columns for need in grants.TO_READ}
