@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class ProbeConfig(AppConfig):
+    name = "tests.faults.probe"
+
+    def ready(self):
+        from tests.faults.probe import wrappers
+
+        wrappers.report_steps()
+        wrappers.make_protections_removable()
+        wrappers.sweep_more_often()

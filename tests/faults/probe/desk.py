@@ -1,0 +1,58 @@
+"""The operator and the approver, in a process of the installation. A line of JSON in, a line of JSON out."""
+
+import json
+import sys
+
+from django import db
+from django.core.management import call_command
+
+from approvals.models import Request
+from retention.policies.holds import place_hold
+from retention.policies.models import Policy
+from retention.runs import control
+from retention.runs.slices import work
+from retention.runs.starting import start_cleanup, start_restore
+from retention.worker.queue import enqueue
+from tests.support.installation import wait_for
+from tests.support.people import person
+from tests.support.work import approve, pending_purge, policy
+
+
+class Desk:
+    def __init__(self):
+        call_command("migrate", verbosity=0)
+        self.operator, self.approver = person("operator", "operator"), person("approver", "approver")
+
+    def agree_rules(self, *, queue, keep, held_type):
+        for table in ("archive", "dlq"):
+            policy(self.operator, self.approver, table=table, queue=queue, keep=keep)
+            held = {"all_queues": True, "types": [held_type]}
+            place_hold(self.operator, table=table, filter=held, reason="Under review")
+
+    def purge(self, *, queue):
+        request = pending_purge(self.operator, {"queues": [queue]})
+        # A worker may have got ahead of us in freezing its rows.
+        wait_for(lambda: Request.objects.get(pk=request.pk).state == "pending", "the rows to be frozen")
+        return approve(self.approver, request).run.pk
+
+    def clean(self, *, table):
+        return start_cleanup(self.operator, Policy.objects.get(table=table).pk).pk
+
+    def restore(self, *, run):
+        return start_restore(self.operator, run, reason="Needed after all").pk
+
+    def control(self, *, run, action):
+        return getattr(control, action)(self.operator, run).state
+
+    def deliver_again(self, *, run, times):
+        for _ in range(times):
+            enqueue(work, run)
+
+
+def main():
+    desk = Desk()
+    for line in sys.stdin:
+        # The database may have been restarted since the last line.
+        db.connections.close_all()
+        name, arguments = json.loads(line)
+        print(json.dumps(getattr(desk, name)(**arguments)), flush=True)

@@ -1,0 +1,31 @@
+"""The steps of the batch protocol, at each of which a worker reports to the test and waits for its word."""
+
+from enum import StrEnum
+
+
+class Step(StrEnum):
+    CLAIMED = "claimed"
+    LOCKED = "locked"
+    EPOCH_RAISED = "epoch raised"
+    SETTLING = "settling"  # the store was asked about an open intent, and the answer is not yet journalled
+    FREEZING = "freezing"  # a cleanup's next rows are recorded, and not yet committed
+    EXPORTING = "exporting"
+    FILE_UNNAMED = "file unnamed"  # synced under its temporary name
+    FILE_UNREAD = "file unread"
+    READ = "read"  # and exported, where that is required
+    INTENT_UNCOMMITTED = "intent uncommitted"
+    INTENT_JOURNALLED = "intent journalled"
+    COMMITTING = "committing"  # inside the job store's own commit; see witness.py
+    WRITTEN = "written"
+    OUTCOME_UNCOMMITTED = "outcome uncommitted"
+    EXHAUSTED = "exhausted"
+    END_UNCOMMITTED = "end uncommitted"
+    WRAPPING_UP = "wrapping up"  # between the manifest and the receipt
+
+
+OF_A_SLICE = (Step.CLAIMED, Step.LOCKED, Step.EPOCH_RAISED)
+OF_AN_EXPORT = (Step.EXPORTING, Step.FILE_UNNAMED, Step.FILE_UNREAD)
+OF_THE_END = (Step.EXHAUSTED, Step.END_UNCOMMITTED, Step.WRAPPING_UP)
+
+# Not a step but a question. Answering no makes the run rest, so that it cannot end before its faults do.
+ANOTHER_BATCH = "another batch?"

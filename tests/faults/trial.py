@@ -1,0 +1,171 @@
+"""One run on a freshly filled job store, from its start, through its faults, to the checker."""
+
+import random
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+import psutil
+
+from tests.faults import checker, evidence, traffic
+from tests.faults.site import BATCH_SIZE, send
+from tests.faults.steps import OF_AN_EXPORT, OF_THE_END, Step
+from tests.faults.witness import CommitGate
+from tests.support.installation import wait_for
+
+# The most that one fault can use up: on the way to its step, at the step, and in recovering.
+_BATCHES_PER_FAULT = 5
+_PATIENCE_SECONDS = 120
+
+
+class Work(StrEnum):
+    PURGE = "purge"
+    DLQ_CLEANUP = "DLQ cleanup"
+    ARCHIVE_CLEANUP = "archive cleanup"
+    RESTORE = "restore"
+
+    @property
+    def exports(self):
+        return self in (Work.PURGE, Work.DLQ_CLEANUP)
+
+    @property
+    def steps(self):
+        lacking = [
+            *(() if self.exports else OF_AN_EXPORT),
+            *(() if self == Work.DLQ_CLEANUP else [Step.FREEZING]),
+        ]
+        return [step for step in Step if step not in lacking]
+
+
+@dataclass
+class Caught:
+    """A worker that waits at a step until it is released."""
+
+    step: Step
+    worker: psutil.Process
+    release: Callable[[], None]
+
+
+class Trial:
+    def __init__(self, site, work, *, seed, faults=1):
+        self.site, self.work, self.random = site, work, random.Random(seed)
+        self.director, self.runs = site.director, []
+        self.director.reset()
+        traffic.fill(site.queue, (faults * _BATCHES_PER_FAULT + 2) * BATCH_SIZE)
+        self.traffic = traffic.Traffic(site.queue, seed)
+        self.authority = self._authority()
+        if work in (Work.PURGE, Work.RESTORE):
+            self.run = self.start("purge", queue=traffic.QUEUE)
+        else:
+            self.run = self.start("clean", table="dlq" if work == Work.DLQ_CLEANUP else "archive")
+        if work == Work.RESTORE:
+            self._let_runs_end()
+            self.director.allow(0)
+            self.run = self.start("restore", run=self.run)
+
+    def __enter__(self):
+        self.traffic.start()
+        return self
+
+    def __exit__(self, *_):
+        self.traffic.stop()
+
+    def start(self, action, **arguments):
+        self.runs.append(self.site.ask(action, **arguments))
+        return self.runs[-1]
+
+    def strike(self, fault, step):
+        if step not in OF_THE_END:
+            self.advance(self.random.randrange(2))
+        caught = self.catch(step)
+        for _ in range(self.random.randrange(3)):
+            self.traffic.meddle()
+        fault(self, caught)
+        caught.release()
+
+    def catch(self, step):
+        if step == Step.COMMITTING:
+            gate = CommitGate(self.site.store)
+            self.director.allow()
+            gate.wait_for_a_commit()
+            self.director.allow(0)
+            return Caught(step, self.director.writer, gate.open)
+        if step == Step.SETTLING:
+            # There is nothing to settle until a worker has died with an intent open.
+            first = self.catch(self.random.choice([Step.INTENT_JOURNALLED, Step.WRITTEN]))
+            trap = self.director.set_trap(step)
+            send(signal.SIGKILL, first.worker)
+            self.set_lease(0)
+        else:
+            trap = self.director.set_trap(step)
+        self.wait(lambda: trap.worker or self._must_be_unfinished(), f"a worker to reach the step '{step}'")
+        return Caught(step, trap.worker, trap.released.set)
+
+    def advance(self, writes=1):
+        """Wait until so many more batches are written, or there is nothing left to do."""
+        target = self.director.writes + writes
+        self.director.allow(writes)
+        self.wait(lambda: self.director.writes >= target or self._has_ended(self.run), "the run to go on")
+
+    def wait(self, condition, what):
+        return wait_for(condition, f"{what} ({self.work}, run {self.run})", _PATIENCE_SECONDS)
+
+    def state(self, run=None):
+        return self.site.console.query("SELECT * FROM runs_run WHERE id = %s", run or self.run)[0]
+
+    def set_lease(self, seconds):
+        """As a clock that is ahead or behind would. No promise may depend on the lease."""
+        self.site.console.query(
+            "UPDATE runs_run SET lease_until = now() + %s WHERE id = %s AND lease <> ''",
+            timedelta(seconds=seconds),
+            self.run,
+        )
+
+    def evidence(self):
+        self._let_runs_end()
+        self.traffic.stop()
+        return evidence.gather(self.site, self.runs)
+
+    def check(self):
+        """Then restore whatever was exported, and check again."""
+        found = self.evidence()
+        assert checker.problems(found, self.authority) == {}
+        if self.work.exports:
+            for run in found.runs:
+                if run["deleted"]:
+                    self.start("restore", run=run["id"])
+            found = self.evidence()
+            assert checker.problems(found, self.authority) == {}
+        return found
+
+    def _let_runs_end(self):
+        self.director.allow()
+        self.wait(lambda: all(map(self._has_ended, self.runs)), "the runs to end")
+
+    def _has_ended(self, run):
+        state = self.state(run)
+        assert state["state"] != "failed", (state["cause"], state["cause_detail"])
+        return state["finished_at"] and not state["needs_wrapping_up"]
+
+    def _must_be_unfinished(self):
+        assert not self._has_ended(self.run), "the run ended before it reached the step"
+
+    def _authority(self):
+        table, age = (
+            ("archive", "FinishedAtUtc") if self.work == Work.ARCHIVE_CLEANUP else ("dlq", "FailedAtUtc")
+        )
+        cutoff = datetime.now(UTC).replace(tzinfo=None) - timedelta(days=traffic.KEEP_DAYS)
+
+        def expired(row):
+            return row["Queue"] == traffic.QUEUE and row["Type"] != traffic.HELD_TYPE and row[age] < cutoff
+
+        rows = evidence.read_table(self.site.store, evidence.TABLES[table])
+        due = {key: row for key, row in rows.items() if expired(row)}
+
+        def approved(row):
+            return due.get(row["Id"]) == row
+
+        covers = approved if self.work in (Work.PURGE, Work.RESTORE) else expired
+        return checker.Authority(evidence.TABLES[table], covers, list(due.values()), BATCH_SIZE)

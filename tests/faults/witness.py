@@ -1,0 +1,49 @@
+"""Triggers that record every committed change to the job tables, and which login made it.
+
+They fire as the transaction commits. That also lets a test keep the console's writes waiting there.
+"""
+
+from tests.support.installation import wait_for
+
+CONSOLE_LOGIN = "console"
+_GATE = 7
+
+_SCRIPT = f"""
+CREATE ROLE {CONSOLE_LOGIN} LOGIN SUPERUSER;
+CREATE TABLE public.witnessed (
+    number bigserial, transaction bigint, by_console boolean, table_name text, old jsonb, new jsonb
+);
+CREATE FUNCTION public.witness() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$
+BEGIN
+    IF session_user = '{CONSOLE_LOGIN}' THEN
+        PERFORM pg_advisory_xact_lock_shared({_GATE});
+    END IF;
+    INSERT INTO public.witnessed (transaction, by_console, table_name, old, new)
+    VALUES (txid_current(), session_user = '{CONSOLE_LOGIN}', TG_TABLE_NAME, to_jsonb(OLD), to_jsonb(NEW));
+    RETURN NULL;
+END $$;
+"""
+
+
+def install(server):
+    server.query(_SCRIPT)
+    for table in ("JobsHot", "JobsDLQ", "JobsArchive"):
+        server.query(
+            f'CREATE CONSTRAINT TRIGGER witness AFTER INSERT OR UPDATE OR DELETE ON chokaq."{table}"'
+            " DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION public.witness()"
+        )
+
+
+class CommitGate:
+    """Shut from the start."""
+
+    def __init__(self, server):
+        self._connection = server.connect()
+        self._connection.execute(f"SELECT pg_advisory_lock({_GATE})")
+
+    def wait_for_a_commit(self):
+        waiting = f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND objid = {_GATE} AND NOT granted"
+        wait_for(lambda: self._connection.execute(waiting).fetchone(), "a write to reach its commit")
+
+    def open(self):
+        self._connection.close()
