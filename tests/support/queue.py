@@ -38,6 +38,19 @@ class Queue:
                 connection.cursor().execute(statement)
         return self
 
+    @property
+    def is_babelfish(self):
+        return self.dialect == "tsql" and "Babelfish" in self.execute("SELECT @@VERSION")[0][0]
+
+    def drop_tables(self):
+        for table in [*COLUMNS, "Queues"]:
+            self.execute(f"DROP TABLE IF EXISTS {self.name(table)}")
+
+    def drop_index(self, table, suffix):
+        index = f"IX_{self.schema}_{NAMES[table]}_{suffix}"
+        target = f'"{index}" ON {self.name(table)}' if self.dialect == "tsql" else self.name(index)
+        self.execute(f"DROP INDEX {target}")
+
     def name(self, table):
         """A table's name in this dialect's SQL, from "dlq" or from "StatsSummary"."""
         quoted = f'"{NAMES.get(table, table)}"'
@@ -117,15 +130,19 @@ class Queue:
         with self._transaction() as cursor:
             return self._take(cursor, table, id) is not None
 
-    @contextmanager
     def locking(self, table, id):
         """An open transaction that has written this row. On SQLite that locks every row."""
         condition, values = self._where(table, id)
         column = "CompletedCount" if table == "metrics" else "AttemptCount"
+        return self.uncommitted(
+            f'UPDATE {self.name(table)} SET "{column}" = "{column}" WHERE {condition}', *values
+        )
+
+    @contextmanager
+    def uncommitted(self, sql, *values):
+        """Runs a statement, and commits it when the block ends."""
         with self._transaction() as cursor:
-            self._run(
-                cursor, f'UPDATE {self.name(table)} SET "{column}" = "{column}" WHERE {condition}', values
-            )
+            self._run(cursor, sql, values)
             yield
 
     def execute(self, sql, *values):
