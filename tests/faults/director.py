@@ -37,9 +37,9 @@ class Director(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.server_close()
 
-    def reset(self):
+    def reset(self, taken_out=()):
         self.allow(0)
-        self._trap, self.taken_out = None, ()
+        self._trap, self.taken_out = None, taken_out
         while self._sprung:
             self._sprung.pop().released.set()
 

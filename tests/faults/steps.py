@@ -26,6 +26,7 @@ class Step(StrEnum):
 OF_A_SLICE = (Step.CLAIMED, Step.LOCKED, Step.EPOCH_RAISED)
 OF_AN_EXPORT = (Step.EXPORTING, Step.FILE_UNNAMED, Step.FILE_UNREAD)
 OF_THE_END = (Step.EXHAUSTED, Step.END_UNCOMMITTED, Step.WRAPPING_UP)
+UNCOMMITTED = (Step.FREEZING, Step.INTENT_UNCOMMITTED, Step.OUTCOME_UNCOMMITTED, Step.END_UNCOMMITTED)
 
 # Not a step but a question. Answering no makes the run rest, so that it cannot end before its faults do.
 ANOTHER_BATCH = "another batch?"

@@ -49,10 +49,10 @@ class Caught:
 
 
 class Trial:
-    def __init__(self, site, work, *, seed, faults=1):
+    def __init__(self, site, work, *, seed, faults=1, taken_out=()):
         self.site, self.work, self.random = site, work, random.Random(seed)
         self.director, self.runs = site.director, []
-        self.director.reset()
+        self.director.reset(taken_out)
         traffic.fill(site.queue, (faults * _BATCHES_PER_FAULT + 2) * BATCH_SIZE)
         self.traffic = traffic.Traffic(site.queue, seed)
         self.authority = self._authority()
