@@ -3,29 +3,22 @@
 RETENTION_TEST_POSTGRES_URL=postgres://… python -m benchmarks.audit [--small 10000] [--large 1000000]
 """
 
-import argparse
 import json
-import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 from typing import Any
-from urllib.parse import urlsplit
 
-import django
 import psutil
-from django.core.management import call_command
 from django.db import connection
 
+from benchmarks.growth import MOST_TIME_RATIO, Cases, compare_times, page_opener, two_consoles
 from tests.support.installation import MANAGE
-from tests.support.postgres import scratch_database
 
-MOST_TIME_RATIO = 3
 MOST_MEMORY_RATIO = 1.25
 START = datetime(2020, 1, 1, tzinfo=UTC)
 QUEUES = ("mail", "billing", "reports", "webhooks", "images", "search", "exports")
@@ -109,91 +102,49 @@ def fill(size: int) -> None:
         cursor.execute("VACUUM ANALYZE audit_entry, audit_word")
 
 
-def use(url: str) -> None:
-    connection.close()
-    connection.settings_dict["NAME"] = urlsplit(url).path.lstrip("/")
-
-
-def compare_searches(databases: dict[int, str]) -> bool:
+def cases(size: int) -> Cases:
+    from retention.accounts.models import User
     from retention.audit.search import Query, search
+    from tests.support.people import person
 
-    times: dict[tuple[str, int], list[float]] = defaultdict(list)
-    found = {}
-    # The sizes take turns, so that a busy moment on the machine slows both.
-    for _ in range(7):
-        for size, url in databases.items():
-            use(url)
-            for name, filters in searches(size).items():
-                page = search(Query(**filters))
-                found[name, size] = f"{len(page.entries)}{'+' if page.next else ''}"
-                for _ in range(3):
-                    started = time.perf_counter()
-                    search(Query(**filters))
-                    times[name, size].append(1000 * (time.perf_counter() - started))
-    small, large = databases
-    print(f"{'Search, first page (median ms)':36}{small:>12,}{large:>12,}{'ratio':>8}   found (+: goes on)")
-    ratios = []
-    for name in searches(small):
-        short, long = (statistics.median(times[name, size]) for size in databases)
-        ratios.append(long / short)
-        print(
-            f"{name:36}{short:12.2f}{long:12.2f}{ratios[-1]:8.2f}   {found[name, small]}, {found[name, large]}"
-        )
-    return max(ratios) <= MOST_TIME_RATIO
+    def first_page(filters: dict[str, Any]) -> str:
+        page = search(Query(**filters))
+        return f"{len(page.entries)}{', and it goes on' if page.next else ''}"
+
+    if not User.objects.exists():
+        person("auditor", "auditor")
+    open_page = page_opener("auditor")
+    return {
+        **{name: partial(first_page, filters) for name, filters in searches(size).items()},
+        "the audit page": partial(open_page, "/audit/", "Whole story"),
+        "the story of one purge": partial(open_page, "/audit/story/?subject=request:7", "INC7"),
+    }
 
 
-def verification_peak(size: int, url: str) -> float:
-    """The resident memory, in MiB, of the real command in a process of its own."""
+def verification_peak(size: int) -> int:
+    """The resident memory of the real command, in a process of its own."""
     started, peak = time.perf_counter(), 0
-    environment = {**os.environ, "RETENTION_DATABASE_URL": url}
-    process = psutil.Popen([*MANAGE, "verify_audit"], env=environment, stdout=subprocess.PIPE, text=True)
+    process = psutil.Popen([*MANAGE, "verify_audit"], stdout=subprocess.PIPE, text=True)
     while process.poll() is None:
         peak = max(peak, process.memory_info().rss)
         time.sleep(0.02)
     if f"intact. Entries: {size:,}." not in process.communicate()[0]:
         sys.exit(f"verify_audit did not find {size:,} intact entries.")
-    print(
-        f"verify_audit, {size:,} entries: {time.perf_counter() - started:.1f} s, peak {peak / 2**20:.1f} MiB"
-    )
-    return peak / 2**20
+    seconds = time.perf_counter() - started
+    print(f"verify_audit, {size:,} entries: {seconds:.1f} s, peak {peak / 2**20:.1f} MiB", flush=True)
+    return peak
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--small", type=int, default=10_000, help="entries in the short history")
-    parser.add_argument("--large", type=int, default=1_000_000, help="entries in the long history")
-    sizes = parser.parse_args()
-    if not 100 <= sizes.small < sizes.large:
-        parser.error("--small must be at least 100, and less than --large")
-    if not (server := os.environ.get("RETENTION_TEST_POSTGRES_URL")):
-        parser.error("set RETENTION_TEST_POSTGRES_URL to a PostgreSQL server for the scratch databases")
-
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        scratch_database(server) as a,
-        scratch_database(server) as b,
-    ):
-        # Never a real installation's database, keys or storage.
-        for name in [name for name in os.environ if name.startswith("RETENTION_")]:
-            del os.environ[name]
-        os.environ.update(
-            DJANGO_SETTINGS_MODULE="retention.config.settings",
-            RETENTION_DATA_DIR=folder,
-            RETENTION_DATABASE_URL=a,
-        )
-        django.setup()
-        databases = {sizes.small: a, sizes.large: b}
-        for size, url in databases.items():
-            use(url)
-            call_command("migrate", verbosity=0)
-            fill(size)
-        searches_hold = compare_searches(databases)
-        connection.close()
-        short, long = (verification_peak(size, url) for size, url in databases.items())
-    print(f"Memory ratio: {long / short:.2f}")
+def main(arguments: Sequence[str] = ()) -> None:
+    with two_consoles(arguments, __doc__) as (small, large):
+        small.do(fill)
+        large.do(fill)
+        short, long = small.do(verification_peak), large.do(verification_peak)
+        print(f"Memory ratio: {long / short:.2f}")
+        searches_hold = compare_times("Search, first page", small, large, cases)
     if not searches_hold or long / short > MOST_MEMORY_RATIO:
         sys.exit(f"Over the limit: {MOST_TIME_RATIO} times for a search, {MOST_MEMORY_RATIO} for memory.")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
