@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from retention.core.errors import invalid
-from retention.policies.filter_input import clean_filter
+from retention.policies.filter_input import PARTS, clean_filter
 from retention.store.filters import Filter, Selection
 from retention.store.interface import JobStore
 from retention.store.rows import Position, Row
@@ -31,7 +32,18 @@ class RowPage:
 
 def search_filter(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Filter:
     """For looking only: here, unlike in a purge, naming no queue does mean all of them."""
-    return clean_filter({**parts, "all_queues": "queues" not in parts}, table)
+    return filter_from_fields({**parts, "all_queues": "queues" not in parts}, table)
+
+
+def filter_from_fields(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Filter:
+    """Where each part is a field or a parameter of its own, an error is filed under that part."""
+    try:
+        return clean_filter(parts, table)
+    except ValidationError as error:
+        part, _colon, message = error.messages[0].partition(": ")
+        if part not in PARTS:
+            raise
+        raise invalid(part, message) from None
 
 
 def dlq_page(

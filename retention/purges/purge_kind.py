@@ -15,6 +15,7 @@ from retention.core.errors import Conflict
 from retention.policies.approval_host import waivers_of
 from retention.policies.models import Safeguards
 from retention.policies.pin import pinned
+from retention.purges.purge_review import review_of
 from retention.runs.authority import ALLOWANCE_PERIOD
 from retention.runs.starting import start_purge
 from retention.store.rows import StoreIdentity
@@ -69,3 +70,6 @@ class PurgeKind(Kind):
 
     def copy_url(self, request: Request) -> str:
         return f"{reverse('purges:new')}?copy={request.pk}"
+
+    def page_context(self, request: Request) -> dict[str, Any]:
+        return review_of(request)

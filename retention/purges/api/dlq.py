@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any, get_args
 
-from django.core.exceptions import ValidationError
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -97,11 +96,7 @@ def _asked(request: Request, serializer_class: type[DlqQuery]) -> tuple[Filter, 
     serializer = serializer_class(data=request.query_params)
     serializer.is_valid(raise_exception=True)
     query = serializer.validated_data
-    try:
-        return search_filter({part: query[part] for part in PARTS if part in query}), query
-    except ValidationError as error:
-        part, _, message = error.messages[0].partition(": ")
-        raise ValidationError({part: message}) from None
+    return search_filter({part: query[part] for part in PARTS if part in query}), query
 
 
 class DlqRows(APIView):

@@ -4,8 +4,10 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_safe
 
 from retention.runs.models import Run, RunKind, RunState
+from retention.runs.progress import total_of
 from retention.store.tables import Table
 from retention.web.paging import keyset_page
 
@@ -21,10 +23,13 @@ class RunFilterForm(forms.Form):
     )
 
 
+@require_safe
 def run_list(request: HttpRequest) -> HttpResponse:
     form = RunFilterForm(request.GET)
     if not form.is_valid():
         return render(request, "runs/list.html", {"form": form}, status=400)
     chosen = {name: value for name, value in form.cleaned_data.items() if value}
     page = keyset_page(request, Run.objects.filter(**chosen).select_related("started_by"))
-    return render(request, "runs/list.html", {"form": form, "page": page, "filtered": bool(chosen)})
+    rows = [(run, total_of(run), sum(run.skips.values())) for run in page]
+    context = {"form": form, "page": page, "rows": rows, "filtered": bool(chosen or page.first_url)}
+    return render(request, "runs/list.html", context)

@@ -39,7 +39,7 @@ def filter_chips(context: Context, form: BaseForm) -> str:
 
 @register.simple_tag
 def stored_filter(data: Mapping[str, Any]) -> str:
-    """`data` is a `Filter.as_json()`."""
+    """`data` is a `Filter.as_json()`. If its ids were cut short, `id_count` says how many there are."""
     lists = (
         (_("Queue"), data.get("queues", ()), _SHOWN_NAMES),
         (_("Type"), data.get("types", ()), _SHOWN_NAMES),
@@ -56,6 +56,10 @@ def stored_filter(data: Mapping[str, Any]) -> str:
         }
         for label, values, shown in lists
     ]
+    if "id_count" in data:
+        ids = parts[-1]
+        ids["more"] = data["id_count"] - len(ids["shown"])
+        ids["unlisted"] = ids["more"] - len(ids["folded"])
     return component("stored_filter", filter=data, parts=parts)
 
 

@@ -1,0 +1,205 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from retention.policies.editing import delete_policy
+from retention.policies.holds import place_hold
+from retention.runs import control
+from retention.runs.models import Run
+from retention.runs.pacing import change_pacing
+from retention.runs.starting import start_cleanup
+from retention.worker.health import write_heartbeat
+from tests.support.interleaving import Crash, raising
+from tests.support.people import browser_of
+from tests.support.reading import MARKUP, elements, links, queries_of, region, words
+from tests.support.work import approved_purge, clean, crash, finish, one_slice, policy
+
+pytestmark = pytest.mark.usefixtures("small_batches")
+
+
+@pytest.fixture
+def ids(queue):
+    return queue.add("dlq", 50, step=timedelta(seconds=1))
+
+
+@pytest.fixture
+def run(ids, operator, approver):
+    return approved_purge(operator, approver, reason=MARKUP)
+
+
+def look(actor, run):
+    page = browser_of(actor).get(run.get_absolute_url())
+    assert page.status_code == 200
+    return page
+
+
+def buttons(page):
+    """Those that can be pressed, by the last part of their address."""
+    return [form["action"].split("/")[-2] for form in elements(page, "form")]
+
+
+def press(actor, run, button):
+    return browser_of(actor).post(f"{run.get_absolute_url()}{button}/", follow=True)
+
+
+def polls(page):
+    return any("data-polls" in element for element in elements(page, "div"))
+
+
+def test_a_finished_purge_links_to_all_its_proof(run, operator, auditor, take_store_down):
+    finish(run)
+    take_store_down()
+    page, browser = look(operator, run), browser_of(operator)
+    for fact in (
+        "Succeeded 50 of 50 100%",
+        "Approved by approver",
+        "It can be undone",
+        "finished the run",
+        MARKUP,
+    ):
+        assert fact in words(page)
+    for name in ("Receipt", "Export", "Restore rows", f"#{run.request_id}, by operator"):
+        assert browser.get(links(page, name)[0]).status_code == 200
+    assert browser_of(auditor).get(links(look(auditor, run), "Whole story")[0]).status_code == 200
+    assert len(json.loads(elements(page, "canvas")[0]["data-chart"])["labels"]) == 5
+    assert (buttons(page), polls(page), elements(page, "img")) == ([], False, [])
+
+
+def test_rate_and_time_left_leave_out_a_pause(run, viewer):
+    start = timezone.now()
+    for seconds in (0, 2, 3602):
+        with time_machine.travel(start + timedelta(seconds=seconds), tick=False):
+            one_slice(run, seconds=0)
+    assert "30 of 50 60% Deleted 30 Skipped 0 Rows a second 5 Time left 4 s" in words(look(viewer, run))
+
+
+def test_polling_ends_by_reloading_the_page(run, viewer):
+    browser, url = browser_of(viewer), f"{run.get_absolute_url()}progress/"
+    assert polls(look(viewer, run))
+    one_slice(run, seconds=0)
+    assert words(region(browser, url)).startswith("Running 10 of 50")
+    finish(run)
+    assert region(browser, url)["HX-Refresh"] == "true"
+    assert browser.get(url).url == run.get_absolute_url()
+
+
+def test_only_the_buttons_that_are_valid_now(run, operator, approver, viewer):
+    assert [buttons(look(actor, run)) for actor in (operator, approver, viewer)] == [
+        ["pause", "cancel"],
+        ["cancel"],
+        [],
+    ]
+    assert "This needs the operator role" in words(look(viewer, run))
+    assert press(approver, run, "pause").status_code == press(viewer, run, "cancel").status_code == 403
+    paused = press(operator, run, "pause")
+    assert (buttons(paused), polls(paused)) == (["resume", "cancel"], False)
+    assert "Its approval lasts until" in words(paused)
+    assert buttons(press(operator, run, "resume")) == ["pause", "cancel"]
+    assert buttons(press(approver, run, "cancel")) == []
+    assert "cannot be done to a run in this state: cancelled" in words(press(operator, run, "resume"))
+
+
+def test_a_purge_that_stood_too_long_says_why_it_cannot_resume(run, operator):
+    control.pause(operator, run.pk)
+    with time_machine.travel(timezone.now() + timedelta(hours=73)):
+        page = look(operator, run)
+    assert buttons(page) == ["cancel"]
+    assert "It stood stopped for longer than an approval lasts" in words(page)
+
+
+def test_a_stop_is_taking_effect_while_a_batch_is_in_flight(run, operator, steps):
+    steps.after_write(raising(Crash))
+    crash(run)
+    page = press(operator, run, "cancel")
+    assert "The cancellation is taking effect" in words(page)
+    assert "You cancelled" not in words(page)
+    assert polls(page)
+    assert "Cancelling" in words(browser_of(operator).get("/runs/"))
+
+
+def test_it_says_why_it_waits_and_may_ignore_the_window(ids, operator, approver):
+    saturday = {"days": [5], "start": "22:00", "end": "06:00"}
+    change_pacing(operator, values={"windows": [saturday], "time_zone": "Europe/Berlin"})
+    with time_machine.travel(datetime(2040, 1, 4, 12, tzinfo=UTC)):
+        run = one_slice(approved_purge(operator, approver))
+        text = words(look(operator, run))
+        assert "It is outside the maintenance window." in text
+        assert "The next window opens on 7 Jan 2040, 21:00 UTC" in text
+        assert "keep-window" in buttons(press(operator, run, "ignore-window"))
+        assert one_slice(run, seconds=0).deleted == 10
+        press(operator, run, "keep-window")
+        assert one_slice(run).cause == "window"
+
+
+def test_it_says_when_no_worker_is_running(run, viewer):
+    assert "No worker is running" in words(look(viewer, run))
+    write_heartbeat()
+    assert "No worker is running" not in words(look(viewer, run))
+
+
+def test_skipped_rows_are_counted_and_listed_by_reason(run, ids, queue, operator, viewer):
+    queue.edit(ids[0])
+    queue.requeue(ids[1])
+    place_hold(operator, table="dlq", filter={"ids": ids[2:5]}, reason="Dispute")
+    page, browser = look(viewer, finish(run)), browser_of(viewer)
+    assert "50 of 50 100% Deleted 45 Skipped 5" in words(page)
+    for label, expected in [
+        ("Changed since it was chosen", ids[:1]),
+        ("Requeued or already gone", ids[1:2]),
+        ("Under a hold", ids[2:5]),
+    ]:
+        listed = words(browser.get(links(page, label)[0]))
+        assert [key for key in ids if key in listed] == expected
+    assert browser.get(f"{run.get_absolute_url()}skipped/locked/").status_code == 404
+
+
+def test_a_failed_cleanup_outlives_its_policy(queue, operator):
+    queue.add("archive", 25)
+    archive = policy(operator, queue="mail")
+    run = one_slice(start_cleanup(operator, archive.pk, max_rows=20), seconds=0)
+    assert "10 of about 20" in words(look(operator, run))
+    delete_policy(operator, archive.pk)
+    page = look(operator, finish(run))
+    for fact in (
+        "Failed",
+        "Its policy was disabled",
+        "Removed since Queue mail Keep 30 days",
+        "cannot be undone",
+    ):
+        assert fact in words(page)
+    assert (buttons(page), links(page, "Restore rows")) == (["cancel"], [])
+
+
+def test_a_run_costs_the_same_however_many_batches_it_has(queue, operator, approver):
+    counts = []
+    for rows in (1, 60):
+        queue.add("dlq", rows)
+        counts.append(
+            queries_of(browser_of(operator), finish(approved_purge(operator, approver)).get_absolute_url())
+        )
+    assert counts[0] == counts[1]
+
+
+def test_the_list(queue, operator, approver, take_store_down):
+    browser = browser_of(operator)
+    assert "Nothing has run yet" in words(browser.get("/runs/"))
+    archive = policy(operator, queue=MARKUP)
+    clean(operator, archive)
+    few = queries_of(browser, "/runs/")
+    queue.add("dlq", 3)
+    purge = finish(approved_purge(operator, approver))
+    clean(operator, archive)
+    take_store_down()
+
+    assert queries_of(browser, "/runs/") == few
+    page = browser.get("/runs/")
+    assert f"{purge} Succeeded DLQ 3" in words(page)
+    assert (MARKUP in words(page), elements(page, "img")) == (True, [])
+    assert list(browser.get("/runs/?kind=purge").context["page"]) == [purge]
+    assert len(browser.get(f"/runs/?policy={archive.pk}").context["page"]) == Run.objects.count() - 1
+    assert "Nothing has run yet" not in words(browser.get("/runs/?state=failed"))
+    assert browser.get("/runs/?state=lost").status_code == 400
+    assert browser.get(f"/runs/{10**30}/").status_code == 404
