@@ -16,7 +16,7 @@ from retention.store.tables import Table
 
 DAYS_CHARTED = 30
 AGES_IN_DAYS = (7, 14, 30, 90, 180, 365)  # the ones that a suggestion chooses from
-_BARS = 26
+_BARS = 27  # a year in fortnights
 _BAR_WIDTHS = tuple(timedelta(hours=hours) for hours in (1, 6, 24, 48, 168, 336, 720, 1440))
 
 

@@ -1,5 +1,6 @@
 """Is history under control?"""
 
+from dataclasses import replace
 from datetime import UTC, datetime, time
 from typing import Any
 
@@ -17,6 +18,7 @@ from retention.policies.keep import keep_in_words
 from retention.store.tables import Table
 from retention.web import charts
 from retention.web.access import actor_of
+from retention.web.components.times import moment_text
 from retention.web.regions import is_htmx, reload_page
 
 
@@ -52,6 +54,9 @@ def _card(standing: Standing) -> dict[str, Any]:
         return card
     names = {"table": standing.table.label}
     by_age = charts.histogram(_("%(table)s: rows by age") % names, **standing.figure.ages)
+    if by_age.cutoff and standing.queue_policies:
+        label = _("The default's cutoff: %(time)s") % {"time": moment_text(standing.figure.ages["cutoff"])}
+        by_age = replace(by_age, cutoff=by_age.cutoff._replace(label=label))
     # Noon falls on the same date in nearly every viewer's time zone.
     growth = charts.lines(
         _("%(table)s: rows added and deleted each day") % names,
