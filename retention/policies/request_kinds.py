@@ -1,8 +1,10 @@
 """The requests that weaken a protection: a DLQ policy, looser safeguards, the release of a hold."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -56,6 +58,18 @@ class PolicyKind(Kind):
     def approve_label(self, request: Request) -> str:
         return _("Approve this policy") if request.terms["after"] else _("Approve the removal")
 
+    def copy_url(self, request: Request) -> str:
+        policy_id, before, after = (request.terms[part] for part in ("policy", "before", "after"))
+        if before and not Policy.objects.filter(pk=policy_id).exists():
+            return ""
+        if after is None:
+            return reverse("policies:delete", args=[policy_id])
+        changed = {name: value for name, value in after.items() if not before or value != before[name]}
+        path = reverse("policies:edit", args=[policy_id]) if before else reverse("policies:new")
+        return (
+            f"{path}?{urlencode({name: '' if value is None else value for name, value in changed.items()})}"
+        )
+
 
 @register
 class SafeguardsKind(Kind):
@@ -83,6 +97,9 @@ class SafeguardsKind(Kind):
     def approve_label(self, request: Request) -> str:
         return _("Approve looser safeguards")
 
+    def copy_url(self, request: Request) -> str:
+        return f"{reverse('policies:edit_safeguards')}?{urlencode(request.terms['after'])}"
+
 
 @register
 class HoldReleaseKind(Kind):
@@ -104,3 +121,10 @@ class HoldReleaseKind(Kind):
 
     def approve_label(self, request: Request) -> str:
         return _("Approve the release")
+
+    def copy_url(self, request: Request) -> str:
+        in_force = Hold.objects.in_force().filter(pk=request.terms["hold"]).exists()
+        return reverse("policies:release", args=[request.terms["hold"]]) if in_force else ""
+
+    def page_context(self, request: Request) -> dict[str, Any]:
+        return {"hold": Hold.objects.select_related("placed_by").get(pk=request.terms["hold"])}

@@ -1,0 +1,34 @@
+"""The rule in effect for each queue: its own policy, else the table's default, else none."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from retention.policies.models import Policy, Safeguards
+from retention.store.filters import fold
+from retention.store.tables import Table
+
+
+@dataclass(frozen=True)
+class Rule:
+    table: Table
+    policy: Policy | None
+    minimum_days: int | None  # set when the safeguards keep rows for longer than the policy would
+
+
+def rules_by_queue(queues: Iterable[str]) -> list[tuple[str, list[Rule]]]:
+    """A rule a table, for these queues and those that policies name. First comes "", for any other."""
+    policies = {(policy.table, policy.folded_queue): policy for policy in Policy.objects.all()}
+    names = {key: policy.queue for (_, key), policy in policies.items()} | {
+        fold(each): each for each in queues
+    }
+    safeguards = Safeguards.current()
+
+    def rule(table: Table, key: str) -> Rule:
+        return rule_of(table, policies.get((table, key)) or policies.get((table, "")), safeguards)
+
+    return [(name, [rule(table, key) for table in Table]) for key, name in sorted((names | {"": ""}).items())]
+
+
+def rule_of(table: str, policy: Policy | None, safeguards: Safeguards) -> Rule:
+    minimum = safeguards.minimum_for(table)
+    return Rule(Table(table), policy, minimum.days if policy and policy.span < minimum else None)

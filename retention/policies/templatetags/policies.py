@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.template import Library
+
+from retention.policies.keep import keep_in_words
+from retention.policies.safeguards import SAFEGUARDS, Values, loosened
+from retention.policies.wording import schedule_in_words, terms_in_words
+from retention.store.tables import Table
+
+register = Library()
+
+register.filter(keep_in_words)
+register.filter(schedule_in_words)
+register.filter(terms_in_words)
+register.filter(loosened)
+
+
+@register.filter
+def table_label(table: str) -> str:
+    return str(Table(table).label)
+
+
+@register.filter
+def safeguards_in_words(values: Values) -> dict[str, Any]:
+    """By label, for a table of differences."""
+    return {str(each.label): values[name] for name, each in SAFEGUARDS.items() if name in values}
+
+
+@register.filter
+def without_ids(summary: dict[str, Any]) -> dict[str, Any]:
+    return {part: value for part, value in summary.items() if part != "ids"}

@@ -1,0 +1,55 @@
+"""Schedules and terms as a person reads them."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from cronsim import CronSim
+from django.utils.dates import WEEKDAYS
+from django.utils.translation import get_language
+from django.utils.translation import gettext as _
+
+from retention.policies.keep import keep_in_words
+from retention.policies.policy_input import Terms
+from retention.store.tables import Table
+
+_PLAIN_SCHEDULE = re.compile(r"(\d+) (\d+|\*) (\d+|\*) \* ([0-7]|1-5|\*)")
+
+
+def schedule_in_words(schedule: str | None) -> str:
+    if not schedule:
+        return _("Only when asked")
+    if (match := _PLAIN_SCHEDULE.fullmatch(schedule)) and (words := _plain_schedule(*match.groups())):
+        return words
+    # cronsim explains any line, but only in English.
+    if (get_language() or "en").startswith("en"):
+        return CronSim(schedule, datetime.now(UTC)).explain()
+    return _("By the cron line %(line)s") % {"line": schedule}
+
+
+def _plain_schedule(minute: str, hour: str, day: str, weekday: str) -> str:
+    if hour == "*":
+        hourly = _("Every hour, at minute %(minute)d") % {"minute": int(minute)}
+        return hourly if day == weekday == "*" else ""
+    parts: dict[str, Any] = {"time": f"{int(hour):02}:{int(minute):02}"}
+    if day != "*":
+        monthly = _("On day %(day)d of every month at %(time)s") % (parts | {"day": int(day)})
+        return monthly if weekday == "*" else ""
+    if weekday == "*":
+        return _("Every day at %(time)s") % parts
+    if weekday == "1-5":
+        return _("Monday to Friday at %(time)s") % parts
+    return _("Every week: %(weekday)s at %(time)s") % (parts | {"weekday": WEEKDAYS[(int(weekday) - 1) % 7]})
+
+
+def terms_in_words(terms: Terms | None) -> dict[str, Any]:
+    """By label, for a table of differences. The table and the queue never change, so they are left out."""
+    if terms is None:
+        return {}
+    words = {
+        _("Keep"): keep_in_words(terms["keep"]),
+        _("Enabled"): terms["enabled"],
+        _("Schedule"): schedule_in_words(terms["schedule"]),
+        _("Time zone"): terms["time_zone"],
+    }
+    return words | ({_("Export"): terms["export"]} if terms["table"] == Table.ARCHIVE else {})
