@@ -1,0 +1,68 @@
+"""Runs the commands of docs/how-to/back-up.md, as they stand there."""
+
+import shlex
+import shutil
+import subprocess
+from contextlib import nullcontext
+
+import pytest
+
+from tests.deployment.steps import documented, ended, restore, set_up, start_purge
+from tests.support.installation import Installation
+from tests.support.postgres import scratch_database
+from tests.support.requirements import need
+
+pytestmark = pytest.mark.servers
+
+BACK_UP = ("1. Copy the checkpoints", "2. Copy the database", "3. Copy the keys and exports")
+RESTORE = ("1. Put back the files", "2. Put back the database", "3. Verify")
+
+
+def follow(site, steps, variant, **variables):
+    first, alternatives, last = (documented("docs/how-to/back-up.md", step) for step in steps)
+    command = f'retention-console() {{ {shlex.join(site.command)} "$@"; }}\n'
+    script = "".join([command, *first, alternatives[variant], *last])
+    done = subprocess.run(
+        ["bash", "-eu", "-o", "pipefail", "-c", script],
+        env=site.env | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("variant", "tool", "database"),
+    [(0, "sqlite3", lambda: nullcontext("")), (1, "pg_dump", scratch_database)],
+    ids=["sqlite", "postgres"],
+)
+def test_a_backup_verifies_and_restores_a_purge_in_a_new_data_folder(
+    tmp_path, queue, variant, tool, database
+):
+    need(shutil.which(tool), tool)
+    queue.add("dlq", 25)
+    jobs, backup = queue.rows("dlq"), str(tmp_path / "backup")
+
+    def installation(name, url):
+        return Installation(tmp_path / name, RETENTION_STORE_URL=queue.url, RETENTION_DATABASE_URL=url)
+
+    with database() as url, installation("old", url) as old:
+        operator, approver = set_up(old)
+        old.serve()
+        operator.url = approver.url = old.url
+        route, _ = start_purge(operator, approver)
+        run = ended(operator, route)
+        assert (run["deleted"], queue.count("dlq")) == (25, 0)
+        follow(old, BACK_UP, variant, BACKUP=backup)
+    shutil.rmtree(old.folder)
+
+    with database() as url, installation("new", url) as new:
+        follow(new, RESTORE, variant, BACKUP=backup, RUN=str(run["id"]))
+        assert list((new.data / "checkpoints").iterdir())
+        new.serve()
+        operator.url = new.url
+
+        assert restore(operator, route)["state"] == "succeeded"
+
+    assert (queue.rows("dlq"), queue.counters()) == (jobs, {"mail": (0, 25)})

@@ -1,0 +1,88 @@
+"""Each deployment file passes the linter of the tool that reads it. None of this needs a Docker engine."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.deployment.steps import ROOT, documented
+from tests.support.requirements import need
+
+pytestmark = pytest.mark.servers
+
+PASSWORDS = {"MSSQL_SA_PASSWORD": "Aa1-of-the-server", "CONSOLE_DATABASE_PASSWORD": "Aa1-of-the-console"}
+
+
+def run(tool, *arguments, check=True, **variables):
+    done = subprocess.run(
+        [need(shutil.which(tool), f"{tool} on PATH"), *arguments],
+        cwd=ROOT,
+        env={"PATH": os.environ["PATH"], **variables},
+        capture_output=True,
+        text=True,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture
+def compose(tmp_path):
+    def config(**options):
+        # In an empty folder, so that a developer's own .env plays no part.
+        place = ("--project-directory", tmp_path, "--file", "docker-compose.yml")
+        nowhere = {"HOME": str(tmp_path), "DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
+        return run("docker-compose", *place, "config", "--format=json", **nowhere, **options)
+
+    return config
+
+
+def test_the_compose_file_gives_the_console_settings_that_it_accepts(compose):
+    services = json.loads(compose(**PASSWORDS).stdout)["services"]
+
+    for name in ("web", "worker", "sqlserver"):
+        assert services[name]["healthcheck"]["test"] and services[name]["volumes"]
+    assert [port["host_ip"] for one in services.values() for port in one.get("ports", ())] == ["127.0.0.1"]
+    variables = services["web"]["environment"]
+    assert PASSWORDS["MSSQL_SA_PASSWORD"] not in variables.values()
+    show = (
+        "from retention.config import settings, variables;"
+        "print(variables.check_names(), settings.DATABASES['default']['PASSWORD'])"
+    )
+    assert run(sys.executable, "-c", show, **variables).stdout == "[] Aa1-of-the-console\n"
+
+
+@pytest.mark.parametrize("missing", PASSWORDS)
+def test_the_compose_file_has_no_default_password(compose, missing):
+    done = compose(check=False, **{**PASSWORDS, missing: ""})
+    assert done.returncode and missing in done.stderr
+
+
+def test_the_workflows():
+    run("actionlint", *(ROOT / ".github/workflows").iterdir())
+
+
+def test_the_shell_scripts():
+    run("shellcheck", *(ROOT / ".ci").iterdir())
+
+
+def test_the_alert_rules():
+    run("promtool", "check", "rules", "--lint-fatal", "deploy/alerts.yml")
+    run("promtool", "test", "rules", "tests/deployment/alerts_test.yml")
+
+
+def test_the_manuals_prometheus_configuration(tmp_path):
+    [example] = documented("docs/how-to/monitor.md", "Metrics")
+    (tmp_path / "prometheus.yml").write_text(example)
+    run("promtool", "check", "config", "--syntax-only", tmp_path / "prometheus.yml")
+
+
+def test_the_systemd_unit(tmp_path):
+    unit = (ROOT / "deploy/retention-console.service").read_text()
+    copy = tmp_path / "retention-console.service"
+    copy.write_text(unit.replace("/opt/retention-console/bin/retention-console", sys.executable))
+
+    # It only warns of a setting that it cannot read.
+    assert copy.name not in run("systemd-analyze", "verify", "--man=no", copy).stderr
