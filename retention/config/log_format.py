@@ -64,6 +64,11 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     }
 
 
+class Crashes(logging.Filter):
+    def filter(self, record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR and bool(record.exc_info)
+
+
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return orjson.dumps(_fields(record), default=str, option=orjson.OPT_NON_STR_KEYS).decode()

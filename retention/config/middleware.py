@@ -57,6 +57,12 @@ def trusted_proxy(get_response: Handler) -> Handler:
     return handle
 
 
+def _level(request: HttpRequest, status: int) -> int:
+    if status >= 500:
+        return logging.WARNING
+    return logging.DEBUG if status < 400 and request.path.startswith(_POLLED) else logging.INFO
+
+
 def request_log(get_response: Handler) -> Handler:
     def handle(request: HttpRequest) -> HttpResponse:
         given = request.META.get("HTTP_X_REQUEST_ID", "")
@@ -66,9 +72,8 @@ def request_log(get_response: Handler) -> Handler:
             # Django logs some failures after the last middleware has returned.
             request.log_ids = log_context.current()  # type: ignore[attr-defined]
             response = get_response(request)
-            routine = request.path.startswith(_POLLED) and response.status_code < 400
             logger.log(
-                logging.DEBUG if routine else logging.INFO,
+                _level(request, response.status_code),
                 "%s %s",
                 request.method,
                 route_of(request),

@@ -61,10 +61,13 @@ def test_only_a_trusted_proxy_may_name_the_request(client, settings, proxies, gi
     assert (client.get("/healthz", headers={"X-Request-ID": given})["X-Request-ID"] == given) == kept
 
 
-def test_probes_are_logged_only_when_they_fail(client, lines):
+def test_probes_are_logged_only_when_they_fail(db, client, lines):
     client.get("/healthz")
-    client.get("/metrics")
-    assert [line["message"] for line in lines()] == ["GET /metrics"]
+    client.get("/readyz")
+
+    why, request = lines()
+    assert why["message"].startswith("The job store cannot be used: RETENTION_STORE_URL is not set.")
+    assert (request["level"], request["message"], request["status"]) == ("warning", "GET /readyz", 503)
 
 
 @pytest.mark.urls(__name__)

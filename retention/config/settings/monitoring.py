@@ -19,6 +19,7 @@ LOGGING = {
         "json": {"()": "retention.config.log_format.JsonLines"},
         "text": {"()": "retention.config.log_format.TextLines"},
     },
+    "filters": {"crashes": {"()": "retention.config.log_format.Crashes"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _format}},
     # Libraries stay at WARNING whatever is asked: below it they log SQL parameters and signed URLs.
     "root": {"handlers": ["stderr"], "level": "WARNING"},
@@ -27,7 +28,7 @@ LOGGING = {
         "approvals": {"level": _level},
         "django": {"handlers": [], "level": "WARNING"},
         # Our own line for each request already has the status.
-        "django.request": {"level": "ERROR"},
+        "django.request": {"filters": ["crashes"]},
         "waitress.queue": {"level": "ERROR"},
         # Its warnings quote webhook addresses, which are secrets.
         "apprise": {"level": "CRITICAL"},
