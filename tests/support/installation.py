@@ -13,6 +13,8 @@ import requests
 
 PASSWORD = "correct horse battery staple"
 MANAGE = (sys.executable, str(Path(__file__).parents[2] / "manage.py"))
+# Without cached bytecode, each of a test's many processes would compile the whole product again.
+_NOT_INHERITED = ("RETENTION_", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
 
 
 def free_port():
@@ -92,7 +94,7 @@ class Installation:
         self.folder, self.command = Path(folder), command
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data = self.folder / "data"
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RETENTION_", "DJANGO_"))}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         self.env = {
             **inherited,
             "RETENTION_DATA_DIR": str(self.data),
