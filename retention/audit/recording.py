@@ -20,6 +20,7 @@ from retention.audit.storable import storable_json, storable_text
 from retention.audit.words import keys_of
 from retention.core.actors import Actor
 from retention.core.errors import Refusal, describe
+from retention.worker import pulse
 
 _watching = ContextVar("watching_for_refusals", default=False)
 
@@ -28,7 +29,10 @@ _watching = ContextVar("watching_for_refusals", default=False)
 def serialized() -> Iterator[ChainHead]:
     """A transaction that no other change to the console overlaps."""
     with transaction.atomic():
-        yield ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
+        head = ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
+        # A worker that froze here would stop the whole console.
+        with pulse.watched():
+            yield head
 
 
 @contextmanager

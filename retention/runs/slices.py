@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 from django.utils import timezone
 
 from retention.audit.recording import serialized
@@ -83,8 +83,8 @@ def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
         return _failing(Halt(Cause.DIFFERENT_STORE, str(refusal)))
     except (ExportError, StoreError) as error:
         return _failing(Halt(Cause.EXPORT if isinstance(error, ExportError) else Cause.STORE, str(error)))
-    except (OperationalError, InterfaceError):
-        # The console database is away. The lease will lapse, and the sweeper will bring the run back.
+    except (OperationalError, InterfaceError, InternalError):
+        # The console database is away, or ended our idle session. The sweeper will bring the run back.
         raise
     except Exception as error:
         logger.exception("Run %s met an unexpected error", run.pk)

@@ -28,6 +28,7 @@ def _pass_on_sigterm(**_: Any) -> None:
 def _run() -> None:
     # These need Django to be set up.
     from django import db
+    from django.urls import get_resolver
     from django.utils.module_loading import autodiscover_modules
     from django_q import signals
     from django_q.cluster import Cluster
@@ -51,6 +52,8 @@ def _run() -> None:
     signals.post_execute_in_worker.connect(ended)
     signals.post_execute.connect(collected)
     autodiscover_modules("chores")
+    # A notification links to a page. Each worker would import them all while it held the console's lock.
+    get_resolver().check()
 
     # The cluster forks, so it starts before any thread or connection exists.
     db.connections.close_all()
