@@ -118,7 +118,7 @@ def supervise(*, until: Callable[[], bool]) -> None:
         try:
             while not until():
                 cluster.look()
-                if trouble := cluster.trouble():
+                if (trouble := cluster.trouble()) and not until():
                     logger.error("The worker %s. Replacing it.", trouble)
                     break
         finally:

@@ -64,11 +64,12 @@ def test_a_full_disk_under_either_database(site):
 def test_sigterm_ends_the_batch_in_flight(site, fault):
     with Trial(site, Work.PURGE, seed=7) as trial:
         caught = trial.catch(Step.INTENT_JOURNALLED)
-        command = site.machine_of(caught.worker).command
+        command, logged = site.machine_of(caught.worker).command, len(site.log.read_text())
 
         fault(trial, caught)
 
         assert command.returncode == 0
+        assert "SIGTERM. Replacing it" not in site.log.read_text()[logged:]
         batches = site.console.query("SELECT state, recovered FROM runs_batch WHERE run_id = %s", trial.run)
         assert batches == [{"state": "done", "recovered": False}]
         trial.check()
