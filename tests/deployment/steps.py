@@ -3,17 +3,27 @@
 import re
 from pathlib import Path
 
-from tests.support.installation import PASSWORD
+from tests.support.installation import PASSWORD, Api
 
 ROOT = Path(__file__).parents[2]
 
+_SET_UP = f"""
+import io, sys
+from django.core.management import call_command
+
+call_command("migrate", verbosity=0)
+for role in ("operator", "approver"):
+    sys.stdin = io.StringIO({PASSWORD!r})
+    call_command("add_user", role, "--role", role, email=role + "@example.com", password_stdin=True)
+for role in ("operator", "approver"):
+    call_command("issue_token", role)
+"""
+
 
 def set_up(site):
-    """Returns the tokens of an operator and an approver."""
-    site.manage("migrate")
-    for role in ("operator", "approver"):
-        site.add_user(role, role)
-    return site.api("operator"), site.api("approver")
+    """Returns the API clients of an operator and an approver. One process runs all five commands."""
+    tokens = site.manage("shell", "--no-imports", "-c", _SET_UP).stdout.split()[-2:]
+    return [Api(site.url, token) for token in tokens]
 
 
 def start_purge(operator, approver):

@@ -7,8 +7,8 @@ import psutil
 import pytest
 import requests
 
-from tests.deployment.steps import ended, restore, sign_in, start_purge
-from tests.support.installation import PASSWORD, Installation, descendants, kill_tree, wait_for
+from tests.deployment.steps import ended, restore, set_up, sign_in, start_purge
+from tests.support.installation import Installation, descendants, kill_tree, wait_for
 from tests.support.postgres import scratch_database
 from tests.support.receivers import mail_server, webhook_receiver
 
@@ -49,18 +49,10 @@ def machines(stack, tmp_path, postgres_queue, s3_bucket, mailbox, posts):
         "RETENTION_BATCH_SIZE": "100",
         "RETENTION_LEASE_SECONDS": "8",
     }
-    first, *others = sites = [
+    return [
         stack.enter_context(Installation(tmp_path / name, **variables))
         for name in ("web1", "web2", "worker1", "worker2")
     ]
-    first.manage("migrate")
-    for role in ("operator", "approver"):
-        options = (f"--role={role}", f"--email={role}@example.com", "--password-stdin")
-        first.manage("add_user", role, *options, stdin=PASSWORD)
-    for site in others:
-        shutil.copytree(first.data / "keys", site.data / "keys")
-        shutil.copy(first.data / "secret_key", site.data)
-    return sites
 
 
 def worker_at_work(workers, queue):
@@ -83,11 +75,16 @@ def test_losing_a_web_and_a_worker_during_a_purge_loses_nothing(machines, postgr
     queue, (web, other_web, *workers) = postgres_queue, machines
     queue.add("dlq", ROWS)
     jobs = queue.rows("dlq")
+    operator, approver = set_up(web)
+    for site in (other_web, *workers):
+        shutil.copytree(web.data / "keys", site.data / "keys")
+        shutil.copy(web.data / "secret_key", site.data)
     for worker in workers:
         worker.start("qcluster")
     for site in (web, other_web):
         site.serve("--no-worker")
-    operator, approver, browser = web.api("operator"), web.api("approver"), requests.Session()
+    operator.url = approver.url = web.url
+    browser = requests.Session()
     sign_in(browser, web.url, "operator")
     operator.call("PATCH", "pacing/", {"rows_per_second": 50})
     route, frozen = start_purge(operator, approver)
