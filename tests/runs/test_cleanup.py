@@ -148,14 +148,14 @@ def test_only_an_operator_starts_a_run_and_only_one_per_policy(queue, operator, 
     assert start_cleanup(operator, default.pk).state == "queued"
 
 
-def test_a_dry_run_changes_no_row_file_or_task(queue, operator, approver, settings, capsys):
+def test_a_dry_run_changes_no_row_file_or_task(queue, operator, approver, export_folder, capsys):
     queue.add("dlq", 4)
     queue.add("archive", 5)
     policy(operator, approver, table="dlq")
     policy(operator, export=True)
 
     def everything():
-        files = sorted((settings.RETENTION_DATA_DIR / "exports").rglob("*"))
+        files = sorted(export_folder.rglob("*"))
         return queue.rows("dlq"), queue.rows("archive"), files, OrmQ.objects.count(), Entry.objects.count()
 
     before = everything()
