@@ -15,9 +15,11 @@ from benchmarks.growth import MOST_TIME_RATIO, Cases, compare_times, page_opener
 
 # Ids are spread over the whole index, as real ones are.
 _FILL = """
-    INSERT INTO {table} ("Id", "Queue", "Type", "Payload", "AttemptCount", "FailureReason", "CreatedAtUtc", "FailedAtUtc")
+    INSERT INTO {table}
+        ("Id", "Queue", "Type", "Payload", "AttemptCount", "FailureReason", "CreatedAtUtc", "FailedAtUtc")
     SELECT md5(n::text), 'mail', 'SendMail', '{{}}', 3, 0, at, at
-    FROM generate_series(1, {size}) AS n, LATERAL (SELECT timestamp '2020-01-01' + n * interval '1 second') AS t (at)
+    FROM generate_series(1, {size}) AS n,
+        LATERAL (SELECT timestamp '2020-01-01' + n * interval '1 second') AS failure (at)
 """
 
 

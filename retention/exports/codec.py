@@ -1,4 +1,4 @@
-"""Rows to bytes and back: JSON Lines, in gzip, in age. docs/reference/formats.md describes the format."""
+"""Rows to bytes and back: JSON Lines, in gzip, in age. docs/reference/export-format.md describes it."""
 
 import gzip
 import json

@@ -2,6 +2,7 @@ from django.db import models
 from django.urls import reverse
 
 from retention.audit.actions import Subject
+from retention.audit.models import Entry
 from retention.store.tables import Table
 
 
@@ -35,7 +36,10 @@ class Export(models.Model):
 
     @property
     def subject(self) -> Subject:
-        return Subject("export", self.run_id, f"#{self.run_id} ({self.table})")
+        """In its run's thread, so that a purge's story tells who downloaded the copy and when it went."""
+        of_run = Entry.objects.filter(subject=f"run:{self.run_id}").exclude(thread="").order_by("id")
+        thread = of_run.values_list("thread", flat=True).first() or ""
+        return Subject("export", self.run_id, f"#{self.run_id} ({self.table})", thread)
 
     def kept_files(self) -> models.QuerySet["ExportFile"]:
         """The files that count, in the order written."""

@@ -1,6 +1,5 @@
 """How long an export is kept, and its removal: when its time is up, or earlier on an approved request."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Q, QuerySet, Sum
@@ -91,7 +90,9 @@ def remove_expired_exports() -> None:
 
 
 def open_removal_request(run_id: int) -> Request | None:
-    requests = Request.objects.filter(kind=KIND, state__in=OPEN_STATES).exclude(expires_at__lte=timezone.now())
+    requests = Request.objects.filter(kind=KIND, state__in=OPEN_STATES).exclude(
+        expires_at__lte=timezone.now()
+    )
     return next((request for request in requests if request.terms["run"] == run_id), None)
 
 
@@ -119,7 +120,8 @@ def remove(actor: Actor, export: Export, request: Request | None = None) -> None
     record(
         actor,
         REMOVE_EXPORT,
-        replace(export.subject, thread=f"request:{request.pk}" if request else ""),
+        export.subject,
+        details={"request": request.pk} if request else None,
         before={**removal_terms(export), "kept_until": kept_until(export).isoformat()},
         reason=request.reason if request else "Its time was up.",
     )

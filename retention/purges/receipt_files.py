@@ -15,7 +15,9 @@ def check_receipt(content: bytes, public_key: str) -> dict[str, Any]:
     try:
         signed = json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise BadSignature(f"It is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from None
+        raise BadSignature(
+            f"It is not JSON: {error.msg} at line {error.lineno}, column {error.colno}."
+        ) from None
     except (ValueError, RecursionError):
         raise BadSignature("It is not JSON text. Give the .json file from the receipt's page.") from None
     document = verify(signed, public_key)

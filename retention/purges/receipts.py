@@ -44,7 +44,9 @@ def receipt_of(run_id: int, edition: int | None = None) -> Receipt:
     if earns_receipt(run):
         message = _("Run %(run)s has no receipt yet. The worker issues it once the run has ended.")
         raise Conflict(message % {"run": run.pk}, "not_issued_yet")
-    raise Conflict(_("Run %(run)s deleted no DLQ rows, so it has no receipt.") % {"run": run.pk}, "no_receipt")
+    raise Conflict(
+        _("Run %(run)s deleted no DLQ rows, so it has no receipt.") % {"run": run.pk}, "no_receipt"
+    )
 
 
 def issue_receipt(run: Run, **signal: Any) -> None:
@@ -60,7 +62,9 @@ def issue_receipt(run: Run, **signal: Any) -> None:
             return
         edition, issued_at = run.receipts.count() + 1, timezone.now()
         # ASCII only, so that no editor or mail program can change it by re-encoding.
-        text = json.dumps(sign({**document, "edition": edition, "issued_at": _time(issued_at)}), indent=2) + "\n"
+        text = (
+            json.dumps(sign({**document, "edition": edition, "issued_at": _time(issued_at)}), indent=2) + "\n"
+        )
         Receipt.objects.create(run=run, edition=edition, entry_id=run.entry_id or 0, text=text)
         details = {"edition": edition, "sha256": hashlib.sha256(text.encode()).hexdigest()}
         record(WORKER, ISSUE_RECEIPT, run.subject, details=details)

@@ -119,7 +119,9 @@ def trace_job(job_id: str) -> Trace:
         with open_store(time_limit=_STORE_SECONDS) as store:
             places = store.locate(list(dict.fromkeys([*keys, *(found.row.key for found in deletions)])))
     except StoreError as error:
-        return Trace(keys[-1], Status.DELETED if deletions else Status.UNKNOWN, deletions, to_come, str(error))
+        return Trace(
+            keys[-1], Status.DELETED if deletions else Status.UNKNOWN, deletions, to_come, str(error)
+        )
     for deletion in deletions:
         deletion.present = deletion.row.key in places
     if places:
@@ -148,4 +150,6 @@ def _purges_to_come(keys: list[str]) -> list[Request]:
 
 
 def _frozen(keys: Sequence[str]) -> QuerySet[FrozenRow]:
-    return FrozenRow.objects.filter(folded_key__in={fold(key) for key in keys}, skipped="", rowset__traced=True)
+    return FrozenRow.objects.filter(
+        folded_key__in={fold(key) for key in keys}, skipped="", rowset__traced=True
+    )

@@ -4,6 +4,9 @@ from django.db import DatabaseError, connection, transaction
 from retention.audit.models import ChainHead, Entry, Word
 from tests.audit.history import write_history
 
+# So that PostgreSQL's triggers are tried too.
+pytestmark = pytest.mark.races
+
 COLUMNS = "SELECT * FROM audit_entry WHERE id = 2"
 STATEMENTS = {
     "sqlite": [f"INSERT OR REPLACE INTO audit_entry {COLUMNS}"],

@@ -12,6 +12,9 @@ from retention.keys.signing import sign
 from tests.audit.history import local_checkpoints, move_head, note, rehash, tamper, write_history
 from tests.support.tampering import switches
 
+# So that each kind of tampering is also done on PostgreSQL.
+pytestmark = pytest.mark.races
+
 
 @pytest.fixture(autouse=True)
 def ten_entries(db, monkeypatch):

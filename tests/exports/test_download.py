@@ -38,7 +38,9 @@ def test_the_tar_holds_the_stored_files_and_a_manifest_that_checks_them(files, p
     with tarfile.open(fileobj=io.BytesIO(content)) as tar:
         assert tar.getnames() == ["run-1/manifest.json", *(file.name for file in files)]
         listed = verify(json.load(tar.extractfile("run-1/manifest.json")))["files"]
-        found = [hashlib.sha256(tar.extractfile(f"run-1/{each['name']}").read()).hexdigest() for each in listed]
+        found = [
+            hashlib.sha256(tar.extractfile(f"run-1/{each['name']}").read()).hexdigest() for each in listed
+        ]
     assert found == [each["sha256"] for each in listed] == [file.sha256 for file in files]
 
 

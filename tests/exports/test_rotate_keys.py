@@ -36,7 +36,9 @@ def test_new_keys_are_used_and_all_that_the_old_ones_made_still_opens(capsys):
     assert read_file(old_file) == read_file(new_file) == [dlq_row().values]
     assert verify_export(SHELL, 1) == [] and verify(old_signed) == {"n": 1}
     entry = Entry.objects.get(action="key.rotate")
-    assert entry.after["signing_key"] == new_signed["signature"]["key"] == printed(capsys, "public_key").strip()
+    assert (
+        entry.after["signing_key"] == new_signed["signature"]["key"] == printed(capsys, "public_key").strip()
+    )
     with pytest.raises(BadSignature):
         verify(old_signed, printed(capsys, "public_key"))
     for options in (["--all"], ["--all", "--pem"]):

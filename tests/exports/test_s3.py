@@ -4,8 +4,9 @@ from retention.exports import catalog, storage
 from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import Export
 from retention.exports.reading import read_file
+from tests.deployment.steps import ended, restore, set_up, start_purge
 from tests.support.exports import dlq_row, exported
-from tests.support.installation import free_port
+from tests.support.installation import Installation, free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.django_db]
 
@@ -50,3 +51,23 @@ def test_storage_that_cannot_be_used_names_the_cause_and_is_not_damage(s3_export
             attempt()
         assert not isinstance(raised.value, DamagedExport)
         assert s3_exports.secret not in str(raised.value) and "not-the-secret" not in str(raised.value)
+
+
+def test_a_served_console_purges_into_the_bucket_and_restores_from_it(s3_bucket, queue, tmp_path):
+    queue.add("dlq", 25, payload="🔥\0")
+    jobs = queue.rows("dlq")
+    variables = {"RETENTION_STORE_URL": queue.url, "RETENTION_BATCH_SIZE": "10", **s3_bucket.variables}
+
+    with Installation(tmp_path / "site", **variables) as site:
+        operator, approver = set_up(site)
+        site.serve()
+        operator.url = approver.url = site.url
+        route, _ = start_purge(operator, approver)
+        assert (ended(operator, route)["deleted"], queue.count("dlq")) == (25, 0)
+        assert "is intact. Rows: 25." in site.manage("verify_export", 1).stdout
+        assert restore(operator, route)["state"] == "succeeded"
+
+    assert queue.rows("dlq") == jobs
+    assert {key.partition("/")[0] for key in s3_bucket.keys()} == {"checkpoints", "run-1"}  # noqa: SIM118
+    assert not (site.data / "exports").exists()
+    assert s3_bucket.secret not in site.log.read_text()

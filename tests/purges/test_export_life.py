@@ -51,7 +51,9 @@ def test_it_goes_when_its_time_is_up_and_not_before(run, operator, is_kept_after
 
 
 @pytest.mark.parametrize(("keep_days", "expected"), [(30, 365), (500, 500)])
-def test_the_longer_of_its_own_time_and_the_safeguard_counts(run, operator, approver, is_kept_after, keep_days, expected):
+def test_the_longer_of_its_own_time_and_the_safeguard_counts(
+    run, operator, approver, is_kept_after, keep_days, expected
+):
     set_safeguards(operator, approver, export_keep_days=keep_days)
 
     export = Export.objects.get()
@@ -128,7 +130,8 @@ def test_early_deletion_takes_a_second_person(run, operator, approver, viewer, i
 
     assert not is_kept_after(days=0)
     entry = Entry.objects.get(action="export.remove", outcome="ok")
-    assert (entry.actor, entry.thread, entry.reason) == ("approver", f"request:{request.pk}", "Erasure")
+    assert (entry.actor, entry.thread, entry.reason) == ("approver", run.thread, "Erasure")
+    assert entry.details == {"request": request.pk}
 
 
 def test_a_hold_beats_early_deletion_whenever_it_comes(run, operator, approver, is_kept_after, time_machine):

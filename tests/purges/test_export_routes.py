@@ -32,7 +32,12 @@ def test_the_api_lists_size_and_expiry_and_pages_the_files(run, viewer, export_f
 
 @pytest.mark.parametrize(
     ("route", "status"),
-    [("exports/99/", 404), (f"exports/{10**30}/files/", 404), ("runs/99/receipt/", 404), ("exports/?run=1", 400)],
+    [
+        ("exports/99/", 404),
+        (f"exports/{10**30}/files/", 404),
+        ("runs/99/receipt/", 404),
+        ("exports/?run=1", 400),
+    ],
 )
 def test_what_is_not_there_is_said_so(run, viewer, route, status):
     assert api_of(viewer).get(f"/api/v1/{route}").status_code == status
@@ -51,7 +56,9 @@ def test_downloads_are_streamed_and_only_to_a_payload_reader(run, payload_reader
     responses = fetch(payload_reader)
     bodies = [b"".join(response.streaming_content) for response in responses]
     assert [gzip.decompress(body).count(b"someone@example.com") for body in bodies[:2]] == [3, 3]
-    assert [len(body) for body in bodies[2:]] == [int(response["Content-Length"]) for response in responses[2:]]
+    assert [len(body) for body in bodies[2:]] == [
+        int(response["Content-Length"]) for response in responses[2:]
+    ]
     assert all("no-store" in response["Cache-Control"] for response in responses)
 
 
@@ -76,11 +83,17 @@ def test_deletion_by_api_needs_a_reason_and_an_approval(run, operator, approver,
 
     asked = api.post(route, {"reason": "Erasure"})
 
-    assert (asked.status_code, asked.json()["kind"], asked.json()["state"]) == (202, "export_deletion", "pending")
+    assert (asked.status_code, asked.json()["kind"], asked.json()["state"]) == (
+        202,
+        "export_deletion",
+        "pending",
+    )
     request = Request.objects.get(pk=asked.json()["id"])
     assert "Approve deletion of 3 rows" in browser_of(approver).get(request.get_absolute_url()).text
     approve(approver, request)
-    assert api_of(payload_reader).get(f"/api/v1/exports/{run.pk}/files.tar").json()["code"] == "export_removed"
+    assert (
+        api_of(payload_reader).get(f"/api/v1/exports/{run.pk}/files.tar").json()["code"] == "export_removed"
+    )
     for page in ("/exports/?show=removed", f"/exports/{run.pk}/"):
         assert f"Deleted early on request {request.pk}" in browser_of(operator).get(page).text
 

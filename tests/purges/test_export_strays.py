@@ -71,7 +71,9 @@ def test_it_stays_if_that_attempt_is_only_inferred(run, stray, tidy):
     assert stray.exists()
 
 
-def test_what_a_console_restored_from_a_backup_has_forgotten_stays_and_is_shown(run, queue, stray, tidy, viewer):
+def test_what_a_console_restored_from_a_backup_has_forgotten_stays_and_is_shown(
+    run, queue, stray, tidy, viewer
+):
     queue.remove("dlq", min(queue.ids("dlq")))
     assert finish(run).skipped["missing"] == 1
 

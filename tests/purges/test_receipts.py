@@ -21,7 +21,7 @@ from retention.runs.signals import run_stopped
 from retention.runs.starting import start_restore
 from tests.support.installation import Installation
 from tests.support.people import api_of, browser_of
-from tests.support.work import approved_purge, clean, finish, one_slice, policy, set_safeguards, pending_purge
+from tests.support.work import approved_purge, clean, finish, one_slice, pending_purge, policy, set_safeguards
 
 
 @pytest.fixture
@@ -56,14 +56,22 @@ def test_it_has_terms_people_totals_checksums_and_its_place_in_the_chain(run, vi
     receipt = verify(response.json())
     request, totals = receipt["request"], receipt["totals"]
     assert (receipt["environment"], receipt["terms"]["filter"]) == ("Production", {"all_queues": True})
-    assert (request["requested_by"], [vote["by"] for vote in request["approvals"]]) == ("operator", ["approver"])
+    assert (request["requested_by"], [vote["by"] for vote in request["approvals"]]) == (
+        "operator",
+        ["approver"],
+    )
     assert (request["row_count"], totals["deleted"], totals["skipped"]["changed"]) == (4, 3, 1)
     assert totals["queues"] == [{"queue": "mail", "rows": 2}, {"queue": "Billing", "rows": 1}]
     [stored] = export_folder.glob("*/*.age")
-    assert [each["sha256"] for each in receipt["export"]["files"]] == [hashlib.sha256(stored.read_bytes()).hexdigest()]
+    assert [each["sha256"] for each in receipt["export"]["files"]] == [
+        hashlib.sha256(stored.read_bytes()).hexdigest()
+    ]
     entry = Entry.objects.get(pk=receipt["audit"]["entry"])
     assert (entry.action, entry.hash) == ("run.finish", receipt["audit"]["hash"])
-    assert Entry.objects.get(action="receipt.issue").details["sha256"] == hashlib.sha256(response.content).hexdigest()
+    assert (
+        Entry.objects.get(action="receipt.issue").details["sha256"]
+        == hashlib.sha256(response.content).hexdigest()
+    )
     assert "someone@example.com" not in response.text
 
 
@@ -80,7 +88,9 @@ def test_a_dlq_cleanup_has_one_and_other_runs_have_none(run, queue, operator, ap
     assert [fetch(viewer, other).json()["code"] for other in others] == ["no_receipt"] * 3
 
 
-def test_a_purge_within_the_allowance_says_that_nobody_approved_it(queue, operator, approver, viewer, tmp_path, capsys):
+def test_a_purge_within_the_allowance_says_that_nobody_approved_it(
+    queue, operator, approver, viewer, tmp_path, capsys
+):
     queue.add("dlq")
     set_safeguards(operator, approver, unapproved_rows_per_day=5, export_required=False)
     run = finish(pending_purge(operator).run)
@@ -93,7 +103,9 @@ def test_a_purge_within_the_allowance_says_that_nobody_approved_it(queue, operat
     assert "within the daily allowance" in page and "No copy was made" in page
 
 
-def test_it_comes_about_once_though_the_worker_dies_as_the_run_ends(queue, operator, approver, viewer, monkeypatch):
+def test_it_comes_about_once_though_the_worker_dies_as_the_run_ends(
+    queue, operator, approver, viewer, monkeypatch
+):
     def die(document):
         raise SystemExit
 
@@ -110,7 +122,9 @@ def test_it_comes_about_once_though_the_worker_dies_as_the_run_ends(queue, opera
     assert Receipt.objects.count() == Entry.objects.filter(action="receipt.issue").count() == 1
 
 
-def test_a_resumed_run_gets_a_second_edition_and_the_first_stays(queue, operator, approver, viewer, settings, export_folder):
+def test_a_resumed_run_gets_a_second_edition_and_the_first_stays(
+    queue, operator, approver, viewer, settings, export_folder
+):
     settings.RETENTION_BATCH_SIZE = 1
     queue.add("dlq", 3)
     run = one_slice(approved_purge(operator, approver), 0)
@@ -183,7 +197,9 @@ def test_anything_else_is_refused_in_one_line(file, edit, message):
         check(file)
 
 
-@pytest.mark.parametrize(("key", "message"), [("ed25519:" + "1" * 64, "not the key given"), ("nope.txt", "--key: ")])
+@pytest.mark.parametrize(
+    ("key", "message"), [("ed25519:" + "1" * 64, "not the key given"), ("nope.txt", "--key: ")]
+)
 def test_the_wrong_key_is_refused(file, key, message):
     with pytest.raises(CommandError, match=message):
         check(file, key)

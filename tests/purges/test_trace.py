@@ -43,7 +43,12 @@ def test_a_purged_job_says_when_by_which_run_and_on_whose_approval(run, trace, t
     [found] = answer["results"]
     assert answer["status"] == "deleted"
     assert run.started_at <= datetime.fromisoformat(found["deleted_at"]) <= run.finished_at
-    expected = {"run": run.pk, "request": run.request_id, "requested_by": "operator", "approved_by": ["approver"]}
+    expected = {
+        "run": run.pk,
+        "request": run.request_id,
+        "requested_by": "operator",
+        "approved_by": ["approver"],
+    }
     assert found.items() >= {**expected, "job_id": "job-1", "failure_reason": 7, "restorable": True}.items()
 
 
@@ -53,12 +58,19 @@ def test_a_job_that_a_policy_took_names_the_policys_approval(queue, operator, ap
     clean(operator, agreed), clean(operator, policy(operator, export=True))
 
     assert trace(failed)["results"][0].items() >= {"request": agreed.approval_id, "kind": "cleanup"}.items()
-    assert trace(archived)["results"][0].items() >= {"request": None, "approved_by": [], "restorable": True}.items()
+    assert (
+        trace(archived)["results"][0].items()
+        >= {"request": None, "approved_by": [], "restorable": True}.items()
+    )
 
 
-def test_a_frozen_row_is_not_deleted_until_its_batch_is_done(queue, operator, approver, viewer, trace, settings):
+def test_a_frozen_row_is_not_deleted_until_its_batch_is_done(
+    queue, operator, approver, viewer, trace, settings
+):
     settings.RETENTION_BATCH_SIZE = 1
-    [gone], [skipped], [waiting] = (queue.add("dlq", at=f"2025-01-0{day} 00:00:00.0000000") for day in (1, 2, 3))
+    [gone], [skipped], [waiting] = (
+        queue.add("dlq", at=f"2025-01-0{day} 00:00:00.0000000") for day in (1, 2, 3)
+    )
     request = pending_purge(operator)
     assert f"Request {request.pk} lists this job" in browser_of(viewer).get("/trace/", {"job_id": gone}).text
     run = one_slice(approve(approver, request).run, 0)
@@ -121,7 +133,9 @@ def test_deletions_are_found_while_the_job_store_is_down(run, trace, viewer, set
     assert "cannot be asked" in page and "approver" in page
 
 
-@pytest.mark.parametrize("query", [{}, {"job_id": ""}, {"job_id": " "}, {"job_id": "x" * 51}, {"job_id": "a\0"}])
+@pytest.mark.parametrize(
+    "query", [{}, {"job_id": ""}, {"job_id": " "}, {"job_id": "x" * 51}, {"job_id": "a\0"}]
+)
 def test_a_bad_id_names_the_field(queue, viewer, query):
     response = api_of(viewer).get("/api/v1/trace/", query)
 

@@ -13,21 +13,18 @@ from retention.config.settings.databases import RETENTION_DATA_DIR
 RETENTION_KEYS_DIR = Path(env.str("RETENTION_KEYS_DIR", "") or RETENTION_DATA_DIR / "keys").resolve()
 
 
-def _encryption() -> str:
-    choice = env.str("RETENTION_EXPORT_ENCRYPTION", "").strip().lower() or "age"
-    if choice not in ("age", "none"):
-        raise ImproperlyConfigured("RETENTION_EXPORT_ENCRYPTION: write age (the default) or none.")
-    return choice
-
-
 def _export_storage() -> dict[str, Any]:
-    place = env.str("RETENTION_EXPORT_STORAGE", "").strip()
+    place = env.str("RETENTION_EXPORT_STORAGE", "")
     if place.lower().startswith("s3://"):
         return {"BACKEND": "retention.exports.s3.BucketStorage", "OPTIONS": _bucket_options(place)}
     if place and not Path(place).is_absolute():
         raise ImproperlyConfigured(
             "RETENTION_EXPORT_STORAGE: write s3://BUCKET/PREFIX or the absolute path of a folder, "
             "or leave it unset to use the data folder."
+        )
+    if not place and env.str("RETENTION_S3_ENDPOINT_URL", ""):
+        raise ImproperlyConfigured(
+            "RETENTION_EXPORT_STORAGE: write s3://BUCKET/PREFIX, or unset RETENTION_S3_ENDPOINT_URL."
         )
     location = place or RETENTION_DATA_DIR / "exports"
     return {"BACKEND": "retention.exports.folder.FolderStorage", "OPTIONS": {"location": location}}
@@ -45,8 +42,8 @@ def _bucket_options(url: str) -> dict[str, Any]:
         raise ImproperlyConfigured(
             "RETENTION_EXPORT_STORAGE: S3 needs an extra. Run: pip install 'retention-console[s3]'"
         )
-    key_id = env.str("RETENTION_S3_ACCESS_KEY_ID", "").strip()
-    secret = env.str("RETENTION_S3_SECRET_ACCESS_KEY", "").strip()
+    key_id = env.str("RETENTION_S3_ACCESS_KEY_ID", "")
+    secret = env.str("RETENTION_S3_SECRET_ACCESS_KEY", "")
     if bool(key_id) != bool(secret):
         raise ImproperlyConfigured(
             "RETENTION_S3_ACCESS_KEY_ID and RETENTION_S3_SECRET_ACCESS_KEY: set both, "
@@ -56,7 +53,7 @@ def _bucket_options(url: str) -> dict[str, Any]:
         "bucket_name": bucket,
         "location": unquote(prefix).strip("/"),
         "endpoint_url": _endpoint(),
-        "region_name": env.str("RETENTION_S3_REGION", "").strip(),
+        "region_name": env.str("RETENTION_S3_REGION", ""),
         "access_key": key_id,
         "secret_key": secret,
     }
@@ -64,7 +61,7 @@ def _bucket_options(url: str) -> dict[str, Any]:
 
 
 def _endpoint() -> str:
-    endpoint = env.str("RETENTION_S3_ENDPOINT_URL", "").strip()
+    endpoint = env.str("RETENTION_S3_ENDPOINT_URL", "")
     try:
         parts = urlsplit(endpoint)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -78,7 +75,7 @@ def _endpoint() -> str:
     return endpoint
 
 
-RETENTION_EXPORT_ENCRYPTION = _encryption()
+RETENTION_EXPORT_ENCRYPTION = env.choice("RETENTION_EXPORT_ENCRYPTION", ("age", "none"), "age")
 STORAGES = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
     "exports": _export_storage(),

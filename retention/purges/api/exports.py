@@ -76,7 +76,9 @@ def _described(run_id: int) -> Any:
 class ExportList(GenericAPIView):
     queryset = Export.objects.none()
 
-    @extend_schema(operation_id="exports_list", parameters=[ExportQuery], responses=ExportSerializer(many=True))
+    @extend_schema(
+        operation_id="exports_list", parameters=[ExportQuery], responses=ExportSerializer(many=True)
+    )
     def get(self, request: Request) -> Response:
         """Exports, newest first."""
         exports = export_life.with_totals()
@@ -110,17 +112,23 @@ class ExportDownload(APIView):
 
 
 class RowsDownload(ExportDownload):
-    @extend_schema(operation_id="exports_download_rows", responses={(200, "application/gzip"): OpenApiTypes.BINARY})
+    @extend_schema(
+        operation_id="exports_download_rows", responses={(200, "application/gzip"): OpenApiTypes.BINARY}
+    )
     def get(self, request: Request, run_id: int) -> StreamingHttpResponse:
         """Every row, decrypted, as gzipped JSON Lines. The download is audited."""
         return export_response(downloads.download_export(actor_of(request), run_id, form=downloads.Form.ROWS))
 
 
 class FilesDownload(ExportDownload):
-    @extend_schema(operation_id="exports_download_files", responses={(200, "application/x-tar"): OpenApiTypes.BINARY})
+    @extend_schema(
+        operation_id="exports_download_files", responses={(200, "application/x-tar"): OpenApiTypes.BINARY}
+    )
     def get(self, request: Request, run_id: int) -> StreamingHttpResponse:
         """The files as they are stored, with a signed manifest. The download is audited."""
-        return export_response(downloads.download_export(actor_of(request), run_id, form=downloads.Form.FILES))
+        return export_response(
+            downloads.download_export(actor_of(request), run_id, form=downloads.Form.FILES)
+        )
 
 
 class ExportVerification(APIView):
@@ -137,7 +145,9 @@ class ExportVerification(APIView):
 class ExportDeletion(APIView):
     required_roles = {"POST": (Role.OPERATOR,)}
 
-    @extend_schema(operation_id="exports_delete", request=ExportDeletionSerializer, responses={202: RequestSerializer})
+    @extend_schema(
+        operation_id="exports_delete", request=ExportDeletionSerializer, responses={202: RequestSerializer}
+    )
     def post(self, request: Request, run_id: int) -> Response:
         """Ask for it to be deleted before its time."""
         reason = body_of(request, ExportDeletionSerializer)["reason"]

@@ -50,7 +50,9 @@ def export_list(request: HttpRequest) -> HttpResponse:
         "now": timezone.now(),
         "keep_days": safeguards.export_keep_days,
         "kept": kept_files.aggregate(
-            exports=Count("export", distinct=True), rows=Sum("row_count", default=0), size=Sum("size", default=0)
+            exports=Count("export", distinct=True),
+            rows=Sum("row_count", default=0),
+            size=Sum("size", default=0),
         ),
         "damaged": Export.objects.filter(removed_at=None).exclude(problem="").count(),
         "unknown_files": UnknownFile.objects.order_by("name")[:_MOST_LISTED],
@@ -77,7 +79,9 @@ def export_detail(request: HttpRequest, run_id: int) -> HttpResponse:
             "overdue": context["kept_until"] <= timezone.now(),
             "obstacle": export_life.obstacle_to_removal(export),
             "removal_request": export_life.open_removal_request(run_id),
-            "problems": export.kept_files().exclude(problem="").values_list("problem", flat=True)[:_MOST_LISTED],
+            "problems": export.kept_files()
+            .exclude(problem="")
+            .values_list("problem", flat=True)[:_MOST_LISTED],
             "may_download": Role.PAYLOAD_READER in roles,
             "may_operate": Role.OPERATOR in roles,
             "may_verify": bool(roles & set(verification.VERIFYING_ROLES)),
