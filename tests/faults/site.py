@@ -92,7 +92,7 @@ class Site:
         self.log, self.keys = installation.log, installation.data / "keys"
         self._desk = subprocess.Popen(
             [*MANAGE, "shell", "--no-imports", "-c", "from tests.faults.probe.desk import main; main()"],
-            env=installation.env,
+            env={**installation.env, "RETENTION_LEASE_SECONDS": "600"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._own(self.log.open("a")),

@@ -16,7 +16,8 @@ from tests.support.queue import Queue
 from tests.support.work import finish, one_slice, policy
 
 
-def test_postgresql_ends_a_transaction_that_stands_still(db, postgres_store_url, settings):
+def test_postgresql_ends_a_transaction_that_stands_still(db, postgres_store_url, settings, monkeypatch):
+    monkeypatch.setattr("retention.worker.apps._LEAST_SECONDS", 1)
     settings.RETENTION_LEASE_SECONDS = 1
     frozen = DatabaseWrapper(connection.settings_dict | parse_address(postgres_store_url), "frozen")
     frozen.cursor().execute("BEGIN; SELECT pg_advisory_xact_lock(1)")

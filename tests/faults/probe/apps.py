@@ -9,4 +9,4 @@ class ProbeConfig(AppConfig):
 
         wrappers.report_steps()
         wrappers.make_protections_removable()
-        wrappers.sweep_more_often()
+        wrappers.shorten_waits()

@@ -16,6 +16,7 @@ from retention.runs.deleting import Deleter
 from retention.runs.journal import Journal
 from retention.runs.restoring import Restorer
 from retention.store.postgres.writer import PostgresWriter
+from retention.worker import apps
 from retention.worker.chores import CHORES
 from tests.faults.steps import ANOTHER_BATCH, Step
 
@@ -107,8 +108,9 @@ def make_protections_removable():
     PostgresWriter._lock_is_ours = property(lambda self: "true" if "lock" in _taken_out else is_ours(self))
 
 
-def sweep_more_often():
+def shorten_waits():
     """In step with the tests' short lease."""
+    apps._LEAST_SECONDS = 1
     sweeping._LOST_AFTER = timedelta(seconds=2)
     periods = {sweeping.wake_due_runs: 0.25, sweeping.settle_open_intents: 1, chores.wrap_up_ended_runs: 1}
     for function, seconds in periods.items():
