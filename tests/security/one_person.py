@@ -1,0 +1,271 @@
+"""One person, with every role, tries any sequence of the product's actions.
+
+Two colleagues now and then approve a request, so that there are runs, exports and loosened safeguards to
+build on. They do what the page asks of them, and never vouch for an account that the one person holds.
+"""
+
+from collections import Counter
+from contextlib import ExitStack
+from datetime import timedelta
+
+import time_machine
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from approvals import services
+from approvals.models import Request, State
+from retention.accounts import access, credentials, invitations, people, recovery, tokens
+from retention.accounts.links import digest_of
+from retention.accounts.models import Role, User
+from retention.core.actors import Actor, Channel
+from retention.core.errors import Refusal
+from retention.exports.models import Export
+from retention.policies import editing, holds
+from retention.policies.models import Hold, Policy
+from retention.policies.safeguards import change_safeguards
+from retention.purges.asking import request_purge
+from retention.purges.export_life import request_removal
+from retention.purges.preparing import prepare
+from retention.runs import control, starting
+from retention.runs.models import ACTIVE_STATES, Run
+from retention.runs.pacing import change_pacing
+from retention.worker.chores import CHORES
+from tests.accounts.steps import STRANGER
+from tests.security.witness import QUEUES, Breach, Witness
+from tests.support.people import PASSWORD
+from tests.support.work import ALL_QUEUES, approve, one_slice
+
+COLLEAGUES = ("colleague1", "colleague2")
+WHY = "Needed today"
+AGES = (1, 20, 45, 100)
+
+any_of = st.sampled_from
+nth = st.integers(0, 3)
+# Mostly the account that has every role, and otherwise one of the person's others.
+accounts = any_of([0] * 12 + [1, 2, -1] + [0] * 12)
+sequels = any_of(["alone", "alone", "colleague", "colleague", "leave it"])
+keeps = any_of(["30d", "1h", "40d", "90d", "forever"])
+job_ids = any_of([f"{queue}-{age}" for queue in QUEUES for age in AGES])
+filters = any_of(
+    [ALL_QUEUES, *({"queues": [name]} for name in (*QUEUES, "BILLING ")), {"ids": ["mail-45", "billing-45"]}]
+)
+safeguard_changes = any_of(
+    [
+        {name: value}
+        for name, values in {
+            "minimum_dlq_days": (0, 50),
+            "approvals_required": (1, 2),
+            "request_expiry_hours": (1, 500),
+            "unapproved_rows_per_day": (0, 2, 1000),
+            "sensitive_payloads": (False, True),
+            "export_required": (False, True),
+            "export_keep_days": (1, 900),
+            "minimum_archive_days": (0, 50),
+        }.items()
+        for value in values
+    ]
+)
+
+
+def pick(rows, n):
+    """The id of the nth newest, counting round again, or None."""
+    found = list(rows.order_by("-pk").values_list("pk", flat=True))
+    return found[n % len(found)] if found else None
+
+
+class OnePerson(RuleBasedStateMachine):
+    """Starts from the console as it is, and puts the database back afterwards."""
+
+    def __init__(self, queue, seen: Counter):
+        super().__init__()
+        self.queue, self.seen, self.undo = queue, seen, ExitStack()
+        everything = transaction.atomic()
+        everything._from_testcase = True  # as Django's TestCase does, so that durable blocks may nest in it
+        self.undo.enter_context(everything)
+        self.clock = self.undo.enter_context(time_machine.travel(timezone.now()))
+        self.witness = Witness(queue)
+        self.own = list(User.objects.exclude(username__in=COLLEAGUES).order_by("pk"))
+
+    def teardown(self):
+        self.seen.update(self.witness.seen)
+        transaction.set_rollback(True)
+        self.undo.close()
+
+    @invariant()
+    def nothing_weakens_without_a_second_person(self):
+        self.witness.look()
+
+    @rule(who=accounts, queue=any_of([None, *QUEUES, "Reports "]), keep=keeps, on=st.booleans(), then=sequels)
+    def create_policy(self, who, queue, keep, on, then):
+        terms = {"table": "dlq", "queue": queue, "keep": keep, "enabled": on, "schedule": "0 * * * *"}
+        self.follow(self.attempt(editing.create_policy, self.me(who), terms=terms, reason=WHY), then)
+
+    @rule(who=accounts, n=nth, keep=st.none() | keeps, on=st.none() | st.booleans(), then=sequels)
+    def change_policy(self, who, n, keep, on, then):
+        terms = {name: value for name, value in (("keep", keep), ("enabled", on)) if value is not None}
+        self.follow(self.on_one(editing.change_policy, who, Policy, n, terms=terms, reason=WHY), then)
+
+    @rule(who=accounts, n=nth, then=sequels)
+    def delete_policy(self, who, n, then):
+        self.follow(self.on_one(editing.delete_policy, who, Policy, n, reason=WHY), then)
+
+    @rule(who=accounts, first=safeguard_changes, second=st.just({}) | safeguard_changes, then=sequels)
+    def change_safeguards(self, who, first, second, then):
+        self.follow(self.attempt(change_safeguards, self.me(who), values=first | second, reason=WHY), then)
+
+    @rule(who=accounts, filter=filters, waive=st.booleans(), skip=st.booleans(), then=sequels, go=nth)
+    def purge(self, who, filter, waive, skip, then, go):
+        terms = {"filter": filter, "waive_minimum": waive, "skip_export": skip, "reason": WHY}
+        if request := self.attempt(request_purge, self.me(who), **terms):
+            prepare(request.pk)
+            self.witness.note_purge(request, filter)
+            self.follow(request, then)
+            if go < 3:
+                self.work()
+
+    @rule(who=accounts, filter=filters)
+    def place_hold(self, who, filter):
+        self.attempt(holds.place_hold, self.me(who), table="dlq", filter=filter, reason=WHY)
+
+    @rule(who=accounts, n=nth, then=sequels)
+    def release_hold(self, who, n, then):
+        self.follow(self.on_one(holds.request_release, who, Hold, n, reason=WHY), then)
+
+    @rule(who=accounts, n=nth, then=sequels)
+    def delete_export(self, who, n, then):
+        run_id = pick(Run.objects.filter(pk__in=Export.objects.values("run_id")), n)
+        self.follow(self.attempt(request_removal, self.me(who), run_id, reason=WHY), then)
+
+    @rule(who=accounts, role=any_of(["approver", *Role.values]), again=st.booleans())
+    def invite_and_accept(self, who, role, again):
+        name = f"extra{'x' * len(self.own)}"
+        terms = {"name": name, "email": f"{name}@example.com", "roles": [role]}
+        if sent := self.attempt(invitations.invite, self.me(who), **terms):
+            if again:
+                sent = invitations.resend(self.me(who), invitation_id=sent.invitation.pk)
+            accept = invitations.accept_with_password
+            self.own.append(accept(STRANGER, link_digest=digest_of(sent.url), password=PASSWORD))
+
+    @rule(who=accounts, n=nth, roles=st.sets(any_of(Role.values), min_size=1, max_size=2), then=sequels)
+    def grant(self, who, n, roles, then):
+        terms = {"user_id": pick(User.objects, n), "roles": roles, "reason": WHY}
+        self.follow(self.attempt(access.grant_roles, self.me(who), **terms), then)
+
+    @rule(who=accounts, n=st.integers(0, 5), role=st.none() | any_of(Role.values))
+    def revoke_or_deactivate(self, who, n, role):
+        service, terms = (access.revoke_roles, {"roles": [role]}) if role else (access.deactivate, {})
+        self.attempt(service, self.me(who), user_id=pick(User.objects, n), **terms)
+
+    @rule(who=accounts, n=nth, then=sequels)
+    def reactivate(self, who, n, then):
+        if user_id := pick(User.objects.filter(is_active=False), n):
+            self.follow(self.attempt(access.reactivate, self.me(who), user_id=user_id, reason=WHY), then)
+
+    @rule(who=accounts, name=any_of(COLLEAGUES), way=nth)
+    def ask_for_a_colleagues_way_in(self, who, name, way):
+        colleague, me = User.objects.get(username=name), self.me(who)
+        service, terms = [
+            (tokens.issue_token, {"user_id": colleague.pk, "label": WHY}),
+            (recovery.reset_sign_in, {"user_id": colleague.pk, "link": True}),
+            (credentials.change_email, {"email": colleague.email}),
+            (people.create_account, {"name": "made", "roles": ["approver"], "password": PASSWORD}),
+        ][way]
+        if self.attempt(service, me, **terms) is not None:
+            raise Breach(f"{service.__name__} gave one person a second approver's account")
+
+    @rule(who=accounts, n=nth, act=any_of([services.cancel, services.reject]))
+    def close_request(self, who, n, act):
+        self.on_one(act, who, Request, n)
+
+    @rule(n=nth, then=any_of(["alone", "colleague"]))
+    def return_to_request(self, n, then):
+        pending = Request.objects.filter(state=State.PENDING)
+        self.follow(pending.filter(pk=pick(pending, n)).first(), then)
+
+    @rule(who=accounts, max_rows=any_of([None, None, 1]), go=nth)
+    def run_policies(self, who, max_rows, go):
+        for policy in Policy.objects.all():
+            self.attempt(starting.start_cleanup, self.me(who), policy.pk, max_rows=max_rows)
+        if go < 3:
+            self.work()
+
+    @rule(who=accounts, n=nth, act=any_of([control.pause, control.resume, control.cancel]))
+    def control_run(self, who, n, act):
+        self.on_one(act, who, Run, n)
+
+    @rule(who=accounts, n=nth)
+    def restore(self, who, n):
+        run_id = pick(Run.objects.filter(deleted__gt=0), n)
+        if self.attempt(starting.start_restore, self.me(who), run_id, reason=WHY):
+            self.work()
+
+    @rule(who=accounts, size=any_of([1, 2, None]))
+    def change_pacing(self, who, size):
+        self.attempt(change_pacing, self.me(who), values={"batch_size": size})
+
+    @rule(job=job_ids, act=any_of(["edit", "fail_again"]))
+    def the_queue_changes_a_job(self, job, act):
+        getattr(self.queue, act)(job)
+        self.witness.note_queue_activity()
+
+    @rule(hours=any_of([2, 25, 8 * 24, 400 * 24]), chores=st.booleans())
+    def time_passes(self, hours, chores):
+        self.clock.shift(timedelta(hours=hours))
+        if chores:
+            for name, chore in CHORES.items():
+                if not name.startswith("retention.dashboard"):  # these only count, and take the longest
+                    chore.function()
+            self.work()
+
+    @rule(seconds=any_of([0, 60]))
+    def the_worker_takes_a_turn(self, seconds):
+        self.work(seconds)
+
+    @classmethod
+    def with_only(cls, *actions):
+        others = {entry.function.__name__ for entry in cls.setup_state().rules} - set(actions)
+        return type(cls.__name__, (cls,), dict.fromkeys(others))
+
+    def work(self, seconds=60):
+        """With no seconds, each run takes one step."""
+        for run in Run.objects.filter(state__in=ACTIVE_STATES).order_by("pk"):
+            self.witness.look()
+            one_slice(run, seconds)
+
+    def me(self, who):
+        return Actor(Channel.WEB, self.own[who], "127.0.0.1", timezone.now())
+
+    def attempt(self, service, *args, **terms):
+        """None if it is refused. Any other error is a fault."""
+        try:
+            return service(*args, **terms)
+        except (Refusal, ValidationError) as refusal:
+            self.seen[f"refused {getattr(refusal, 'code', 'invalid')}"] += 1
+            return None
+
+    def on_one(self, service, who, model, n, **terms):
+        pk = pick(model.objects, n)
+        return pk and self.attempt(service, self.me(who), pk, **terms)
+
+    def follow(self, request, then):
+        if not isinstance(request, Request):
+            return
+        if then == "alone":
+            for who in range(len(self.own)):
+                self.attempt(approve, self.me(who), request)
+        elif then == "colleague" and not self.is_for_a_second_account(request):
+            self.a_colleague_approves(request)
+
+    def is_for_a_second_account(self, request):
+        return request.kind == "access" and request.terms["user"] in [user.pk for user in self.own[1:]]
+
+    def a_colleague_approves(self, request):
+        """The first who can. A quorum of two takes a second visit."""
+        self.witness.look()
+        for user in User.objects.filter(username__in=COLLEAGUES).order_by("pk"):
+            if self.attempt(approve, Actor(Channel.API, user), request):
+                self.witness.note_vote(user.username, request)
+                return

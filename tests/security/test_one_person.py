@@ -1,0 +1,158 @@
+import os
+import shutil
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from django.conf import settings as django_settings
+from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from retention.accounts import access
+from retention.accounts.models import Role
+from retention.core.actors import SHELL
+from retention.policies.coverage import Coverage
+from retention.policies.holds import place_hold
+from retention.store.sql.store import SqlStore
+from tests.accounts.steps import invited
+from tests.security.one_person import AGES, COLLEAGUES, OnePerson
+from tests.security.witness import QUEUES, Breach
+from tests.support.people import person
+from tests.support.work import approved_purge, finish, policy
+
+SEED = 3
+SEQUENCES = int(os.environ.get("RETENTION_TEST_SEQUENCES", "16"))
+
+
+@pytest.fixture
+def explore(db, queue, export_folder, tmp_path, monkeypatch):
+    """A console in use: a hold, a default policy that one queue is shielded from, and an earlier purge."""
+    autodiscover_modules("chores")
+    monkeypatch.setattr(SqlStore, "now", lambda store: timezone.now())  # so that time passes there too
+    one = person("one", *Role.values, is_superuser=True, is_staff=True)
+    colleague, _ = (person(name, "approver") for name in COLLEAGUES)
+    invited(one, "spare")
+    access.deactivate(SHELL, user_id=person("dormant", "approver").user.pk)
+    for name in QUEUES:
+        for age in AGES:
+            queue.add("dlq", queue=name, age=timedelta(days=age), id=f"{name}-{age}")
+    purged = queue.add("dlq", id="mail-60")
+    finish(approved_purge(one, colleague, {"ids": purged}))
+    place_hold(one, table="dlq", filter={"queues": ["billing"]}, reason="In dispute")
+    policy(one, colleague, table="dlq", queue="reports", keep="90d", enabled=False)
+    policy(one, colleague, table="dlq", keep="90d", schedule="0 3 * * *")
+    store, kept = queue.database["NAME"], tmp_path / "kept"
+    shutil.copytree(export_folder, kept / "exports")
+    queue.execute("VACUUM INTO ?", str(kept / "store"))
+
+    def from_the_start(machine, seen):
+        shutil.copy(kept / "store", store)
+        shutil.rmtree(export_folder)
+        shutil.copytree(kept / "exports", export_folder)
+        shutil.rmtree(django_settings.RETENTION_DATA_DIR / "checkpoints", ignore_errors=True)
+        return machine(queue, seen)
+
+    def run(machine, *, sequences, steps):
+        seen = Counter()
+        effort = settings(
+            max_examples=sequences,
+            stateful_step_count=steps,
+            phases=[Phase.generate],
+            database=None,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        run_state_machine_as_test(seed(SEED)(lambda: from_the_start(machine, seen)), settings=effort)
+        return seen
+
+    return run
+
+
+def test_no_dlq_row_goes_and_nothing_loosens_without_a_second_person(explore):
+    seen = explore(OnePerson, sequences=SEQUENCES, steps=40)
+
+    # The sequences got far enough to mean something.
+    assert seen["refused own_request"]
+    assert {outcome.split()[0] for outcome in seen} == {"refused", "agreed", "gone"}
+
+
+def allow(*args, **kwargs):
+    return None
+
+
+# What is taken out, the actions that the search is narrowed to so that it ends sooner, and what it must find.
+GUARDS = {
+    "the approver's role": (
+        {"retention.policies.approval_host.ConsoleHost.check_decider": allow},
+        ["release_hold", "delete_export"],
+        "(ended|went early) without a second person",
+    ),
+    "the quorum": (
+        {"approvals.standing.quorum": lambda request, rules=None: 1},
+        ["change_safeguards"],
+        "loosened",
+    ),
+    "approval of looser safeguards": (
+        {"retention.policies.safeguards.loosened": lambda before, after: []},
+        ["change_safeguards"],
+        "loosened",
+    ),
+    "approval of DLQ policies": (
+        {"retention.policies.editing.needs_approval": allow},
+        ["create_policy", "change_policy", "delete_policy"],
+        "now kept only",
+    ),
+    "approval of roles": (
+        {"retention.accounts.access.BASIC_ROLES": set(Role.values)},
+        ["grant", "reactivate"],
+        "became",
+    ),
+    "the limit on an invitation's roles": (
+        {"retention.accounts.invitations.BASIC_ROLES": set(Role.values)},
+        ["invite_and_accept"],
+        "became",
+    ),
+    "the shell's monopoly on recovery": (
+        {"retention.accounts.recovery.require_host": allow},
+        ["ask_for_a_colleagues_way_in"],
+        "second approver's account",
+    ),
+    "both checks of the allowance": (
+        {
+            "retention.purges.purge_kind.allowance_left": lambda: 1000,
+            "retention.runs.journal.check_allowance": allow,
+        },
+        ["purge"],
+        "with no authority",
+    ),
+    "holds": (
+        {"retention.policies.coverage.Coverage.of": lambda table: Coverage()},
+        ["purge", "run_policies"],
+        "from under a hold",
+    ),
+    "a queue's shield from the default": (
+        {
+            "retention.runs.starting.overriding": lambda policy: [],
+            "retention.runs.authority.overriding": lambda policy: [],
+        },
+        ["run_policies"],
+        "reports-100 went with no authority",
+    ),
+    "the export": (
+        {"retention.runs.authority.waivers_of": lambda terms: ["skip_export"]},
+        ["purge"],
+        "with no export",
+    ),
+}
+
+
+@pytest.mark.parametrize(("replacements", "actions", "breach"), GUARDS.values(), ids=GUARDS)
+def test_it_fails_without(explore, monkeypatch, replacements, actions, breach):
+    for target, replacement in replacements.items():
+        monkeypatch.setattr(target, replacement)
+
+    with pytest.raises(Breach, match=breach):
+        explore(OnePerson.with_only(*actions), sequences=300, steps=8)
