@@ -37,9 +37,11 @@ _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
 _HEADING = re.compile(r"(job[ _-]?)?ids?:?|guids?|uuids?", re.IGNORECASE)
 _GUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _GUIDS = re.compile(rf"{_GUID}(?:[\s|]+{_GUID})*")
-# What query tools and spreadsheets write around their rows.
-_FURNITURE = re.compile(r"[-+|,;\s]*|\(\d+ rows?(\(s\))?( affected)?\)|Completion time: .*|sep=.|#[ A-Z].*")
-_VALUE = re.compile(r"""=?"(?:[^"]|"")*"(?=\s*(?:[,;\t]|$))|[^,;\s][^,;\t]*""")
+# What query tools, spreadsheets and chats write around their rows.
+_FURNITURE = re.compile(
+    r"[-+|,;\"\s]*|\(\d+ rows?(\(s\))?( affected)?\)|Completion time: .*|sep=.|#(TYPE)? .*|```\w*"
+)
+_VALUE = re.compile(r"""=?"(?:[^"]++|"")*+"(?=\s*(?:[,;\t]|$))|[^,;\s][^,;\t]*""")
 _QUOTES = (('="', '"'), ('"', '"'), ("'", "'"), ("\u201c", "\u201d"), ("\u2018", "\u2019"))
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 

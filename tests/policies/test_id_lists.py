@@ -32,7 +32,8 @@ def refusal(text):
         f'{{"ids": ["{A}", "{B}", "{C}"]}}',
         f'"Job Id"\n{A},{B}\n{C}',
         f"Id\n{A}\n\ufeffId\n{B}\n{C}",
-        f"Jobs to keep\n\nID\n{A}\n{B}\n{C}",
+        f"```csv\nId\n{A}\n{B}\n{C}\n```",
+        f'Jobs to keep\n""\nID\n{A}\n{B}\n{C}',
         f'Queue,Id,Error\nmail,{A},"a, b"\nsms,{B},"two\nlines"\n,,\nsms,{C},',
         f"sep=;\nid;Queue\n{A};a,b\n{B};c\nid;Queue\n{C};d",
         f"Queue\tjob_id\n\t{A}\nmail\t{B}\nmail\t{C}",
@@ -62,7 +63,7 @@ def test_repeats_in_any_letter_case_count_once():
 
 
 def test_an_id_need_not_be_a_guid():
-    assert read_ids('order 42\n"a,b"\n007\n#12\n-5').ids == ["order 42", "a,b", "007", "#12", "-5"]
+    assert read_ids('order 42\n"a,b"\n007\n#A12\n-5').ids == ["order 42", "a,b", "007", "#A12", "-5"]
     assert read_ids("job-1,job-2\njob-3,job-10").ids == ["job-1", "job-2", "job-3", "job-10"]
     assert read_ids("[1001, 1002]").ids == ["1001", "1002"]
 

@@ -6,6 +6,7 @@ from approvals.models import Request
 from retention.policies.holds import place_hold
 from retention.policies.models import Policy
 from retention.runs.models import Run
+from retention.web.api.description import description
 from tests.policies.pages import queries_of
 from tests.support.described import as_described
 from tests.support.people import api_of
@@ -148,3 +149,13 @@ def test_the_list_is_paged_with_a_fixed_number_of_queries(api, operator):
     assert queries_of(api, URL) == few
     first = api.get(f"{URL}?limit=4").json()
     assert [each["queue"] for each in api.get(first["next"]).json()["results"]] == ["a", None]
+
+
+def test_the_description_gives_defaults_for_a_new_policy_and_none_for_a_change(api):
+    schemas = description()["components"]["schemas"]
+    new, change = schemas["NewPolicyRequest"], schemas["PatchedPolicyChangeRequest"]
+    assert sorted(new["required"]) == ["keep", "table"]
+    defaults = {name: field["default"] for name, field in new["properties"].items() if "default" in field}
+    assert {"enabled", "time_zone"} <= defaults.keys()
+    assert defaults.items() <= api.post(URL, {"table": "archive", "keep": "30d"}).json().items()
+    assert not any("default" in field for field in change["properties"].values())

@@ -25,6 +25,7 @@ from retention.web.api.requests import RequestSerializer, request_response
 
 _PREVIEW_SECONDS = 60
 _OPERATOR = (Role.OPERATOR,)
+_DEFAULTS = {"queue": None, "schedule": None, "time_zone": "UTC", "enabled": True, "export": False}
 _ASKED = OpenApiResponse(RequestSerializer, "It needs approval. Nothing has changed yet.")
 
 
@@ -36,26 +37,31 @@ class TermsSerializer(serializers.Serializer):
     queue = serializers.CharField(
         max_length=MAX_NAME_LENGTH,
         allow_null=True,
-        default=None,
         help_text="Null for the table's default. It never changes.",
     )
     schedule = serializers.CharField(
         max_length=MAX_SCHEDULE_LENGTH,
         allow_null=True,
-        default=None,
         help_text="Five cron fields. With none it runs only when asked.",
     )
-    time_zone = serializers.CharField(default="UTC", help_text="Of the schedule, such as Europe/Berlin.")
+    time_zone = serializers.CharField(help_text="Of the schedule, such as Europe/Berlin.")
     enabled = serializers.BooleanField(
-        default=True, help_text="A queue's disabled policy still shields it from the default."
+        help_text="A queue's disabled policy still shields it from the default."
     )
-    export = serializers.BooleanField(
-        default=False, help_text="Export rows before deleting them. Only for the archive."
-    )
+    export = serializers.BooleanField(help_text="Export rows before deleting them. Only for the archive.")
 
 
 class PolicyChangeSerializer(TermsSerializer):
     reason = reason_field("Required when the change needs approval.")
+
+
+class NewPolicySerializer(PolicyChangeSerializer):
+    # Only here, since a client that filled in defaults on a PATCH would enable a disabled policy.
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for name, default in _DEFAULTS.items():
+            fields[name].default, fields[name].required = default, False
+        return fields
 
 
 class PolicySerializer(TermsSerializer):
@@ -119,12 +125,12 @@ class PolicyList(GenericAPIView):
 
     @extend_schema(
         operation_id="policies_create",
-        request=PolicyChangeSerializer,
+        request=NewPolicySerializer,
         responses={201: PolicySerializer, 202: _ASKED},
     )
     def post(self, request: ApiRequest) -> Response:
         """Create a policy. One for the DLQ needs approval."""
-        terms, reason = values_and_reason(request, PolicyChangeSerializer)
+        terms, reason = values_and_reason(request, NewPolicySerializer)
         return _answer(editing.create_policy(actor_of(request), terms=terms, reason=reason), 201)
 
 

@@ -40,6 +40,6 @@ def _edges(oldest: datetime) -> list[datetime]:
     last = now.replace(minute=0, second=0, microsecond=0)
     if step >= timedelta(days=1):
         last = last.replace(hour=0) + timedelta(days=1) - step
-    edges = (last - step * back for back in range(min(span // step + 1, _MOST_BARS) + 1))
+    edges = (last - step * back for back in range(min((last - now + span) // step + 1, _MOST_BARS) + 1))
     # A clock change can make two local times one moment.
     return sorted({from_stamp(to_stamp(edge)) for edge in edges})

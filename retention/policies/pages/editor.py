@@ -143,11 +143,12 @@ def draft_schedule(request: HttpRequest) -> HttpResponse:
 @requires(Role.OPERATOR)
 @require_safe
 def draft_preview(request: HttpRequest) -> HttpResponse:
-    given = {name: request.GET.get(name, "").strip() for name in ("table", "queue", "keep")}
+    given = {name: request.GET.get(name, "") for name in ("table", "queue", "keep")}
+    is_new = "editing" not in request.GET
     context: dict[str, Any] = {}
     if given["keep"]:
         try:
-            terms = given | {"queue": given["queue"] or None}
+            terms = given | {"queue": (given["queue"].strip() if is_new else given["queue"]) or None}
             # An existing policy may keep a time that a raised minimum has overtaken.
             existing = _existing(terms)
             draft = with_terms(Policy(), clean_terms(terms, existing.terms() if existing else None))
@@ -156,7 +157,7 @@ def draft_preview(request: HttpRequest) -> HttpResponse:
         else:
             with store_for_page() as store:
                 context = preview_context(store, draft)
-            context["existing"] = None if "editing" in request.GET else existing
+            context["existing"] = existing if is_new else None
     return render_region(request, "policies/preview.html", context, title=_("Preview"))
 
 

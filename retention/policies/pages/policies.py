@@ -27,7 +27,6 @@ from retention.web.paging import keyset_page
 from retention.web.regions import render_region
 
 _RUNS_A_PAGE = 10
-_ROWS_WITHOUT_SCROLLING = 12
 
 
 def is_exported(policy: Policy) -> bool:
@@ -53,8 +52,7 @@ def policy_list(request: HttpRequest) -> HttpResponse:
         (policy, rule_of(policy.table, policy, safeguards), last_runs.get(policy.pk))
         for policy in Policy.objects.all()
     ]
-    context = {"rows": rows, "is_long": len(rows) > _ROWS_WITHOUT_SCROLLING, "pending": pending("policy")}
-    return render(request, "policies/list.html", context)
+    return render(request, "policies/list.html", {"rows": rows, "pending": pending("policy")})
 
 
 @require_safe

@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 from django.urls import reverse_lazy
+from django.utils.choices import CallableChoiceIterator
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -39,7 +40,7 @@ class ScheduleForm(forms.Form):
     )
     time_zone = forms.CharField(
         label=gettext_lazy("Time zone"),
-        widget=forms.Select(choices=lambda: [(name, name) for name in zone_names()]),
+        widget=forms.Select(choices=CallableChoiceIterator(lambda: [(name, name) for name in zone_names()])),
     )
 
     def clean(self) -> dict[str, Any]:

@@ -105,7 +105,7 @@ def _sensitive(yes: bool) -> str:
 
 def _export(yes: bool) -> str:
     if yes:
-        return _("Yes. No failed job is deleted before its export is written and read back.")
+        return _("Yes. Only an approved purge can skip it.")
     return _("No. A deleted job cannot be restored.")
 
 

@@ -24,8 +24,3 @@ def table_label(table: str) -> str:
 def safeguards_in_words(values: Values) -> dict[str, Any]:
     """By label, for a table of differences."""
     return {str(each.label): values[name] for name, each in SAFEGUARDS.items() if name in values}
-
-
-@register.filter
-def without_ids(summary: dict[str, Any]) -> dict[str, Any]:
-    return {part: value for part, value in summary.items() if part != "ids"}
