@@ -73,6 +73,8 @@ def test_rate_and_time_left_leave_out_a_pause(run, viewer):
     for seconds in (0, 2, 3602):
         with time_machine.travel(start + timedelta(seconds=seconds), tick=False):
             one_slice(run, seconds=0)
+    assert "Rows a second — Time left — No worker is running" in words(look(viewer, run))
+    write_heartbeat()
     assert "30 of 50 60% Deleted 30 Skipped 0 Rows a second 5 Time left 4 s" in words(look(viewer, run))
 
 
@@ -132,12 +134,6 @@ def test_it_says_why_it_waits_and_may_ignore_the_window(ids, operator, approver)
         assert one_slice(run, seconds=0).deleted == 10
         press(operator, run, "keep-window")
         assert one_slice(run).cause == "window"
-
-
-def test_it_says_when_no_worker_is_running(run, viewer):
-    assert "No worker is running" in words(look(viewer, run))
-    write_heartbeat()
-    assert "No worker is running" not in words(look(viewer, run))
 
 
 def test_skipped_rows_are_counted_and_listed_by_reason(run, ids, queue, operator, viewer):

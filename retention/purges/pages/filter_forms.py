@@ -59,7 +59,7 @@ class ReasonsField(forms.TypedMultipleChoiceField):
         }
         self.choices = [(n, reason_name(n)) for n in sorted({*FAILURE_REASONS, *numbers})]
 
-    def to_python(self, value: Any) -> list[Any] | None:
+    def to_python(self, value: Any) -> list[str]:
         return super().to_python([text for text in value or () if text])
 
 

@@ -1,5 +1,6 @@
 """A run's page. It reads only the console database, so it opens while the job store is down."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -68,14 +69,18 @@ def _is_changing(run: Run) -> bool:
 
 def _standing(request: HttpRequest, run: Run) -> dict[str, Any]:
     found, pacing = progress_of(run), Pacing.current()
+    lacks_worker = run.is_active and not _is_leased(run) and not is_alive()
+    if lacks_worker:
+        found = replace(found, rows_per_second=None, seconds_left=None)
     context = {
         "run": run,
         "progress": found,
+        "rate_decimals": -1 if (found.rows_per_second or 0) < 10 else 0,
         "batch_chart": _batch_chart(found),
         "skips": skips_of(run),
         "controls": controls_for(actor_of(request), run, pacing),
         "cause": Cause(run.cause).label if run.cause else "",
-        "lacks_worker": _is_changing(run) and not _is_leased(run) and not is_alive(),
+        "lacks_worker": lacks_worker,
     }
     if run.cause == Cause.WINDOW:
         context["window_opens"] = next_opening(pacing.windows, pacing.time_zone, timezone.now())

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST, require_safe
 from retention.accounts.models import Role
 from retention.runs.models import Pacing
 from retention.runs.pacing import change_pacing
-from retention.runs.pages.pacing_forms import PacingForm, WindowFormSet
+from retention.runs.pages.pacing_forms import PacingForm, WindowFormSet, windows_in
 from retention.runs.windows import next_opening
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
@@ -40,7 +40,7 @@ def change(request: HttpRequest) -> HttpResponse:
     form, windows = PacingForm(request.POST), WindowFormSet(request.POST)
     if form.is_valid() and windows.is_valid():
         with errors_on(form):
-            change_pacing(actor_of(request), values={**form.cleaned_data, "windows": windows.windows()})
+            change_pacing(actor_of(request), values={**form.cleaned_data, "windows": windows_in(windows)})
             messages.success(request, _("The pacing is saved. Runs follow it from their next batch."))
             return redirect("runs:pacing")
     if not windows.is_valid():

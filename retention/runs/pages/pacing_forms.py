@@ -70,13 +70,6 @@ class BaseWindowFormSet(forms.BaseFormSet):
         if "DELETE" in form.fields:
             form.fields["DELETE"].label = _("Remove this window")
 
-    def windows(self) -> list[Window]:
-        return [
-            {"days": window["days"], "start": f"{window['start']:%H:%M}", "end": f"{window['end']:%H:%M}"}
-            for form in self.forms
-            if form not in self.deleted_forms and (window := form.cleaned_data)
-        ]
-
 
 WindowFormSet = forms.formset_factory(
     WindowForm,
@@ -87,3 +80,11 @@ WindowFormSet = forms.formset_factory(
     absolute_max=MAX_WINDOWS + 1,
     validate_max=True,
 )
+
+
+def windows_in(formset: forms.BaseFormSet) -> list[Window]:
+    return [
+        {"days": window["days"], "start": f"{window['start']:%H:%M}", "end": f"{window['end']:%H:%M}"}
+        for form in formset.forms
+        if form not in formset.deleted_forms and (window := form.cleaned_data)
+    ]

@@ -46,7 +46,7 @@ def stored_filter(data: Mapping[str, Any]) -> str:
         (_("Reason"), [reason_name(reason) for reason in data.get("failure_reasons", ())], _SHOWN_NAMES),
         (_("Id"), data.get("ids", ()), _SHOWN_IDS),
     )
-    parts = [
+    parts: list[dict[str, Any]] = [
         {
             "label": label,
             "shown": values[:shown],
