@@ -74,7 +74,8 @@ class Deleter:
         journal, mandate, first_seq = self._journal, self._journal.mandate, self._journal.run.done_seq + 1
         listed = frozen.next_after(rowset, journal.run.done_seq, limit)
         sifting = Sifting(self._store, mandate, listed, listed[-1][0] if listed else rowset.last_seq)
-        sifting.keep_those_unchanged()
+        if careful or not sifting.all_are_unchanged():
+            sifting.keep_those_unchanged()
         sifting.keep_those_allowed()
         if careful:
             sifting.keep_those_free(self._writer)

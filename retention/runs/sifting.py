@@ -24,6 +24,13 @@ class Sifting:
     last_seq: int  # the end of the span that this batch answers for
     skips: dict[int, Skip] = field(default_factory=dict)
 
+    def all_are_unchanged(self) -> bool:
+        """The usual case, and known without fetching a row. False too if an export would need their sizes."""
+        size = self.store.size_if_unchanged(self._table, [row for _, row in self.rows])
+        return size is not None and (
+            not self.mandate.exporting or size <= min(MAX_BATCH_BYTES, MAX_ROW_BYTES)
+        )
+
     def keep_those_unchanged(self) -> None:
         """Also fills in each row's size."""
         seen = self.store.lookup(self._table, self._keys())

@@ -98,6 +98,9 @@ class JobStore(Protocol):
     def lookup(self, table: Table, keys: Sequence[str]) -> dict[str, Row]:
         """The rows that have these keys now, with digest and size, by the key as stored."""
 
+    def size_if_unchanged(self, table: Table, rows: Sequence[Row]) -> int | None:
+        """The sum of these rows' sizes if every one is there at its version, and None if not."""
+
     def read_whole(self, table: Table, keys: Sequence[str]) -> list[WholeRow]:
         """As `lookup`, with every column. A row whose text cannot be decoded exactly is left out."""
 

@@ -46,7 +46,7 @@ class TableSpec:
     type: str | None = None
     reason: str | None = None
     counter: str | None = None  # the StatsSummary column that follows this table's rows
-    editable: tuple[str, ...] = ()  # what the queue lets an operator change without touching a time
+    editable: tuple[str, ...] = ()  # what can change without touching a time
 
 
 JOB_COLUMNS = (
@@ -61,7 +61,8 @@ JOB_COLUMNS = (
     Column("LastModifiedBy", Kind.VARCHAR, 100, nullable=True),
     Column("CreatedAtUtc", Kind.TIME, 7),
 )
-_EDITABLE = ("Payload", "Tags", "LastModifiedBy")
+# The queue lets an operator edit the first three. A DBA may move a job, and holds go by the other two.
+_EDITABLE = ("Payload", "Tags", "LastModifiedBy", "Queue", "Type")
 
 _SPECS = {
     Table.ARCHIVE: TableSpec(

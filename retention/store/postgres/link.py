@@ -33,6 +33,7 @@ class PostgresLink(Link):
     driver_errors = (psycopg.Error,)
     clock = "(clock_timestamp() AT TIME ZONE 'UTC')"
     names_table = "pg_temp.retention_names"
+    finds_rows_by_age = True
 
     def __init__(self, database: Mapping[str, Any], schema: str, time_limit: float | None) -> None:
         super().__init__(schema, time_limit)

@@ -111,4 +111,7 @@ class Layout:
         """A row that was read without its digest is known by its time alone."""
         unedited = f"""(k."Digest" = '' OR k."Digest" = {self.digest})"""
         same_time = f'{self.age} = k."At"'
+        if self.is_job_table and self.link.finds_rows_by_age:
+            # With "=" the planner would take the key's index.
+            return f'{same_time} AND t."Id" BETWEEN k."Id" AND k."Id" AND {self.link.residual(unedited)}'
         return f"{self.same_key} AND {self.link.residual(f'{same_time} AND {unedited}')}"

@@ -47,6 +47,8 @@ class Link(ABC):
     folds_names = False  # whether `=` itself ignores case and trailing spaces
     indexes_end_with_key = False  # whether an index orders equal entries by the table's key unasked
     indexes_include = True  # whether an index can carry columns outside its key
+    # Whether to find listed rows through the age index, where a batch lies together and random keys do not.
+    finds_rows_by_age = False
     snapshot_hint = ""  # makes a statement that reads several tables see them at one moment
 
     def __init__(self, schema: str, time_limit: float | None) -> None:

@@ -15,12 +15,13 @@ from retention.store.sql.catalog import Catalog
 from retention.store.sql.link import Link, Parameters
 from retention.store.sql.lookups import KeyReads
 from retention.store.sql.selections import SelectionReads
+from retention.store.sql.versions import VersionReads
 from retention.store.sql.writer import Writer
 from retention.store.stamps import from_stamp
 from retention.store.tables import Table
 
 
-class SqlStore(SelectionReads, KeyReads):
+class SqlStore(SelectionReads, KeyReads, VersionReads):
     def __init__(self, link: Link, catalog: Catalog, writer: type[Writer], host: str, database: str) -> None:
         self.link, self.catalog = link, catalog
         self._writer, self._host, self._database = writer, host, database
