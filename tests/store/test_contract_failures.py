@@ -104,18 +104,25 @@ def test_a_delete_is_undone_if_the_counters_stay_locked(any_queue, store):
     assert any_queue.counters() == {"mail": (0, 0)}
 
 
-def test_a_statement_past_its_time_limit_leaves_the_link_usable(any_queue):
-    endless = {
-        "sqlite": "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT COUNT(*) FROM n",
-        "postgres": "SELECT pg_sleep(600)",
-        "tsql": "BEGIN TRANSACTION; DECLARE @n int = 0; WHILE @n = 0 SET @n = 0",
-    }
-    with open_store(time_limit=0.5) as store:
-        with pytest.raises(StoreTimeout):
-            store.link.run(endless[any_queue.dialect])
+def test_a_read_past_its_time_limit_leaves_the_link_usable(queue):
+    endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT COUNT(*) FROM n"
+    with open_store(time_limit=0.2) as store:
+        with pytest.raises(StoreTimeout, match=r"within 0\.2 s"):
+            store.link.run(endless)
         assert store.count(DLQ) == 0
-        if any_queue.dialect == "tsql":
-            assert store.link.run("SELECT @@TRANCOUNT") == [(0,)]
+
+
+def test_a_delete_past_its_time_limit_leaves_no_transaction_open(server_queue):
+    locked, _ = server_queue.add("dlq", 2)
+    with open_store() as store:
+        rows = store.scan(DLQ, limit=2)
+    # The limit is shorter than the wait for a lock.
+    with open_store(time_limit=1) as store, store.lock(Table.DLQ, lease_seconds=60) as writer:
+        with server_queue.locking("dlq", locked), pytest.raises(StoreTimeout):
+            writer.delete_rows(DLQ, rows)
+        assert server_queue.count("dlq") == 2
+        writer.delete_rows(DLQ, rows)
+        assert server_queue.counters() == {"mail": (0, 0)}
 
 
 def test_no_error_quotes_a_row(any_queue, store):

@@ -69,6 +69,13 @@ def test_a_filter_means_the_same_in_sql_and_in_python(any_queue, store):
         assert keys(store, Selection(Table.DLQ, excluding=(given,))) == any_queue.ids("dlq") - expected, given
 
 
+def test_no_driver_takes_a_name_for_something_else(any_queue, store):
+    names = ["2025-01-31", "12:30:00", "POINT 1", "1e3", "%(a)s ? {fn x}", "0x41"]
+    added = {name: any_queue.add("dlq", queue=name) for name in names}
+    for name, ids in added.items():
+        assert keys(store, Selection(Table.DLQ, Filter(queues=(name,)))) == set(ids)
+
+
 @pytest.mark.parametrize("table", Table)
 def test_a_row_at_the_cutoff_is_not_expired(any_queue, store, table):
     first, second = any_queue.add(table, 2, at=START, step=SECOND)

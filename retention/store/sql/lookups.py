@@ -17,9 +17,9 @@ _ROW_WIDTH = len(Row._fields)
 
 
 def holding(link: Link, hint: str = "") -> dict[Place, str]:
-    """For each job table, the condition that it holds the Id of k."""
+    """For each job table, the condition that it holds the Id of k. Of JobsHot we may read little else."""
     return {
-        place: f'EXISTS (SELECT 1 FROM {link.table(name)} AS j{hint} WHERE j."Id" = k."Id")'
+        place: f'EXISTS (SELECT j."Id" FROM {link.table(name)} AS j{hint} WHERE j."Id" = k."Id")'
         for place, name in JOB_TABLES.items()
     }
 

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
 from retention.store.errors import StoreError, StoreUnavailable
@@ -11,6 +12,8 @@ from retention.store.tsql.link import TsqlLink
 # SQL Server 2016's, the first with OPENJSON and with HASHBYTES of more than 8,000 bytes.
 OLDEST_LEVEL = 130
 PAGE_BYTES = 8192
+# Random keys put each row on a page of its own, and page locks count towards the 5,000 that escalate.
+LARGEST_SAFE_BATCH = 2000
 
 
 class TsqlCatalog(Catalog):
@@ -59,7 +62,8 @@ class TsqlCatalog(Catalog):
             "SELECT CAST(SERVERPROPERTY('ProductVersion') AS nvarchar(128)), d.compatibility_level,"
             " QUOTENAME(d.name) FROM sys.databases AS d WHERE d.name = DB_NAME()"
         )[0]
-        return [self._version(product, level, name), self._isolation(name), *self._collation(), *self._log()]
+        warnings = [*self._collation(), *self._batch_size(), *self._log()]
+        return [self._version(product, level, name), self._isolation(name), *warnings]
 
     def _version(self, product: str, level: int, database: str) -> Finding:
         message = _("SQL Server %(version)s, at compatibility level %(level)s.") % {
@@ -98,6 +102,13 @@ class TsqlCatalog(Catalog):
                 "collation", Level.WARNING, problem, _("Give no two queues names that differ only in case.")
             )
         ]
+
+    def _batch_size(self) -> list[Finding]:
+        if settings.RETENTION_BATCH_SIZE <= LARGEST_SAFE_BATCH:
+            return []
+        problem = _("On a large table, a batch of %(rows)d rows can make SQL Server lock the whole table.")
+        fix = _("Set RETENTION_BATCH_SIZE to %(rows)d or less.") % {"rows": LARGEST_SAFE_BATCH}
+        return [Finding("locking", Level.WARNING, problem % {"rows": settings.RETENTION_BATCH_SIZE}, fix)]
 
     def _log(self) -> list[Finding]:
         if self.log_used_percent() is not None:

@@ -23,6 +23,10 @@ _STATES = {
     "Column not found": "42S22",
     "Serialization failure": "40001",
 }
+# While it compiles, a statement can wait for a lock on the table's definition, and 1222 has no SQLSTATE.
+# The other wordings are Babelfish's, which gives these errors no number.
+_LOCK_TIMEOUT = re.compile(r"Lock request time out|canceling statement due to lock timeout")
+_NO_SUCH_NAME = re.compile(r"\](relation|column) \S+( of relation \S+)? does not exist")
 
 
 def by_number(number: int) -> StoreError:
@@ -49,7 +53,8 @@ def by_state(error: Exception, time_limit: float) -> StoreError:
         state = state if re.fullmatch(r"\w{5}", state) else type(error).__name__
     if state == "HYT00":
         return failures.timed_out(time_limit)
-    # While it compiles, a statement can wait for a lock on the table's definition. 1222 has no SQLSTATE.
-    if state == "40001" or "Lock request time out" in str(error):
+    if state == "40001" or _LOCK_TIMEOUT.search(str(error)):
         return failures.locked()
-    return failures.missing() if state in ("42S02", "42S22") else failures.refused(state)
+    if state in ("42S02", "42S22") or _NO_SUCH_NAME.search(str(error)):
+        return failures.missing()
+    return failures.refused(state)

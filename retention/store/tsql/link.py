@@ -16,11 +16,13 @@ from retention.store.tsql import errors
 
 # Sent without parameters, or each SET would end with its batch.
 # XACT_ABORT makes a client's timeout roll the transaction back instead of leaving it open.
+# A smaller TEXTSIZE, which some drivers set, would cut a payload short without a word.
 SESSION = f"""
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 SET QUOTED_IDENTIFIER ON;
 SET ARITHABORT ON;
+SET TEXTSIZE 2147483647;
 SET LOCK_TIMEOUT {LOCK_WAIT_SECONDS * 1000};
 SET DEADLOCK_PRIORITY LOW;
 SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -71,7 +73,7 @@ class TsqlLink(Link):
         self.time_limit = max(1, math.ceil(self.time_limit))
         self._connect({**database, "OPTIONS": {**database["OPTIONS"], "query_timeout": self.time_limit}})
         try:
-            ignores_case, self._is_babelfish, versioned = self.run(SESSION)[0]
+            ignores_case, self.is_babelfish, versioned = self.run(SESSION)[0]
         except StoreError:
             self.close()
             raise
@@ -141,7 +143,7 @@ class TsqlLink(Link):
         document = parameters.bind(orjson.dumps(rows).decode(), DOCUMENT)
         fields = (f""""{c.name}" {column_type(c, roomy=True)} '$.c{n}'""" for n, c in enumerate(columns))
         source = f"OPENJSON({document}) WITH ({', '.join(fields)}) AS k"
-        if self._is_babelfish:
+        if self.is_babelfish:
             return f"(SELECT {', '.join(map(_unescaped, columns))} FROM {source}) AS k"
         return source
 
@@ -163,7 +165,7 @@ class TsqlLink(Link):
     def stamp(self, expression: str) -> str:
         text = f"CONVERT(varchar(27), CAST({expression} AS datetime2(7)), 121)"
         # Babelfish leaves out trailing zeros.
-        return f"({text} + SUBSTRING('.0000000', LEN({text}) - 18, 8))" if self._is_babelfish else text
+        return f"({text} + SUBSTRING('.0000000', LEN({text}) - 18, 8))" if self.is_babelfish else text
 
     def text(self, expression: str) -> str:
         # The server knows the column's code page, and the driver may not.
@@ -173,7 +175,7 @@ class TsqlLink(Link):
         text = f"CAST({expression} AS nvarchar(max))"
         # nvarchar can hold half of a surrogate pair, which a driver would replace or choke on.
         # Babelfish cannot, and its bytes are not UTF-16.
-        return text if self._is_babelfish else f"CAST({text} AS varbinary(max))"
+        return text if self.is_babelfish else f"CAST({text} AS varbinary(max))"
 
     def decode(self, value: bytes, errors: str) -> str:
         return value.decode("utf-16-le", errors)

@@ -10,7 +10,7 @@ from retention.store.sql.writer import Writer
 from retention.store.tsql.errors import LOCK_LOST, MISMATCH
 from retention.store.tsql.link import TsqlLink
 
-_LOCK_TIMED_OUT = -1
+_LOCK_TIMED_OUT, _CALL_FAILED = -1, -999
 
 
 class TsqlWriter(Writer):
@@ -30,7 +30,7 @@ class TsqlWriter(Writer):
             f" EXEC @result = sp_getapplock @Resource = N'{self._resource}', @LockMode = 'Exclusive',"
             " @LockOwner = 'Session', @LockTimeout = 0; SELECT @result"
         )
-        if result == _LOCK_TIMED_OUT:
+        if result == _LOCK_TIMED_OUT or (result == _CALL_FAILED and self.link.is_babelfish):
             raise self.busy(self._holder())
         if result < 0:
             raise failures.overloaded(f"sp_getapplock {result}")
