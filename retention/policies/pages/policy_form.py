@@ -2,8 +2,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.forms.utils import flatatt
 from django.urls import reverse_lazy
-from django.utils.choices import CallableChoiceIterator
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -22,6 +24,17 @@ _SWITCHES = ("enabled", "export")
 KEEP_SUGGESTIONS = ("7d", "14d", "30d", "90d", "180d", "365d", FOREVER)
 
 
+class ZoneSelect(forms.Widget):
+    """Django's Select renders a template for each of 600 zones, which is slow."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        # An unknown zone stays chosen, to be refused, where a browser would pick the first in the list.
+        zones = dict.fromkeys([*zone_names(), value or "UTC"])
+        rows = ((zone, " selected" if zone == value else "") for zone in zones)
+        options = format_html_join("", '<option value="{0}"{1}>{0}</option>', rows)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
+
+
 class ScheduleForm(forms.Form):
     preset = forms.ChoiceField(
         label=gettext_lazy("When it runs"),
@@ -38,10 +51,7 @@ class ScheduleForm(forms.Form):
         required=False,
         widget=forms.TextInput({"class": "mono", "autocomplete": "off", "spellcheck": "false"}),
     )
-    time_zone = forms.CharField(
-        label=gettext_lazy("Time zone"),
-        widget=forms.Select(choices=CallableChoiceIterator(lambda: [(name, name) for name in zone_names()])),
-    )
+    time_zone = forms.CharField(label=gettext_lazy("Time zone"), widget=ZoneSelect)
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
