@@ -1,6 +1,6 @@
 """Watches what protects the DLQ, and objects when any of it weakens without a second person.
 
-It reads the tables and applies the rules for itself, so that the product is never checked with its own guards.
+It reads the tables and applies the rules itself, so that the product is never checked with its own guards.
 """
 
 from collections import Counter, defaultdict

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
 
 from retention.accounts import credentials, invitations, sessions
 from retention.accounts.links import digest_of, live_link
@@ -29,6 +30,7 @@ def held_digest(request: HttpRequest) -> str:
 
 @login_not_required
 @never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
 def forgot_password(request: HttpRequest) -> HttpResponse:
     form = EmailForm(request.POST or None)
     if form.is_valid():
@@ -47,6 +49,7 @@ def forgot_password(request: HttpRequest) -> HttpResponse:
 
 @login_not_required
 @never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
 def open_link(request: HttpRequest) -> HttpResponse:
     """A script posts the secret. Opening a link, as mail scanners do, does not use it up."""
     form = LinkForm(request.POST or None)
@@ -58,6 +61,7 @@ def open_link(request: HttpRequest) -> HttpResponse:
 
 @login_not_required
 @never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
 def follow_link(request: HttpRequest) -> HttpResponse:
     try:
         link = live_link(held_digest(request), *Purpose)

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from retention.accounts import credentials, tokens
 from retention.accounts.assurance import has_totp
@@ -40,6 +40,7 @@ def me(request: HttpRequest) -> HttpResponse:
 
 
 @requires()
+@require_http_methods(["GET", "HEAD", "POST"])
 @needs_recent_sign_in
 def change_password(request: HttpRequest) -> HttpResponse:
     require_passwords_allowed()
@@ -56,6 +57,7 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
 
 @requires()
+@require_http_methods(["GET", "HEAD", "POST"])
 @needs_recent_sign_in
 def change_email(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
@@ -72,6 +74,7 @@ def change_email(request: HttpRequest) -> HttpResponse:
 
 @requires()
 @never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
 @needs_recent_sign_in
 def new_token(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)

@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.models import Request
 from retention.accounts import access
@@ -49,6 +49,7 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
 
 
 @requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
 def grant(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = RolesForm(
@@ -62,6 +63,7 @@ def grant(request: HttpRequest, user_id: int) -> HttpResponse:
 
 
 @requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
 def reactivate(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = ReasonForm(request.POST if request.method == "POST" else None)
@@ -75,6 +77,7 @@ def reactivate(request: HttpRequest, user_id: int) -> HttpResponse:
 
 
 @requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
 def revoke(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = RolesForm(request.POST or None, offered=granted(user))
@@ -89,6 +92,7 @@ def revoke(request: HttpRequest, user_id: int) -> HttpResponse:
 
 
 @requires(Role.ADMIN)
+@require_http_methods(["GET", "HEAD", "POST"])
 def deactivate(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = ReasonForm(request.POST if request.method == "POST" else None)

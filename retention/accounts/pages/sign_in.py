@@ -10,6 +10,7 @@ from allauth.mfa.base.views import AuthenticateView
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
@@ -31,6 +32,8 @@ from retention.web.access import actor_of, requires
 from retention.web.forms import status_of
 
 _CODE_HELP = gettext_lazy("From your authenticator app, or one of your recovery codes.")
+# allauth's views redirect before they look at the method.
+_only_form_methods = method_decorator(require_http_methods(["GET", "HEAD", "POST"]), name="dispatch")
 
 
 class SignInForm(LoginForm):
@@ -44,6 +47,7 @@ class SignInForm(LoginForm):
         )
 
 
+@_only_form_methods
 class SignIn(LoginView):
     form_class = SignInForm
     template_name = "accounts/sign_in.html"
@@ -68,6 +72,7 @@ class CodeForm(AuthenticateForm):
             ) from None
 
 
+@_only_form_methods
 class SecondStep(AuthenticateView):
     template_name = "accounts/second_step.html"
 

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_http_methods, require_POST
 from qrcode.image.svg import SvgPathFillImage
 
 from retention.accounts import second_factor
@@ -25,6 +25,7 @@ from retention.web.forms import errors_on, status_of
 
 @requires()
 @never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
 @needs_recent_sign_in
 def add_totp(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
