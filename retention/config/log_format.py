@@ -10,8 +10,11 @@ import orjson
 from retention.core import log_context
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "request", "status_code"}
-# By name, so as to cover each database driver's classes too. Their messages quote the offending value.
-_QUOTING_ERRORS = {"ValueError", "KeyError", "ValidationError", "DataError", "IntegrityError"}
+# Errors whose messages speak of code, files and connections. Any other could quote the value that it met.
+# By name, so as to cover each database driver's classes too.
+_DISCREET_ERRORS = {"ExpectedFailure", "Refusal", "TaskFailed", "ImproperlyConfigured", "OSError"}
+_DISCREET_ERRORS |= {"AttributeError", "ImportError", "NameError", "TypeError", "TemplateDoesNotExist"}
+_DISCREET_ERRORS |= {"InterfaceError", "OperationalError", "ProgrammingError", "TemplateSyntaxError"}
 
 
 def route_of(request: Any) -> str:
@@ -41,7 +44,7 @@ def _trace(error: BaseException) -> str:
         title = type(link).__qualname__
         if link is not error:
             title = f"caused by {title}"
-        elif not _QUOTING_ERRORS & {kind.__name__ for kind in type(link).__mro__}:
+        elif _DISCREET_ERRORS & {kind.__name__ for kind in type(link).__mro__}:
             title += ": " + str(link).strip().partition("\n")[0][:300]
         lines += [f"{title}\n", *traceback.format_tb(link.__traceback__)]
         link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)

@@ -1,0 +1,237 @@
+"""A marker in each job's payload, tags and error text shows only where a payload reader asked for it."""
+
+import gzip
+import io
+import logging
+import re
+from contextlib import suppress
+
+import pytest
+from django.apps import apps
+from django.core.management import CommandError, call_command
+from django.urls import reverse
+from django.utils.http import urlencode
+from django.utils.module_loading import autodiscover_modules
+
+from retention.accounts.models import Role
+from retention.config.log_format import JsonLines
+from retention.exports.errors import ExportError
+from retention.runs.models import Run
+from retention.runs.starting import start_restore
+from retention.worker.chores import CHORES
+from retention.worker.queue import TaskFailed, perform
+from tests.security.permissions import RULES
+from tests.security.routes import WHY, ConsoleInUse, all_routes
+from tests.support.people import api_of, browser_of, person
+from tests.support.work import approve, approved_purge, finish, one_slice, set_safeguards
+
+# Letters and digits, so that no escaping or encoding of an address changes it.
+MARKER = "zq7marker4711"
+MARKED = {"payload": f'{{"card": "{MARKER}"}}', "tags": f"user:{MARKER}", "error_details": f"{MARKER} failed"}
+DOWNLOAD = "api:export-rows"
+
+
+def quoting(error_class):
+    def fail(*args, **kwargs):
+        raise error_class(MARKED["payload"])
+
+    return fail
+
+
+def content_of(response):
+    content = b"".join(response.streaming_content) if response.streaming else response.content
+    return content.decode(errors="replace")
+
+
+class Watch(logging.Handler):
+    """Gathers all that the console says, writes or sends, as seen by someone with every role."""
+
+    def __init__(self, mailbox):
+        super().__init__()
+        self.setFormatter(JsonLines())
+        self.mailbox, self.said = mailbox, []
+        reader = person("everything", *Role.values)
+        self.browser, self.api = browser_of(reader), api_of(reader)
+        self.browser.raise_request_exception = self.api.raise_request_exception = False
+
+    def emit(self, record):
+        self.said.append(("the log", self.format(record)))
+
+    def note(self, response):
+        self.said.append((response.request["PATH_INFO"], f"{response.headers}{content_of(response)}"))
+        return response
+
+    def open(self, *addresses):
+        for address in addresses:
+            self.note((self.api if address.startswith("/api/") else self.browser).get(address, follow=True))
+
+    def open_run(self, run):
+        self.open(run.get_absolute_url(), f"/api/v1/runs/{run.pk}/", f"/api/v1/runs/{run.pk}/batches/")
+
+    def command(self, *words):
+        output = io.StringIO()
+        try:
+            call_command(*map(str, words), stdout=output, stderr=output)
+        except CommandError as error:
+            output.write(str(error))
+        self.said.append((words[0], output.getvalue()))
+
+    def leaks(self):
+        """Lets the worker send its notifications, and then searches every table of the console too."""
+        for name in CHORES:
+            with suppress(TaskFailed):  # it has been logged
+                perform(name)
+        tables = [(model._meta.label, str(list(model.objects.values()))) for model in apps.get_models()]
+        mail = [("mail", f"{message.subject}{message.body}") for message in self.mailbox]
+        assert mail and "the log" in dict(self.said)
+        return sorted({place for place, text in [*self.said, *tables, *mail] if MARKER in text.lower()})
+
+
+@pytest.fixture
+def watch(db, settings, mailoutbox, caplog):
+    autodiscover_modules("chores")
+    settings.RETENTION_MAIL_ENABLED = True
+    for name in ("retention", "approvals"):
+        caplog.set_level(logging.DEBUG, name)
+    logging.root.addHandler(watching := Watch(mailoutbox))
+    yield watching
+    logging.root.removeHandler(watching)
+
+
+@pytest.fixture(params=["queue", "postgres_queue"])
+def store(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def purge(operator, approver):
+    def queue_one(queue):
+        queue.add("dlq", id="job-1", **MARKED)
+        return approved_purge(operator, approver)
+
+    return queue_one
+
+
+def test_no_route_shows_it_across_purge_export_and_restore(watch, queue, operator, approver, admin):
+    console = ConsoleInUse(queue, operator, approver, admin, **MARKED)
+    watch.open(*(request.get_absolute_url() for request in console.requests))
+    for route in all_routes():
+        if (route.name, "GET") in RULES and route.name != DOWNLOAD:
+            watch.open(f"{console.address(route)}?{urlencode(console.input_for(route))}")
+
+    approve(approver, console.purge)
+    runs = [*Run.objects.exclude(pk=console.run.pk), start_restore(operator, console.run.pk, reason=WHY)]
+    for run in runs:
+        assert finish(run).state == "succeeded"
+        watch.open_run(run)
+    watch.open("/audit/", "/api/v1/audit/export.csv", "/notifications/", "/jobs/dlq/?id=job-3")
+    watch.command("verify_export", console.run.pk)
+    watch.command("cleanup")
+
+    assert queue.rows("dlq")["job-3"]["Payload"] == MARKED["payload"]
+    assert watch.leaks() == []
+
+
+def test_revealing_and_downloading_show_it_to_the_reader_alone(watch, queue, purge):
+    run = finish(purge(queue))
+    queue.add("dlq", id="job-2", **MARKED)
+
+    page = watch.browser.post(reverse("purges:job_reveal", args=["dlq"]), {"id": "job-2"})
+    answer = watch.api.post(reverse("api:job_reveal", args=["dlq"]), {"id": "job-2"})
+    download = watch.api.get(reverse(DOWNLOAD, args=[run.pk]))
+
+    rows = gzip.decompress(b"".join(download.streaming_content)).decode()
+    assert [text.count(MARKER) for text in (page.text, answer.text, rows)] == [3, 3, 3]
+    assert not re.search(rf"<[^>]*{MARKER}|<title>[^<]*{MARKER}", page.text)  # in no link or other attribute
+    for response in (page, answer, download):
+        assert MARKER not in str(response.headers) and "no-store" in response["Cache-Control"]
+    watch.open("/jobs/dlq/?id=job-2", "/api/v1/jobs/dlq/?id=job-2", "/audit/")
+    assert watch.leaks() == []
+
+
+def test_with_payloads_not_sensitive_it_shows_only_on_the_jobs_page(watch, queue, operator, approver, purge):
+    set_safeguards(operator, approver, sensitive_payloads=False)
+    run = purge(queue)
+    watch.open("/dlq/rows/", "/jobs/dlq/?id=job-1", run.request.get_absolute_url())
+    watch.open_run(finish(run))
+
+    assert watch.leaks() == ["/jobs/dlq/"]
+
+
+def refuse(queue, event, row):
+    """A trigger whose error quotes the payload, as a violated constraint does."""
+    table = queue.name("dlq")
+    if queue.dialect == "sqlite":
+        action = f"BEGIN SELECT RAISE(ABORT, '{MARKER}'); END"
+    else:
+        function, body = f"{queue.schema}.refuse()", f"""RAISE '%', {row}."Payload" """
+        queue.execute(f"CREATE FUNCTION {function} RETURNS trigger AS $$BEGIN {body}; END$$ LANGUAGE plpgsql")
+        action = f"EXECUTE FUNCTION {function}"
+    queue.execute(f"CREATE TRIGGER refuse BEFORE {event} ON {table} FOR EACH ROW {action}")
+
+
+@pytest.mark.parametrize(("event", "row"), [("DELETE", "OLD"), ("INSERT", "NEW")])
+def test_a_job_store_error_that_quotes_the_row(watch, store, operator, purge, event, row):
+    run = purge(store)
+    if event == "INSERT":
+        run = start_restore(operator, finish(run).pk, reason=WHY)
+    refuse(store, event, row)
+
+    run = one_slice(run)
+    watch.open_run(run)
+
+    assert run.cause and run.state != "succeeded"
+    assert watch.leaks() == []
+
+
+def test_a_payload_that_is_not_valid_text(watch, queue, operator, approver):
+    queue.add("dlq", id="job-1", **MARKED)
+    spoil = f'UPDATE {queue.name("dlq")} SET "Payload" = CAST(? AS TEXT)'
+    queue.execute(spoil, MARKER.encode() + b"\xff\xfe")
+
+    watch.open("/jobs/dlq/?id=job-1", "/api/v1/jobs/dlq/?id=job-1")
+    watch.open_run(finish(approved_purge(operator, approver)))
+
+    assert watch.leaks() == []
+
+
+def test_an_export_that_is_replaced_by_the_rows_in_plain_text(watch, queue, operator, purge, export_folder):
+    run = finish(purge(queue))
+    [file] = export_folder.rglob("*.age")
+    file.unlink()
+    file.write_text(MARKED["payload"])
+
+    restore = finish(start_restore(operator, run.pk, reason=WHY))
+    watch.command("verify_export", run.pk)
+    watch.open_run(restore)
+    watch.open(f"/exports/{run.pk}/", f"/api/v1/exports/{run.pk}/files/")
+    with suppress(ExportError):  # a download that has begun can only break off
+        watch.open(reverse(DOWNLOAD, args=[run.pk]))
+
+    assert restore.state == "incomplete"
+    assert watch.leaks() == []
+
+
+def test_an_export_that_cannot_be_written(watch, queue, purge, export_folder):
+    run = purge(queue)
+    export_folder.write_text("not a folder")
+
+    watch.open_run(run := finish(run))
+
+    assert (run.state, queue.count("dlq")) == ("failed", 1)
+    assert watch.leaks() == []
+
+
+@pytest.mark.parametrize("error_class", [ValueError, KeyError, RuntimeError])
+def test_a_bug_whose_message_quotes_the_row(watch, queue, purge, monkeypatch, error_class):
+    run = purge(queue)
+    monkeypatch.setattr("retention.runs.sifting.write_batch", quoting(error_class))
+    monkeypatch.setattr("retention.purges.payloads.Job", quoting(error_class))
+
+    watch.open_run(run := finish(run))
+    page = watch.note(watch.browser.post(reverse("purges:job_reveal", args=["dlq"]), {"id": "job-1"}))
+    answer = watch.note(watch.api.post(reverse("api:job_reveal", args=["dlq"]), {"id": "job-1"}))
+
+    assert (run.state, page.status_code, answer.status_code) == ("failed", 500, 500)
+    assert any(error_class.__name__ in text for place, text in watch.said if place == "the log")
+    assert watch.leaks() == []
