@@ -30,7 +30,7 @@ def test_looking_pins_nothing(queue, check_store, output):
 def test_a_warning_comes_with_its_fix_and_is_no_failure(queue, check_store, output):
     queue.drop_index("dlq", "Date")
     check_store()
-    assert 'Fix: CREATE INDEX "IX_chokaq_JobsDLQ_Date"' in output.getvalue()
+    assert f'Fix: CREATE INDEX "IX_{queue.schema}_JobsDLQ_Date"' in output.getvalue()
 
 
 def test_another_store_fails_until_it_is_accepted(queue, check_store, output, settings, tmp_path):

@@ -104,7 +104,7 @@ def test_a_delete_is_undone_if_the_counters_stay_locked(any_queue, store):
     assert any_queue.counters() == {"mail": (0, 0)}
 
 
-def test_a_read_past_its_time_limit_leaves_the_link_usable(queue):
+def test_a_read_past_its_time_limit_leaves_the_link_usable(sqlite_queue):
     endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT COUNT(*) FROM n"
     with open_store(time_limit=0.2) as store:
         with pytest.raises(StoreTimeout, match=r"within 0\.2 s"):

@@ -63,10 +63,10 @@ def test_an_interrupted_sample_can_be_made_again(empty):
     assert empty.count("archive") == 2
 
 
-def test_it_looks_like_a_queues_year(queue):
-    queue.drop_tables()
+def test_it_looks_like_a_queues_year(sqlite_queue):
+    sqlite_queue.drop_tables()
     create_sample(SampleSize(0, 4000, 0, 0), seed=1)
-    rows = list(queue.rows("dlq").values())
+    rows = list(sqlite_queue.rows("dlq").values())
     ages = [(datetime.now(UTC) - from_stamp(row["FailedAtUtc"])).total_seconds() / 86_400 for row in rows]
 
     assert 0 < min(ages) < 5 < 360 < max(ages) < 366

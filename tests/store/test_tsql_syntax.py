@@ -104,6 +104,7 @@ def record():
         span = Range(Position("2024", key), row.position, 1)
         store.next_range(selection, after=row.position, limit=1)
         store.lookup(table, [key])
+        store.size_if_unchanged(table, [row])
         store.survey(table, [row])
         store.ends_gone(table, span)
         with store.lock(table, lease_seconds=60) as locked:
@@ -139,6 +140,13 @@ def test_the_grant_script_parses(unparsed, settings):
 
 def test_the_parser_refuses_another_dialect(unparsed):
     assert unparsed("DELETE FROM t USING k WHERE t.a = k.a RETURNING t.a;")
+
+
+@pytest.mark.parametrize(("size", "warned"), [(2000, False), (2001, True)])
+def test_a_batch_size_that_can_escalate_is_a_finding(settings, size, warned):
+    settings.RETENTION_BATCH_SIZE = size
+    findings = TsqlCatalog(Recorder({"OPTIONS": {}}, "chokaq", None)).engine_findings()
+    assert any("RETENTION_BATCH_SIZE" in finding.fix for finding in findings) is warned
 
 
 def test_no_method_is_left_out():

@@ -1,15 +1,13 @@
 """Plays the queue. Its SQL is its own, so that a test never checks the product with the product.
 
-Every call opens its own connection, so threads may share one Queue. Times come back as stamps.
+Every call has a connection to itself, so threads may share one Queue. Times come back as stamps.
 """
 
-import sqlite3
 import uuid
 from collections import Counter
-from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
-from retention.store.addresses import POSTGRES, SQLITE, parse_address
+from tests.support.queue_database import QueueDatabase
 from tests.support.queue_schema import COLUMNS, NAMES, statements
 
 AGES = {"archive": "FinishedAtUtc", "dlq": "FailedAtUtc", "metrics": "BucketStartUtc", "hot": "CreatedAtUtc"}
@@ -24,23 +22,14 @@ def _now():
     return stamp(datetime.now(UTC))
 
 
-class Queue:
-    def __init__(self, url, schema="chokaq"):
-        self.url, self.schema = url, schema
-        self.database = parse_address(url)
-        self.dialect = {SQLITE: "sqlite", POSTGRES: "postgres"}.get(self.database["ENGINE"], "tsql")
-
+class Queue(QueueDatabase):
     def create(self):
         if self.dialect == "sqlite":
             self.execute("PRAGMA journal_mode = WAL")
-        with closing(self.connect()) as connection:
+        with self._connection() as connection:
             for statement in statements(self.dialect, self.schema, _now()):
-                connection.cursor().execute(statement)
+                self._run(connection.cursor(), statement)
         return self
-
-    @property
-    def is_babelfish(self):
-        return self.dialect == "tsql" and "Babelfish" in self.execute("SELECT @@VERSION")[0][0]
 
     def drop_tables(self):
         for table in [*COLUMNS, "Queues"]:
@@ -94,7 +83,7 @@ class Queue:
         return {key for (key,) in self.execute(f'SELECT "Id" FROM {self.name(table)}')}
 
     def rows(self, table):
-        with closing(self.connect()) as connection:
+        with self._connection() as connection:
             return {self._key(table, row): row for row in self._select(connection.cursor(), table)}
 
     def count(self, table):
@@ -137,49 +126,6 @@ class Queue:
         return self.uncommitted(
             f'UPDATE {self.name(table)} SET "{column}" = "{column}" WHERE {condition}', *values
         )
-
-    @contextmanager
-    def uncommitted(self, sql, *values):
-        """Runs a statement, and commits it when the block ends."""
-        with self._transaction() as cursor:
-            self._run(cursor, sql, values)
-            yield
-
-    def execute(self, sql, *values):
-        """One statement, with ? for values. Returns its rows."""
-        with closing(self.connect()) as connection:
-            return self._run(connection.cursor(), sql, values)
-
-    def connect(self):
-        """The driver's own connection, in autocommit."""
-        if self.dialect == "sqlite":
-            connection = sqlite3.connect(self.database["NAME"], timeout=60, isolation_level=None)
-            connection.execute("PRAGMA synchronous = OFF")
-            return connection
-        if self.dialect == "postgres":
-            import psycopg
-
-            return psycopg.connect(self.url, autocommit=True)
-        from mssql.base import DatabaseWrapper
-
-        connection = DatabaseWrapper(self.database, "queue").get_new_connection(self.database)
-        connection.autocommit = True
-        return connection
-
-    @contextmanager
-    def _transaction(self):
-        with closing(self.connect()) as connection:
-            cursor = connection.cursor()
-            cursor.execute("BEGIN IMMEDIATE" if self.dialect == "sqlite" else "BEGIN TRANSACTION")
-            yield cursor
-            cursor.execute("COMMIT")
-
-    def _run(self, cursor, sql, values=()):
-        if values:
-            cursor.execute(sql.replace("?", "%s") if self.dialect == "postgres" else sql, tuple(values))
-        else:
-            cursor.execute(sql)
-        return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
     def _by_column(self, table, columns):
         known = {name.lower(): name for name in COLUMNS[NAMES[table]]}

@@ -52,14 +52,20 @@ def batch(sql: str, parameters: Parameters) -> str:
     )
 
 
-def _unescaped(column: Column) -> str:
-    """Babelfish's OPENJSON leaves JSON's escapes in the text, so PostgreSQL underneath takes them out."""
-    value = f'k."{column.name}"'
-    if column.kind not in (Kind.VARCHAR, Kind.NVARCHAR):
-        return value
-    array = f"""CAST(CAST(N'["' + {value} + N'"]' AS pg_catalog.text) AS pg_catalog.json)"""
-    text = f"pg_catalog.json_array_element_text({array}, 0)"
-    return f'CAST({text} AS {column_type(column, roomy=True)}) AS "{column.name}"'
+def _is_plain(values: Sequence[Any]) -> bool:
+    texts = (value for value in values if isinstance(value, str))
+    return all(len(text) < 1000 and orjson.dumps(text)[1:-1] == text.encode() for text in texts)
+
+
+def _babelfish_records(document: str, columns: Sequence[Column]) -> str:
+    """Its OPENJSON leaves escapes in text and cuts it at 4,000 characters, so PostgreSQL's JSON is used."""
+    fields = ", ".join(
+        f"CAST(pg_catalog.json_object_field_text(e.item, 'c{number}') AS {column_type(column, roomy=True)})"
+        f' AS "{column.name}"'
+        for number, column in enumerate(columns)
+    )
+    items = f"pg_catalog.json_array_elements(CAST(CAST({document} AS pg_catalog.text) AS pg_catalog.json))"
+    return f"(SELECT {fields} FROM {items} AS e (item)) AS k"
 
 
 class TsqlLink(Link):
@@ -141,11 +147,10 @@ class TsqlLink(Link):
         names = [f"c{number}" for number in range(len(columns))]
         rows = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
         document = parameters.bind(orjson.dumps(rows).decode(), DOCUMENT)
+        if self.is_babelfish and not all(map(_is_plain, values)):
+            return _babelfish_records(document, columns)
         fields = (f""""{c.name}" {column_type(c, roomy=True)} '$.c{n}'""" for n, c in enumerate(columns))
-        source = f"OPENJSON({document}) WITH ({', '.join(fields)}) AS k"
-        if self.is_babelfish:
-            return f"(SELECT {', '.join(map(_unescaped, columns))} FROM {source}) AS k"
-        return source
+        return f"OPENJSON({document}) WITH ({', '.join(fields)}) AS k"
 
     def by_key(self, table: str, keys: str, *hints: str) -> str:
         # A scan would wait for locked rows that are none of ours.
