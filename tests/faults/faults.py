@@ -27,7 +27,6 @@ def kill_machine(trial, caught):
     machine = _machine(trial, caught)
     send(signal.SIGKILL, *machine.processes())
     machine.command.wait()
-    machine.start()
 
 
 def freeze_worker(trial, caught):
@@ -203,7 +202,5 @@ def _terminate(trial, caught, machine, processes):
     family = machine.processes()
     send(signal.SIGTERM, *processes)
     caught.release()
-    # One that is still starting has no handler yet.
-    assert machine.command.wait(120) in (0, -signal.SIGTERM)
+    machine.command.wait(120)
     trial.wait(lambda: not running(family), "the machine's processes to end")
-    machine.start()

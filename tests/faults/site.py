@@ -58,6 +58,12 @@ class Site:
         assert answer, f"{name} failed:\n{self.log.read_text()[-3000:]}"
         return json.loads(answer)
 
+    def restart_ended_machines(self):
+        """As a service manager would. One that starts while the console database is away exits at once."""
+        for machine in self.machines:
+            if machine.command.poll() is not None:
+                machine.start()
+
     def machine_of(self, process):
         """None for a process that has ended."""
         return next((machine for machine in self.machines if process in machine.processes()), None)

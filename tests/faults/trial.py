@@ -110,7 +110,11 @@ class Trial:
         self.wait(lambda: self.director.writes >= target or self._has_ended(self.run), "the run to go on")
 
     def wait(self, condition, what):
-        return wait_for(condition, f"{what} ({self.work}, run {self.run})", _PATIENCE_SECONDS)
+        def reached():
+            self.site.restart_ended_machines()
+            return condition()
+
+        return wait_for(reached, f"{what} ({self.work}, run {self.run})", _PATIENCE_SECONDS)
 
     def state(self, run=None):
         return self.site.console.query("SELECT * FROM runs_run WHERE id = %s", run or self.run)[0]
