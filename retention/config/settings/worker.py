@@ -1,3 +1,5 @@
+from typing import Any
+
 from retention.config.environment import bad_setting, env
 
 # SQL Server locks the whole table once one statement holds about 5,000 row locks.
@@ -7,7 +9,7 @@ RETENTION_DUTY_CYCLE = env.float("RETENTION_DUTY_CYCLE", 0.5)
 if not 0 < RETENTION_DUTY_CYCLE <= 1:
     raise bad_setting("RETENTION_DUTY_CYCLE", "write a number above 0 and up to 1, such as 0.5.")
 
-Q_CLUSTER = {
+Q_CLUSTER: dict[str, Any] = {
     "name": "retention",
     "orm": "default",
     "broker_class": "retention.worker.broker.WakeUpBroker",
