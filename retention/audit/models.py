@@ -1,6 +1,7 @@
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from retention.core.actors import Channel
 
@@ -8,7 +9,7 @@ GENESIS = "0" * 64
 
 
 class Outcome(models.TextChoices):
-    OK = "ok", _("Done")
+    OK = "ok", pgettext_lazy("the outcome of an action", "Done")
     REFUSED = "refused", _("Refused")
     FAILED = "failed", _("Failed")
 

@@ -79,6 +79,12 @@ class Line:
         return rows if before and after else []
 
     @property
+    def terms(self) -> list[tuple[str, str]]:
+        """The values of something new, which has no "before" to set beside them."""
+        given = {} if self.before else self.after
+        return [(_label(key), _shown(value)) for key, value in given.items() if value not in (None, "", [])]
+
+    @property
     def details(self) -> list[tuple[str, str]]:
         return [(_label(key), _shown(value)) for key, value in _flat(self.entry.details) if key != "warnings"]
 

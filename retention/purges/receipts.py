@@ -1,4 +1,4 @@
-"""The receipt of a run that deleted DLQ rows. It stands alone, so it outlives the export and the frozen rows."""
+"""The receipt of a run that deleted DLQ rows. It stands alone, and outlives the export and frozen rows."""
 
 import hashlib
 import json

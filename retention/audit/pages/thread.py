@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
@@ -12,10 +13,10 @@ from approvals.host import Event
 from retention.accounts.models import Role
 from retention.audit.models import Entry, Outcome
 from retention.audit.pages.history import cursor_of
-from retention.audit.pages.links import lines_of, number_in, url_of
+from retention.audit.pages.links import lines_of, number_in
 from retention.policies.audit_actions import REQUEST_ACTIONS
+from retention.purges.models import Receipt
 from retention.runs.audit_actions import END_ACTIONS
-from retention.runs.models import Run
 from retention.web.access import requires
 from retention.web.paging import page_url
 
@@ -62,10 +63,10 @@ def _summary(story: QuerySet[Entry]) -> dict[str, Any]:
         latest[entry.action] = entry
         if run := number_in(entry.subject, "run"):
             ends[run] = entry
-    deleting = Run.objects.filter(pk__in=ends, table="dlq", deleted__gt=0).values_list("pk", flat=True)
+    with_receipt = Receipt.objects.filter(run__in=ends, edition=1).values_list("run", flat=True)
     return {
         "opened": latest.get(_OPEN),
         "granted": latest.get(_GRANT),
         "ends": list(ends.values()),
-        "receipts": [(run, url) for run in deleting if (url := url_of("purges:receipt", run))],
+        "receipts": [(run, reverse("purges:receipt", args=[run])) for run in with_receipt],
     }

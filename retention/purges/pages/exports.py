@@ -43,6 +43,7 @@ def export_list(request: HttpRequest) -> HttpResponse:
     runs, safeguards = Run.objects.in_bulk([export.run_id for export in page]), Safeguards.current()
     totals = export_life.with_totals().filter(pk__in=[export.pk for export in page]).order_by("-pk")
     kept_files = ExportFile.objects.filter(discarded_at=None, export__removed_at=None)
+    damaged = Export.objects.filter(removed_at=None).exclude(problem="")
     context = {
         "removed": removed,
         "page": page,
@@ -54,7 +55,8 @@ def export_list(request: HttpRequest) -> HttpResponse:
             rows=Sum("row_count", default=0),
             size=Sum("size", default=0),
         ),
-        "damaged": Export.objects.filter(removed_at=None).exclude(problem="").count(),
+        "damaged": damaged.order_by("pk")[:_MOST_LISTED],
+        "damaged_count": damaged.count(),
         "unknown_files": UnknownFile.objects.order_by("name")[:_MOST_LISTED],
         "unknown_count": UnknownFile.objects.count(),
     }
