@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from django.core.exceptions import ValidationError
+from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from retention.policies.filter_input import MAX_ID_LENGTH, MAX_IDS
@@ -245,6 +246,5 @@ def _on_line(number: int, cause: str, fix: str) -> ValidationError:
 
 
 def _too_many() -> ValidationError:
-    return ValidationError(
-        _("Give at most %(limit)s ids at once. Split the list.") % {"limit": f"{MAX_IDS:,}"}
-    )
+    limit = number_format(MAX_IDS, force_grouping=True)
+    return ValidationError(_("Give at most %(limit)s ids at once. Split the list.") % {"limit": limit})

@@ -8,7 +8,7 @@ from functools import cached_property
 from django.db import models
 from django.db.models import F, Q, QuerySet
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from approvals import standing
 from approvals.models import Request, State
@@ -32,7 +32,7 @@ class Status(models.TextChoices):
     LIVE = "live", gettext_lazy("Live")
     ARCHIVED = "archived", gettext_lazy("Archived")
     DLQ = "dlq", gettext_lazy("In the DLQ")
-    DELETED = "deleted", gettext_lazy("Deleted")
+    DELETED = "deleted", pgettext_lazy("what became of a job", "Deleted")
     NOT_FOUND = "not_found", gettext_lazy("Not found")
     UNKNOWN = "unknown", gettext_lazy("Unknown")
 

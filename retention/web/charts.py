@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from django.utils import dateformat
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from retention.web.components.times import in_viewer_zone, moment_text, to_datetime
 
@@ -121,9 +122,11 @@ def batch_times(title: Any, milliseconds: Sequence[float], *, first: int = 1) ->
 def _time_labels(times: Sequence[datetime]) -> list[str]:
     step = min((later - earlier for earlier, later in pairwise(times)), default=timedelta(days=1))
     if step < timedelta(hours=23):  # a day is 23 hours long when the clocks go forward
-        pattern = "j M, H:i"
+        pattern = pgettext("date format", "j M") + ", H:i"
+    elif times and times[-1] - times[0] > timedelta(days=300):
+        pattern = pgettext("date format", "j M Y")
     else:
-        pattern = "j M Y" if times and times[-1] - times[0] > timedelta(days=300) else "j M"
+        pattern = pgettext("date format", "j M")
     return [dateformat.format(in_viewer_zone(time), pattern) for time in times]
 
 

@@ -6,7 +6,7 @@ from django.template import Library
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext_lazy
+from django.utils.translation import ngettext_lazy, pgettext
 
 from retention.web.components.figures import number
 from retention.web.components.markup import NOTHING
@@ -67,7 +67,8 @@ def moment_text(value: Time, seconds: bool = False) -> str:
     zone = local.tzname() or ""
     # Many zones have no abbreviation, only an offset such as "+04".
     zone = zone if zone[:1].isalpha() else f"UTC{zone}"
-    return f"{dateformat.format(local, 'j M Y, H:i:s' if seconds else 'j M Y, H:i')} {zone}"
+    pattern = pgettext("date format", "j M Y") + (", H:i:s" if seconds else ", H:i")
+    return f"{dateformat.format(local, pattern)} {zone}"
 
 
 @register.filter

@@ -1,0 +1,100 @@
+"""The Russian catalogue is complete, compiled and in use. `make messages` brings it up to date."""
+
+import re
+import shutil
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polib
+import pytest
+from django.core.management import call_command
+from django.utils import translation
+
+from retention.policies.keep import keep_in_words
+from retention.web.components.times import moment_text
+from tests.support.people import browser_of
+from tests.support.requirements import need
+
+ROOT = Path(__file__).parents[2]
+CATALOGUE = ROOT / "retention/locale/ru/LC_MESSAGES/django.po"
+PLURAL_FORMS = 4
+PLACEHOLDER_OR_TAG = re.compile(r"%\(\w+\)[a-z]|%%|</?[a-z][^>]*>")
+
+
+@pytest.fixture(scope="module")
+def catalogue():
+    return polib.pofile(CATALOGUE)
+
+
+def key(entry):
+    return entry.msgctxt, entry.msgid, entry.msgid_plural
+
+
+def forms(entry):
+    if entry.msgid_plural:
+        return [entry.msgstr_plural.get(form, "") for form in range(PLURAL_FORMS)]
+    return [entry.msgstr]
+
+
+def test_the_catalogue_has_every_marked_string(catalogue, tmp_path, monkeypatch, settings):
+    need(shutil.which("xgettext"), "gettext")
+    # makemessages writes beside the source, so it gets a copy.
+    skipped = shutil.ignore_patterns("__pycache__", "locale", "static")
+    for folder in ("approvals", "retention", "templates"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=skipped)
+    settings.LOCALE_PATHS = [tmp_path / "locale"]
+    monkeypatch.chdir(tmp_path)
+    call_command("makemessages", locale=["ru"], verbosity=0)
+
+    marked = polib.pofile(tmp_path / "locale/ru/LC_MESSAGES/django.po")
+    folders = {Path(path).parts[0] for entry in marked for path, _ in entry.occurrences}
+    assert folders == {"approvals", "retention", "templates"}
+    assert set(map(key, marked)) - set(map(key, catalogue)) == set(), "Run `make messages` and translate."
+
+
+def test_every_string_is_translated(catalogue):
+    assert [entry.msgid for entry in catalogue if entry.fuzzy or not all(forms(entry))] == []
+
+
+def test_translations_keep_placeholders_and_markup(catalogue):
+    def parts(text):
+        return Counter(PLACEHOLDER_OR_TAG.findall(text))
+
+    # The first Russian form also serves 21 and 101, so it needs all that the English plural has.
+    differing = [
+        form
+        for entry in catalogue
+        for form in forms(entry)
+        if parts(form) != parts(entry.msgid_plural or entry.msgid)
+    ]
+    assert differing == []
+
+
+def test_the_compiled_catalogue_matches(catalogue):
+    compiled = polib.mofile(str(CATALOGUE.with_suffix(".mo")))
+    assert compiled.metadata["Plural-Forms"] == catalogue.metadata["Plural-Forms"]
+    assert {key(entry): forms(entry) for entry in compiled} == {
+        key(entry): forms(entry) for entry in catalogue
+    }
+
+
+def test_a_page_follows_the_browsers_language(viewer):
+    browser = browser_of(viewer)
+    russian = browser.get("/requests/", headers={"Accept-Language": "ru-RU,ru;q=0.9"}).text
+    assert '<html lang="ru"' in russian and "Заявки" in russian and "Requests" not in russian
+    english = browser.get("/requests/", headers={"Accept-Language": "en-GB"}).text
+    assert "Requests" in english and "Заявки" not in english
+
+
+@pytest.mark.parametrize(
+    ("keep", "words"), [("1d", "1 день"), ("3d", "3 дня"), ("11d", "11 дней"), ("21d", "21 день")]
+)
+def test_a_count_takes_its_plural_form(keep, words):
+    with translation.override("ru"):
+        assert keep_in_words(keep) == words
+
+
+def test_a_date_is_written_the_russian_way():
+    with translation.override("ru"):
+        assert moment_text(datetime(2026, 5, 9, 7, 30, tzinfo=UTC)) == "09.05.2026, 07:30 UTC"
