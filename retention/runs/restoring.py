@@ -43,7 +43,8 @@ class Restorer:
         if not matching:
             if reached <= run.done_seq:
                 raise Exhausted
-            return self._pass_over(reached)
+            self._pass_over(reached)
+            return None
         origin = frozen.batch_that_deleted(self._source, matching[0][0])
         assert origin and origin.last_seq
         chosen = [(seq, row) for seq, row in matching[:limit] if seq <= origin.last_seq]
@@ -51,15 +52,18 @@ class Restorer:
         only = (run.position or {}).get("only")
         # A batch has no file if its policy began to export only later in the run.
         if origin.file is None or (only and origin.pk not in only):
-            return self._pass_over(origin.last_seq)
+            self._pass_over(origin.last_seq)
+            return None
         try:
             whole = self._read(origin, rows)
         except DamagedExport as damage:
-            return self._pass_over(last_seq, unreadable=len(rows), damage={str(origin.pk): str(damage)})
+            self._pass_over(last_seq, unreadable=len(rows), damage={str(origin.pk): str(damage)})
+            return None
         present = self._store.locate([row.key for row in rows])
         if absent := [found for found in whole if found.row.key not in present]:
             return self._insert(absent, last_seq, already_present=len(present))
-        return self._pass_over(last_seq, already_present=len(present))
+        self._pass_over(last_seq, already_present=len(present))
+        return None
 
     def _read(self, origin: Batch, rows: list[Row]) -> list[WholeRow]:
         assert origin.file

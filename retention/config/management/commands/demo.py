@@ -38,12 +38,13 @@ class Command(ConsoleCommand):
 
     def _welcome(self, opening: Opening) -> None:
         variables = variables_of(settings.RETENTION_DATA_DIR)
+        pending = settings.RETENTION_PUBLIC_URL + opening.pending.get_absolute_url()
         self._say(
             "",
             "Sign in with one of these names and its password:",
             *(f"  {name:<9} {password}" for name, password in opening.passwords.items()),
             "",
-            f"A purge awaits the approver: {settings.RETENTION_PUBLIC_URL}{opening.pending.get_absolute_url()}",
+            f"A purge awaits the approver: {pending}",
             "To try commands on the demo, in another shell:",
             "  export " + " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items()),
             "Ctrl-C stops the demo and removes its folder.",
