@@ -9,7 +9,7 @@ from approvals.models import OPEN_STATES, Request, State
 from retention.policies.models import Safeguards
 from retention.purges.undoing import undo_if_approved, undo_of
 
-_LARGE_SHARE = 0.5  # of the DLQ
+_LARGE_SHARE, _NEARLY_ALL = 0.5, 0.99  # of the DLQ
 _GROUPS_AT_A_GLANCE = 5
 
 
@@ -27,8 +27,12 @@ def review_of(request: Request) -> dict[str, Any]:
     if not found.get("row_count"):
         return context
     groups = found["groups"]
+    # The table's size comes from the engine's statistics, which lag behind an incident.
+    table_rows = max(found["table_rows"], found["row_count"] + sum(found["left_out"].values()))
     return context | {
-        "is_large_share": found["row_count"] >= found["table_rows"] * _LARGE_SHARE,
+        "table_rows": table_rows,
+        "is_large_share": found["row_count"] >= table_rows * _LARGE_SHARE,
+        "is_nearly_all": found["row_count"] > table_rows * _NEARLY_ALL,
         "overlaps": _still_pending(found["overlaps"]) if request.state == State.PENDING else [],
         "largest_groups": groups[:_GROUPS_AT_A_GLANCE],
         "further_groups": groups[_GROUPS_AT_A_GLANCE:],

@@ -10,6 +10,8 @@ from retention.exports.models import Export
 from retention.policies.holds import place_hold
 from retention.purges import export_life
 from retention.purges.asking import request_purge
+from retention.store.rows import TableSize
+from retention.store.sql.store import SqlStore
 from retention.web.components.times import moment_text
 from tests.support.people import browser_of
 from tests.support.reading import MARKUP, elements, links, queries_of, words
@@ -55,11 +57,18 @@ def test_an_incident_stands_out(queue, operator, approver):
     for fact in (
         "The minimum retention of 30 days is waived",
         "5 jobs failed in the week before",
-        "This is the whole DLQ",
+        "This is all, or nearly all, of the DLQ",
         "It cannot be undone",
     ):
         assert fact in text
     assert "It can be undone" not in text
+
+
+def test_stale_statistics_do_not_make_a_part_the_whole(queue, operator, approver, monkeypatch):
+    queue.add("dlq", 3)
+    queue.add("dlq", 2, age=timedelta(days=1))
+    monkeypatch.setattr(SqlStore, "table_size", lambda store, table: TableSize(1, None))
+    assert "This is 60% of the whole DLQ" in words(page_of(approver, pending_purge(operator)))
 
 
 def test_with_exports_off_it_cannot_be_undone_though_nothing_is_waived(queue, operator, approver):
