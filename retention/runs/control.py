@@ -50,7 +50,7 @@ def resume(actor: Actor, run_id: int) -> Run:
     with _controlling(actor, RESUME_RUN, run_id, Role.OPERATOR) as run:
         _check(run, can_resume(run))
         check_authority_remains(run)
-        record(actor, RESUME_RUN, run.subject, before={"state": run.state})
+        _record_change(actor, RESUME_RUN, run, run.state if run.is_active else RunState.QUEUED)
         if run.state == RunState.INCOMPLETE:
             if run.kind == RunKind.RESTORE:
                 restoring.return_to_damaged_files(run)
@@ -105,8 +105,13 @@ def _check(run: Run, allowed: bool) -> None:
 
 
 def _stop(actor: Actor, action: Action, run: Run, state: RunState) -> Run:
-    record(actor, action, run.subject, before={"state": run.state})
+    _record_change(actor, action, run, state)
     run.stopping_as = state
     run.save()
     lifecycle.acknowledge_stop(run)
     return run
+
+
+def _record_change(actor: Actor, action: Action, run: Run, state: str) -> None:
+    """A stop that waits for its batch counts as made, so that each entry starts where the last one ended."""
+    record(actor, action, run.subject, before={"state": run.stopping_as or run.state}, after={"state": state})

@@ -5,8 +5,9 @@ import time_machine
 from django.utils import timezone
 
 from approvals.models import Decision, Request
+from retention.audit.models import Entry
 from retention.core.errors import Conflict, Forbidden
-from retention.runs import control
+from retention.runs import control, lifecycle
 from retention.runs.models import Run
 from retention.runs.sweeping import fail_purges_paused_too_long
 from tests.support.work import approved_purge, finish, one_slice, pending_purge, set_safeguards
@@ -28,6 +29,19 @@ def test_a_paused_run_deletes_nothing_until_it_is_resumed(queue, started, operat
     assert control.pause(operator, started.pk).state == "paused"
     assert (finish(started).deleted, queue.count("dlq")) == (10, 15)
     assert finish(control.resume(operator, started.pk)).deleted == 25
+
+
+@pytest.mark.parametrize(("in_flight", "resumed"), [(False, "queued"), (True, "running")])
+def test_the_history_shows_the_state_before_and_after(started, operator, monkeypatch, in_flight, resumed):
+    monkeypatch.setattr(lifecycle, "has_batch_in_flight", lambda run: in_flight)
+    for action in (control.pause, control.resume, control.cancel):
+        action(operator, started.pk)
+    entries = Entry.objects.filter(action__in=["run.pause", "run.resume", "run.cancel"]).order_by("pk")
+    assert [(entry.before["state"], entry.after["state"]) for entry in entries] == [
+        ("running", "paused"),
+        ("paused", resumed),
+        (resumed, "cancelled"),
+    ]
 
 
 def test_an_approver_can_only_cancel_and_that_is_final(queue, started, operator, approver, viewer):
