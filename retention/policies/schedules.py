@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention.core.errors import invalid
+from retention.core.time_zones import zone_names
 
 MAX_SCHEDULE_LENGTH = 100
-
-
-@cache
-def zone_names() -> list[str]:
-    # These two are settings of the machine, not places.
-    return sorted(available_timezones() - {"localtime", "Factory"})
 
 
 def clean_time_zone(name: object) -> str:

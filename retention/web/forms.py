@@ -5,11 +5,15 @@ from typing import Any
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
+from django.forms.utils import flatatt
 from django.utils import timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from approvals.form_errors import errors_on, status_of
+from retention.core.time_zones import zone_names
 
-__all__ = ["MomentInput", "Renderer", "errors_on", "status_of"]
+__all__ = ["MomentInput", "Renderer", "ZoneSelect", "errors_on", "status_of", "zone_choices"]
 
 
 class Renderer(TemplatesSetting):
@@ -32,3 +36,21 @@ class MomentInput(forms.DateTimeInput):
         except (ValueError, OverflowError):
             return None
         return local.isoformat(timespec="seconds")
+
+
+class ZoneSelect(forms.Select):
+    """Django's Select renders a template for each of 600 zones, which is slow."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        labels: dict[str, Any] = dict(self.choices)
+        if value:
+            # An unknown zone stays chosen, to be refused, where a browser would pick the first in the list.
+            labels.setdefault(value, value)
+        rows = ((zone, " selected" if zone == value else "", label) for zone, label in labels.items())
+        options = format_html_join("", '<option value="{}"{}>{}</option>', rows)
+        attributes = flatatt(self.build_attrs(self.attrs, attrs))
+        return format_html('<select name="{}"{}>{}</select>', name, attributes, options)
+
+
+def zone_choices() -> list[tuple[str, str]]:
+    return [(name, name.replace("_", " ")) for name in sorted(zone_names())]

@@ -1,18 +1,12 @@
 """Pages show times in the zone that the viewer chose, or else in their browser's. The API keeps to UTC."""
 
 from collections.abc import Callable
-from functools import cache
-from zoneinfo import available_timezones
 
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
+from retention.core.time_zones import zone_names
 from retention.web.preferences import DETECTED_TIME_ZONE_COOKIE, TIME_ZONE_COOKIE
-
-
-@cache
-def zone_names() -> frozenset[str]:
-    return frozenset(available_timezones() - {"Factory", "localtime"})
 
 
 def zone_in(request: HttpRequest, cookie: str) -> str:

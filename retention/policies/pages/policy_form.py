@@ -2,37 +2,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
-from django.forms.utils import flatatt
 from django.urls import reverse_lazy
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from retention.core.time_zones import zone_names
 from retention.policies.keep import FOREVER
 from retention.policies.models import Policy, Safeguards
 from retention.policies.pages.asking import reason_field
 from retention.policies.policy_input import Terms
-from retention.policies.schedules import zone_names
 from retention.policies.wording import schedule_in_words
 from retention.store.tables import Table
+from retention.web.forms import ZoneSelect
 
 _PRESETS = ("", "15 * * * *", "30 2 * * *", "0 3 * * 0", "0 3 1 * *")
 _CUSTOM = "custom"
 _PREFILLED = ("table", "queue", "keep", "schedule", "time_zone")
 _SWITCHES = ("enabled", "export")
 KEEP_SUGGESTIONS = ("7d", "14d", "30d", "90d", "180d", "365d", FOREVER)
-
-
-class ZoneSelect(forms.Widget):
-    """Django's Select renders a template for each of 600 zones, which is slow."""
-
-    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
-        # An unknown zone stays chosen, to be refused, where a browser would pick the first in the list.
-        zones = dict.fromkeys([*zone_names(), value or "UTC"])
-        rows = ((zone, " selected" if zone == value else "") for zone in zones)
-        options = format_html_join("", '<option value="{0}"{1}>{0}</option>', rows)
-        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
 
 
 class ScheduleForm(forms.Form):
@@ -51,7 +38,10 @@ class ScheduleForm(forms.Form):
         required=False,
         widget=forms.TextInput({"class": "mono", "autocomplete": "off", "spellcheck": "false"}),
     )
-    time_zone = forms.CharField(label=gettext_lazy("Time zone"), widget=ZoneSelect)
+    time_zone = forms.CharField(
+        label=gettext_lazy("Time zone"),
+        widget=ZoneSelect(choices=lambda: [(name, name) for name in sorted(zone_names())]),
+    )
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data

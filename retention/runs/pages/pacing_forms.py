@@ -7,8 +7,8 @@ from django.conf import settings
 from django.utils.dates import WEEKDAYS_ABBR
 from django.utils.translation import gettext_lazy as _
 
-from retention.policies.schedules import zone_names
 from retention.runs.windows import MAX_WINDOWS, Window
+from retention.web.forms import ZoneSelect, zone_choices
 
 
 class PacingForm(forms.Form):
@@ -26,8 +26,7 @@ class PacingForm(forms.Form):
         label=_("Transaction log, per cent used"), help_text=_("On SQL Server only."), required=False
     )
     time_zone = forms.ChoiceField(
-        label=_("Time zone of the windows"),
-        choices=lambda: [(name, name.replace("_", " ")) for name in zone_names()],
+        label=_("Time zone of the windows"), choices=zone_choices, widget=ZoneSelect
     )
 
     def __init__(self, *args: Any, **options: Any) -> None:

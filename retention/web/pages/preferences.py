@@ -10,7 +10,7 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods
 
-from retention.web.forms import status_of
+from retention.web.forms import ZoneSelect, status_of, zone_choices
 from retention.web.preferences import (
     DETECTED_TIME_ZONE_COOKIE,
     THEME_COOKIE,
@@ -19,7 +19,7 @@ from retention.web.preferences import (
     remember,
     theme_of,
 )
-from retention.web.time_zones import zone_in, zone_names
+from retention.web.time_zones import zone_in
 
 
 class PreferencesForm(forms.Form):
@@ -28,6 +28,7 @@ class PreferencesForm(forms.Form):
     time_zone = forms.ChoiceField(
         label=_("Time zone"),
         help_text=_("Times are shown and entered in this zone. Each policy's schedule keeps its own."),
+        widget=ZoneSelect,
     )
     language = forms.ChoiceField(label=_("Language"), choices=settings.LANGUAGES)
     theme = forms.ChoiceField(label=_("Theme"), choices=[(value, label) for value, label, _icon in THEMES])
@@ -35,8 +36,7 @@ class PreferencesForm(forms.Form):
     def __init__(self, data: Any, *, detected_zone: str, initial: dict[str, str]) -> None:
         super().__init__(data and {**initial, **data.dict()}, initial=initial)
         automatic = _("As in this browser (%(zone)s)") % {"zone": detected_zone or settings.TIME_ZONE}
-        zones = [(name, name.replace("_", " ")) for name in sorted(zone_names())]
-        self.fields["time_zone"].choices = [("auto", automatic), *zones]  # type: ignore[attr-defined]
+        self.fields["time_zone"].choices = [("auto", automatic), *zone_choices()]  # type: ignore[attr-defined]
 
 
 @login_not_required
@@ -44,7 +44,7 @@ class PreferencesForm(forms.Form):
 def preferences(request: HttpRequest) -> HttpResponse:
     initial = {
         "time_zone": zone_in(request, TIME_ZONE_COOKIE) or "auto",
-        "language": get_language(),
+        "language": get_language() or settings.LANGUAGE_CODE,
         "theme": theme_of(request),
     }
     detected = zone_in(request, DETECTED_TIME_ZONE_COOKIE)
