@@ -11,11 +11,11 @@ from retention.policies.models import Safeguards, scope_in_words
 from retention.store.filters import fold
 from retention.store.tables import Table
 
-# A size at which the queue's own dashboard still pages and searches with ease. It is a rule of thumb.
+# A rule of thumb for a table that is still easy to search, back up and reindex.
 COMFORTABLE_ROWS = 5_000_000
 # Days to keep, most generous first. Failed jobs are kept longest, since each may be unfinished work.
 _CHOICES = {Table.ARCHIVE: (90, 30, 14, 7), Table.DLQ: (180, 90, 30), Table.METRICS: (90, 30, 14, 7)}
-_NIGHTLY = {Table.ARCHIVE: "0 2 * * *", Table.DLQ: "30 2 * * *", Table.METRICS: "0 3 * * *"}
+_NIGHTLY = "30 2 * * *"
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Suggestion:
 
     @property
     def url(self) -> str:
-        terms = {"table": self.table, "queue": self.queue, "keep": f"{self.days}d"}
-        query = {name: value for name, value in terms.items() if value} | {"schedule": _NIGHTLY[self.table]}
+        terms = {"table": self.table, "queue": self.queue, "keep": f"{self.days}d", "schedule": _NIGHTLY}
+        query = {name: value for name, value in terms.items() if value}
         return f"{reverse('policies:new')}?{urlencode(query)}"
 
 

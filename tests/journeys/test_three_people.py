@@ -62,7 +62,7 @@ def test_a_purge_from_request_to_audit(console, jobs, open_page):
     check_page(approver)
     approver.get_by_role("button", name="Approve purge of 25 jobs").click()
     approver.locator("main a[href='/runs/1/']").first.click()
-    approver.locator(".page-header").get_by_text("Succeeded").wait_for()
+    approver.get_by_text("Succeeded", exact=True).first.wait_for()
     check_page(approver)
     assert (jobs.ids("dlq"), jobs.ids("hot")) == (stay, active)
 
@@ -99,7 +99,7 @@ def test_from_an_empty_installation_to_a_first_cleanup(console, jobs, open_page)
     page.get_by_role("button", name=re.compile("^(Create|Save) ")).click()
     page.get_by_role("link", name="Run now").click()
     page.get_by_role("button", name=re.compile("35")).click()
-    page.locator(".page-header").get_by_text("Succeeded").wait_for()
+    page.get_by_text("Succeeded", exact=True).first.wait_for()
 
     assert jobs.ids("archive") == young
     page.get_by_role("link", name="Overview").click()
