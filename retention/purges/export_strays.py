@@ -46,7 +46,8 @@ def clear_strays() -> None:
 
 def _tidy(folder: str, has_time: HasTime) -> None:
     present = storage.files_in(folder)
-    known = set(ExportFile.objects.filter(export__run_id=names.run_of(folder)).values_list("name", flat=True))
+    of_run = ExportFile.objects.filter(export__run_id=names.run_of(folder) or 0)
+    known = set(of_run.values_list("name", flat=True))
     noted = {file.name: file for file in UnknownFile.objects.filter(name__startswith=f"{folder}/")}
     for name in noted.keys() - (set(present) - known):
         noted[name].delete()
