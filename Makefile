@@ -8,10 +8,11 @@ WITH_POSTGRES := bash .ci/with-postgres
 # More arguments for the demo, pytest or the benchmark: make test ARGS="tests/audit -x"
 ARGS ?=
 
-.PHONY: help demo install test lint races journeys servers faults soak benchmark test-mssql messages screenshots pins
+.PHONY: help demo install test lint races journeys servers faults soak benchmark benchmark-history test-mssql \
+	messages screenshots pictures pins
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: $(VENV)/.product ## Serve the whole product on a sample job store
 	$(BIN)/python manage.py demo $(ARGS)
@@ -47,6 +48,10 @@ soak: install ## 200 random faults
 benchmark: install ## Speed and memory against a plain delete loop (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks $(ARGS)
 
+benchmark-history: install ## Audit search, trace and verification at a million entries (needs PostgreSQL)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.audit $(ARGS)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.trace $(ARGS)
+
 test-mssql: install ## Every test, on Microsoft SQL Server as job store and console database (needs Docker)
 	$(WITH_POSTGRES) bash .ci/with-mssql $(PYTEST) $(ARGS)
 
@@ -57,6 +62,9 @@ messages: install ## Update and compile the Russian catalogue (needs gettext)
 
 screenshots: install ## Save a picture of each page that the browser tests open, in screenshots/
 	RETENTION_TEST_SCREENSHOTS=$(CURDIR)/screenshots $(WITH_POSTGRES) $(PYTEST) -m journey $(ARGS)
+
+pictures: install ## Take the README's pictures again from the demo
+	$(BIN)/python -m tests.journeys.readme_pictures
 
 pins: ## Work out constraints.txt again from pyproject.toml (needs uv; ARGS=--upgrade for newer versions)
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

@@ -159,6 +159,8 @@ def test_identity_clock_and_size(any_queue, store):
     assert abs(store.now() - datetime.now(UTC)) < timedelta(minutes=5)
     assert store.table_size(Table.ARCHIVE).rows == 3
     assert store.table_size(Table.DLQ).rows == 0
+    if any_queue.dialect != "tsql":  # where a login need not see sizes
+        assert store.table_size(Table.ARCHIVE).bytes > 0
 
 
 def test_lag_is_that_of_the_oldest_due_job(any_queue, store):

@@ -33,7 +33,14 @@ class SqliteCatalog(Catalog):
         return action == "SELECT" or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
 
     def statistics(self, table: str) -> TableSize | None:
-        return None
+        """SQLite keeps no count of rows, and can weigh a table only where it was built with dbstat."""
+        if not self.link.run("SELECT sqlite_compileoption_used('ENABLE_DBSTAT_VTAB')")[0][0]:
+            return None
+        size = self.link.run(
+            "SELECT SUM(s.pgsize) FROM sqlite_master AS m CROSS JOIN dbstat('main', 1) AS s"
+            f" ON s.name = m.name WHERE m.tbl_name = '{table}'"
+        )
+        return TableSize(0, size[0][0])
 
     def engine_findings(self) -> list[Finding]:
         version = Finding("version", Level.OK, f"SQLite {sqlite3.sqlite_version}.")
