@@ -39,7 +39,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django.forms",
-    "django_filters",
     "django_q",
     "drf_spectacular",
     "drf_spectacular_sidecar",

@@ -84,13 +84,12 @@ def event(content: str, title: str, at: Any = None, icon: str = "circle", tone: 
 def differences(
     before: Mapping[str, Any] | None,
     after: Mapping[str, Any] | None,
-    labels: Mapping[str, str] | None = None,
     unchanged: bool = False,
 ) -> str:
-    before, after, labels = before or {}, after or {}, labels or {}
+    before, after = before or {}, after or {}
     rows = [
         {
-            "label": labels.get(key) or capfirst(key.replace("_", " ")),
+            "label": capfirst(key.replace("_", " ")),
             "before": _in_words(before.get(key)),
             "after": _in_words(after.get(key)),
             "changed": before.get(key) != after.get(key),
