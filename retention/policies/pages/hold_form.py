@@ -13,14 +13,13 @@ from django.utils.translation import gettext_lazy
 from retention.policies import id_lists
 from retention.policies.filter_input import MAX_IDS
 from retention.policies.pages.asking import reason_field
-from retention.store.tables import FAILURE_REASONS, Table, reason_name
+from retention.policies.pages.reasons_field import ReasonsField
+from retention.store.tables import Table
 from retention.web.components.figures import number
 from retention.web.forms import MomentInput
 
-_REASON_NUMBER = re.compile(r"-?[0-9]{1,10}")
 
-
-class NamesField(forms.CharField):
+class HeldNamesField(forms.CharField):
     """One name a line, since a name may hold a comma."""
 
     def __init__(self, label: Any) -> None:
@@ -44,15 +43,12 @@ class HoldForm(forms.Form):
         choices=[(table.value, table.label) for table in (Table.DLQ, Table.ARCHIVE)],
         widget=forms.RadioSelect,
     )
-    queues = NamesField(gettext_lazy("Queues"))
+    queues = HeldNamesField(gettext_lazy("Queues"))
     all_queues = forms.BooleanField(label=gettext_lazy("All queues"), required=False)
-    types = NamesField(gettext_lazy("Job types"))
-    failure_reasons = forms.TypedMultipleChoiceField(
+    types = HeldNamesField(gettext_lazy("Job types"))
+    failure_reasons = ReasonsField(
         label=gettext_lazy("Failure reasons"),
         help_text=gettext_lazy("With none ticked, any reason."),
-        coerce=int,
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
     )
     after = forms.DateTimeField(label=gettext_lazy("From"), required=False, widget=MomentInput)
     before = forms.DateTimeField(
@@ -70,12 +66,6 @@ class HoldForm(forms.Form):
 
     def __init__(self, data: Any = None, files: Any = None, *, initial: Any = None) -> None:
         super().__init__(data, files, initial=initial)
-        # The queue adds reasons over time, and the DLQ browser links here with any that it finds.
-        given = [
-            int(text) for text in self["failure_reasons"].value() or () if _REASON_NUMBER.fullmatch(text)
-        ]
-        reasons = [(reason, reason_name(reason)) for reason in dict.fromkeys([*FAILURE_REASONS, *given])]
-        self.fields["failure_reasons"].choices = reasons  # type: ignore[attr-defined]
         self.fields["id_file"].help_text = _(
             "Text, or CSV with a column named Id. Up to %(ids)s ids and %(size)d MB."
         ) % {"ids": number(MAX_IDS), "size": id_lists.MAX_MEGABYTES}

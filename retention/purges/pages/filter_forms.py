@@ -9,9 +9,10 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from retention.policies.filter_input import PARTS
+from retention.policies.pages.reasons_field import ReasonsField
 from retention.purges.browsing import search_filter
 from retention.store.filters import Filter
-from retention.store.tables import FAILURE_REASONS, Table, reason_name
+from retention.store.tables import FAILURE_REASONS, Table
 from retention.web.forms import MomentInput
 
 _LISTS = ("queues", "types", "ids", "failure_reasons")
@@ -47,22 +48,6 @@ class NamesField(forms.Field):
         return [name for name in value or () if name.strip()]
 
 
-class ReasonsField(forms.TypedMultipleChoiceField):
-    """The queue adds reasons over time, so any number is a choice once it has been given."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(coerce=int, choices=list(FAILURE_REASONS.items()), required=False, **options)
-
-    def offer(self, given: list[Any]) -> None:
-        numbers = {
-            int(text) for text in map(str, given) if text.removeprefix("-").isdecimal() and len(text) < 12
-        }
-        self.choices = [(n, reason_name(n)) for n in sorted({*FAILURE_REASONS, *numbers})]
-
-    def to_python(self, value: Any) -> list[str]:
-        return super().to_python([text for text in value or () if text])
-
-
 def _lines(label: Any, rows: int) -> NamesField:
     widget = Lines(
         {"rows": rows, "class": "mono", "spellcheck": "false", "placeholder": _("One on each line")}
@@ -76,7 +61,7 @@ class FilterForm(forms.Form):
     queues = _lines(_("Queues"), 3)
     types = _lines(_("Types"), 3)
     ids = _lines(_("Job ids"), 3)
-    failure_reasons = ReasonsField(label=_("Failure reasons"), widget=forms.CheckboxSelectMultiple)
+    failure_reasons = ReasonsField(label=_("Failure reasons"))
     after = forms.DateTimeField(label=_("From"), required=False, widget=MomentInput)
     before = forms.DateTimeField(
         label=pgettext_lazy("earlier than a time", "Before"), required=False, widget=MomentInput
@@ -86,9 +71,7 @@ class FilterForm(forms.Form):
 
     def __init__(self, *args: Any, table: Table = Table.DLQ, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.table, reasons = table, self.fields["failure_reasons"]
-        assert isinstance(reasons, ReasonsField)
-        reasons.offer(self["failure_reasons"].value() or [])
+        self.table = table
 
     def clean(self) -> None:
         if not set(self.errors) & set(PARTS):
