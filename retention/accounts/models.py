@@ -20,7 +20,7 @@ class Role(models.TextChoices):
     ADMIN = "admin", _("Admin")
 
 
-class User(AbstractUser):
+class User(AbstractUser):  # type: ignore[django-manager-missing]  # knox, which declares Token.user, is untyped
     """Deactivated, never deleted. Django's `is_superuser`, groups and permissions give no right here.
 
     An invitation becomes a user only when it is accepted, so nothing can be granted to it before that.

@@ -40,7 +40,7 @@ class ScheduleForm(forms.Form):
     )
     time_zone = forms.CharField(
         label=gettext_lazy("Time zone"),
-        widget=ZoneSelect(choices=lambda: [(name, name) for name in sorted(zone_names())]),
+        widget=ZoneSelect(choices=lambda: [(name, name) for name in sorted(zone_names())]),  # type: ignore[arg-type]
     )
 
     def clean(self) -> dict[str, Any]:

@@ -21,7 +21,9 @@ def answer_error(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": str(error), "code": error.code}, 503)
     if isinstance(error, ValidationError):
         fields = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
-        return Response({"body" if name == NON_FIELD_ERRORS else name: fields[name] for name in fields}, 400)
+        return Response(
+            {"body" if name == NON_FIELD_ERRORS else name: texts for name, texts in fields.items()}, 400
+        )
     if isinstance(error, exceptions.ParseError):
         return Response({"body": [str(error.detail)]}, 400)
     if isinstance(error, ObjectDoesNotExist | Http404):

@@ -1,6 +1,6 @@
 """Filters as chips: removable ones for a list's query string, fixed ones for a stored filter."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -69,7 +69,7 @@ def _text_of(field: BoundField, value: str) -> str:
     cleaned = getattr(field.form, "cleaned_data", {}).get(field.name) if not field.errors else None
     if isinstance(cleaned, datetime):
         return moment_text(cleaned, seconds=bool(cleaned.second))
-    choices = flatten_choices(getattr(field.field, "choices", ()))
+    choices: Iterable[tuple[Any, Any]] = flatten_choices(getattr(field.field, "choices", ()))
     return next((str(label) for key, label in choices if str(key) == value), value)
 
 
