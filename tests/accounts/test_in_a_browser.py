@@ -18,7 +18,7 @@ def _links_lead_here(settings, live_server):
     settings.RETENTION_PUBLIC_URL = live_server.url
 
 
-def press(page, name, role="button"):
+def follow(page, name, role="button"):
     """Every page on the way is checked."""
     with page.expect_navigation():
         page.locator("main").get_by_role(role, name=name, exact=True).click()
@@ -39,12 +39,12 @@ def test_a_person_is_invited_and_a_second_person_agrees_to_their_role(page_of, a
 
     page.goto("/people/")
     check_page(page)
-    press(page, "Invite a person", "link")
+    follow(page, "Invite a person", "link")
     fill(page, name="Adm1n", email="colleague@example.com")
-    press(page, "Make the link")
+    follow(page, "Make the link")
     assert "one that looks like it" in page.inner_text("main")
     fill(page, name="colleague")
-    press(page, "Make the link")
+    follow(page, "Make the link")
 
     newcomer.goto(page.get_by_text("/accounts/link/#").inner_text())
     newcomer.get_by_role("heading", name="Accept your invitation").wait_for()
@@ -55,24 +55,24 @@ def test_a_person_is_invited_and_a_second_person_agrees_to_their_role(page_of, a
 
     page.goto("/people/")
     page.get_by_role("link", name="colleague").click()
-    press(page, "Grant roles", "link")
+    follow(page, "Grant roles", "link")
     page.get_by_role("checkbox", name="Operator").check()
     fill(page, reason="Joins the on-call rota.")
-    press(page, "Grant, or ask for approval")
+    follow(page, "Grant, or ask for approval")
     assert "You made this request" in page.inner_text("main")
 
     second.goto("/requests/")
     check_page(second)
-    press(second, "Grant Operator to colleague", "link")
+    follow(second, "Grant Operator to colleague", "link")
     assert "The inviter saw the invitation link" in second.inner_text("main")
     second.get_by_label("I have asked this person myself").check()
-    press(second, "Approve access for colleague")
+    follow(second, "Approve access for colleague")
 
     newcomer.goto("/accounts/me/")
     assert "Edits policies" in newcomer.inner_text("main")
     page.goto(longest.user.get_absolute_url())
     check_page(page)
-    press(page, "Reactivate", "link")
+    follow(page, "Reactivate", "link")
 
 
 @on_two_devices
@@ -80,12 +80,12 @@ def test_an_admin_is_warned_before_the_last_approver_goes(page_of, admin, approv
     page = page_of(admin, **device)
 
     page.goto(approver.user.get_absolute_url())
-    press(page, "Deactivate", "link")
+    follow(page, "Deactivate", "link")
     assert "Too few approvers would be left" in page.inner_text("main")
     page.go_back()
-    press(page, "Revoke roles", "link")
+    follow(page, "Revoke roles", "link")
     page.get_by_role("checkbox", name="Approver").check()
-    press(page, "Revoke")
+    follow(page, "Revoke")
 
     assert "No request can be approved" in page.inner_text("main")
     assert granted(approver.user) == []
@@ -97,18 +97,18 @@ def test_a_person_makes_a_token_adds_an_app_and_signs_in_with_it(page_of, operat
 
     page.goto("/accounts/me/")
     check_page(page)
-    press(page, "New token", "link")
+    follow(page, "New token", "link")
     fill(page, label="Nightly report")
-    press(page, "Make the token")
+    follow(page, "Make the token")
     bearer = {"Authorization": f"Bearer {page.get_by_text('rc_').inner_text()}"}
     assert page.request.get("/api/v1/me/", headers=bearer).ok
     page.goto("/accounts/me/")
-    press(page, "Add an app", "link")
+    follow(page, "Add an app", "link")
     secret = page.locator("main code").inner_text()
     fill(page, code=code(secret))
-    press(page, "Add the app")
+    follow(page, "Add the app")
     recovery_code = page.locator("#recovery-codes li").first.inner_text()
-    press(page, "I have saved them", "link")
+    follow(page, "I have saved them", "link")
     for address in (
         "/accounts/me/password/",
         "/accounts/me/email/",
@@ -117,15 +117,15 @@ def test_a_person_makes_a_token_adds_an_app_and_signs_in_with_it(page_of, operat
     ):
         page.goto(address)
         check_page(page)
-    press(page, "Sign out")
+    follow(page, "Sign out")
 
     page.goto("/accounts/me/")
     fill(page, login="operator", password="a wrong guess")
-    press(page, "Sign in")
+    follow(page, "Sign in")
     fill(page, password=PASSWORD)
-    press(page, "Sign in")
+    follow(page, "Sign in")
     fill(page, code=recovery_code)
-    press(page, "Sign in")
+    follow(page, "Sign in")
     assert "9 recovery codes left" in page.inner_text("main")
 
 
@@ -133,9 +133,9 @@ def test_a_forgotten_password_is_reset_without_scripts_too(page_of, viewer, deli
     settings.RETENTION_PUBLIC_URL = live_server.url
     page = page_of(None, phone=True)
     page.goto("/accounts/login/")
-    press(page, "Forgot your password?", "link")
+    follow(page, "Forgot your password?", "link")
     fill(page, email="viewer@example.com")
-    press(page, "Email me a link")
+    follow(page, "Email me a link")
     link = link_in(deliver()[0])
 
     plain = page_of(None, java_script_enabled=False)

@@ -1,20 +1,7 @@
-import html
 import re
 
 from approvals.models import Request
 from tests.support.people import browser_of
-
-
-def text_of(response):
-    """What a person reads in the page's main part."""
-    main = response.text.partition("<main")[2]
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
-
-
-def look(actor, request):
-    response = browser_of(actor).get(request.get_absolute_url())
-    assert response.status_code == 200
-    return response
 
 
 def digest_on(response):

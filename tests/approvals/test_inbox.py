@@ -10,8 +10,8 @@ from approvals.inbox import waiting_for
 from approvals.models import Request
 from approvals.review import refusal_of
 from retention.accounts.models import RoleGrant
-from tests.approvals.pages import text_of
 from tests.support.people import browser_of, person
+from tests.support.reading import words
 from tests.support.work import approve, set_safeguards
 
 
@@ -53,11 +53,11 @@ def test_views_and_filters(ask, operator, approver, admin):
 
 def test_the_empty_states_differ(ask, approver):
     browser = browser_of(approver)
-    assert "No requests yet" in text_of(browser.get("/requests/"))
-    assert "Nothing waits for you" in text_of(browser.get("/requests/?view=waiting"))
+    assert "No requests yet" in words(browser.get("/requests/"))
+    assert "Nothing waits for you" in words(browser.get("/requests/?view=waiting"))
     ask()
-    assert "You have made no requests" in text_of(browser.get("/requests/?view=mine"))
-    assert "Nothing matches" in text_of(browser.get("/requests/?q=other"))
+    assert "You have made no requests" in words(browser.get("/requests/?view=mine"))
+    assert "Nothing matches" in words(browser.get("/requests/?q=other"))
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_the_empty_states_differ(ask, approver):
 def test_a_bad_filter_is_a_400_and_lists_nothing(ask, viewer, query):
     ask(title="Listed")
     response = browser_of(viewer).get(f"/requests/?{query}")
-    assert response.status_code == 400 and "Listed" not in text_of(response)
+    assert response.status_code == 400 and "Listed" not in words(response)
 
 
 def test_paging_there_and_back_keeps_the_filter(ask, operator):

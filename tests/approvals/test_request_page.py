@@ -2,14 +2,14 @@ import pytest
 
 from approvals import services
 from retention.accounts.models import RoleGrant
-from tests.approvals.pages import look, text_of
 from tests.support.people import browser_of, person
+from tests.support.reading import look, words
 
 
 def test_it_says_who_why_what_and_where(ask, approver, settings):
     settings.RETENTION_ENVIRONMENT = "Production"
     page = look(approver, ask(reason="<i>Poison</i> jobs", warnings=["No export"], destroys=True))
-    text = text_of(page)
+    text = words(page)
     for expected in (
         "operator asked",
         "<i>Poison</i> jobs",
@@ -28,22 +28,22 @@ def test_only_destruction_is_red(ask, approver):
 
 def test_it_warns_when_nobody_can_approve(ask, operator):
     request = ask()
-    assert "Nobody can approve" not in text_of(look(operator, request))
+    assert "Nobody can approve" not in words(look(operator, request))
     RoleGrant.objects.filter(role="approver").delete()
-    assert "Nobody can approve" in text_of(look(operator, request))
+    assert "Nobody can approve" in words(look(operator, request))
 
 
 def test_a_new_approver_is_told_why_not(ask):
     request, late = ask(), person("late")
     RoleGrant.objects.create(user=late.user, role="approver")
-    assert "You became an approver after" in text_of(look(late, request))
+    assert "You became an approver after" in words(look(late, request))
 
 
 def test_a_stale_request_can_be_rejected_but_not_approved(ask, kind, approver):
     request = ask()
     kind.stale = True
     page = look(approver, request)
-    assert "It can no longer be approved The policy has changed since." in text_of(page)
+    assert "It can no longer be approved The policy has changed since." in words(page)
     assert 'aria-disabled="true"' in page.text and "/reject/" in page.text
 
 
@@ -63,7 +63,7 @@ def test_it_polls_only_while_preparing(ask, operator):
     services.fail(request.pk, why="No row matches.")
     assert browser.get(poll)["HX-Refresh"] == "true"
     page = look(operator, request)
-    assert "hx-get" not in page.text and "No row matches." in text_of(page)
+    assert "hx-get" not in page.text and "No row matches." in words(page)
 
 
 def test_only_auditors_get_the_audit_link(ask, auditor, approver):
@@ -75,9 +75,9 @@ def test_only_auditors_get_the_audit_link(ask, auditor, approver):
 def test_a_copy_is_offered_only_to_those_who_can_make_it(ask, kind, approver, admin, viewer):
     request = ask()
     kind.copy_url = lambda request: "/people/invite/?copy=1"
-    assert "Copy into" not in text_of(look(admin, request))
+    assert "Copy into" not in words(look(admin, request))
     services.reject(approver, request.pk)
-    assert "Copy into" in text_of(look(admin, request)) and "Copy into" not in text_of(look(viewer, request))
+    assert "Copy into" in words(look(admin, request)) and "Copy into" not in words(look(viewer, request))
 
 
 @pytest.mark.parametrize("route", ["404/", "9" * 30 + "/", "404/prepared/", "404/approve/"])

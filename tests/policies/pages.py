@@ -4,8 +4,6 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -19,13 +17,6 @@ def words(response):
 
 def region(client, url, query=None):
     return words(client.get(url, query, headers=HTMX))
-
-
-def queries_of(client, url):
-    client.get(url)  # a first request also notes that the token or session is in use
-    with CaptureQueriesContext(connection) as queries:
-        assert client.get(url).status_code == 200
-    return len(queries)
 
 
 class _Fields(HTMLParser):

@@ -2,9 +2,9 @@ import pytest
 
 from approvals.models import Request
 from retention.policies.models import Hold
-from tests.policies.pages import queries_of
 from tests.support.described import as_described
 from tests.support.people import api_of
+from tests.support.reading import queries_of
 from tests.support.work import approve
 
 URL = "/api/v1/holds/"

@@ -12,8 +12,9 @@ from retention.policies.models import Hold
 from retention.runs.starting import start_cleanup
 from retention.store.connection import open_store
 from retention.store.filters import Filter
-from tests.policies.pages import HTMX, MARKUP, fields, queries_of, region, submit, words
+from tests.policies.pages import HTMX, MARKUP, fields, region, submit, words
 from tests.support.people import api_of, browser_of
+from tests.support.reading import queries_of
 from tests.support.work import approve, finish, policy
 
 NEW = "/holds/new/"
@@ -51,6 +52,7 @@ def test_the_address_fills_in_the_form(browser):
     ("query", "placed"),
     [
         ("table=archive&all_queues=true&failure_reasons=7", {"all_queues": True}),
+        ("ids=a,b", {"ids": ["a,b"]}),
         ("ids=a,b&ids=c", {"ids": ["a,b", "c"]}),
         ("queues=+mail", {"queues": ["mail", " mail"]}),
         ("queues=mail&after=soon&before=9999-12-31T23:59:59.5&failure_reasons=x", {"queues": ["mail"]}),

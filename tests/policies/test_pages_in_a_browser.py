@@ -9,14 +9,10 @@ from retention.policies.models import Policy, Safeguards
 from retention.policies.safeguards import change_safeguards
 from retention.runs.models import Run
 from tests.policies.pages import MARKUP
-from tests.support.browser import check_page
+from tests.support.browser import check_page, press
 from tests.support.work import clean, finish, policy
 
 pytestmark = pytest.mark.journey
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
 
 
 def test_an_operator_chooses_a_policy_shortens_it_and_tries_it(page_of, operator, queue):

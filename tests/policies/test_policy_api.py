@@ -7,9 +7,9 @@ from retention.policies.holds import place_hold
 from retention.policies.models import Policy
 from retention.runs.models import Run
 from retention.web.api.description import description
-from tests.policies.pages import queries_of
 from tests.support.described import as_described
 from tests.support.people import api_of
+from tests.support.reading import queries_of
 from tests.support.work import approve, finish, policy
 
 URL = "/api/v1/policies/"

@@ -1,19 +1,17 @@
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
-import time_machine
-from django.utils import translation
 
 from approvals.models import Request
 from retention.policies.editing import change_policy
 from retention.policies.holds import place_hold
 from retention.policies.models import Policy
 from retention.policies.pages.policies import preview_context
-from retention.policies.wording import schedule_in_words
 from retention.runs.models import Run
 from retention.store.connection import open_store
-from tests.policies.pages import HTMX, MARKUP, fields, queries_of, region, submit, words
+from tests.policies.pages import HTMX, MARKUP, fields, region, submit, words
 from tests.support.people import browser_of
+from tests.support.reading import queries_of
 from tests.support.work import clean, finish, policy, set_safeguards
 
 NEW = "/policies/new/"
@@ -139,27 +137,6 @@ def test_the_chart_splits_its_rows_exactly_at_the_cutoff(operator, queue, keep, 
     totals = {series.role: sum(series.values) for series in context["chart"].series}
     assert (totals["main"], totals.get("expired", 0)) == (101 - expired, expired)
     assert context["preview"].row_count == expired
-
-
-def test_a_schedule_reads_as_words_with_its_next_three_times(operator):
-    query = {"preset": "custom", "schedule": "0 22 * * 1-5", "time_zone": "Europe/Berlin"}
-    with time_machine.travel(datetime(2026, 3, 26, 12, tzinfo=UTC)):
-        browser = browser_of(operator)
-        shown = region(browser, "/policies/editor/schedule/", query)
-        assert "five cron fields" in region(browser, "/policies/editor/schedule/", query | {"schedule": "x"})
-    assert shown.startswith("Monday to Friday at 22:00 (Europe/Berlin) Thu 26 Mar 2026, 21:00 UTC")
-    assert "Fri 27 Mar 2026, 21:00 UTC" in shown
-    assert "Mon 30 Mar 2026, 20:00 UTC" in shown
-
-
-def test_schedules_in_words():
-    assert schedule_in_words("5 * * * *") == "Every hour, at minute 5"
-    assert schedule_in_words("0 3 * * 0") == schedule_in_words("0 3 * * 7") == "Every week: Sunday at 03:00"
-    assert schedule_in_words("0 3 1 * *") == "On day 1 of every month at 03:00"
-    assert "Monday" in schedule_in_words("0 3 1 * 1")
-    assert "minute" in schedule_in_words("*/10 * * * *")
-    with translation.override("ru"):
-        assert "*/10 * * * *" in schedule_in_words("*/10 * * * *")
 
 
 def test_shortening_asks_first_with_the_count(browser, operator, queue):

@@ -3,8 +3,9 @@ import pytest
 from approvals.models import Request
 from retention.policies.models import Safeguards
 from retention.policies.safeguards import SAFEGUARDS, values_of
-from tests.policies.pages import fields, queries_of, submit, words
+from tests.policies.pages import fields, submit, words
 from tests.support.people import browser_of, person
+from tests.support.reading import queries_of
 from tests.support.work import approve, set_safeguards
 
 URL, EDIT = "/safeguards/", "/safeguards/edit/"

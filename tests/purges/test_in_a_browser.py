@@ -5,7 +5,7 @@ import pytest
 from approvals.models import Request
 from retention.purges.preparing import prepare
 from retention.runs.models import Pacing, Run
-from tests.support.browser import check_page, settle
+from tests.support.browser import check_page, press, see, settle
 from tests.support.people import person
 from tests.support.work import finish, one_slice, pending_purge
 
@@ -16,14 +16,6 @@ _CENTRE_OF_TALLEST_BAR = """(canvas) => {
     const chart = Chart.getChart(canvas), values = chart.data.datasets[0].data;
     return chart.getDatasetMeta(0).data[values.indexOf(Math.max(...values))].getCenterPoint();
 }"""
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def see(page, text):
-    page.get_by_text(text).first.wait_for()
 
 
 @pytest.mark.usefixtures("small_batches")

@@ -14,16 +14,10 @@ from retention.store.rows import TableSize
 from retention.store.sql.store import SqlStore
 from retention.web.components.times import moment_text
 from tests.support.people import browser_of
-from tests.support.reading import MARKUP, elements, links, queries_of, words
+from tests.support.reading import MARKUP, elements, links, look, queries_of, words
 from tests.support.work import approve, approved_purge, finish, pending_purge, set_safeguards
 
 MAIL = {"queues": ["mail"]}
-
-
-def page_of(actor, request):
-    response = browser_of(actor).get(request.get_absolute_url())
-    assert response.status_code == 200
-    return response
 
 
 def test_it_says_what_goes_with_the_store_down(queue, operator, approver, take_store_down):
@@ -35,7 +29,7 @@ def test_it_says_what_goes_with_the_store_down(queue, operator, approver, take_s
     request = pending_purge(operator, MAIL)
     take_store_down()
 
-    text = words(page_of(approver, request))
+    text = words(look(approver, request))
     for fact in (
         "Queue mail Failed jobs 3 30% of the DLQ",
         f"Oldest 90 days ago {moment_text(oldest)}",
@@ -53,7 +47,7 @@ def test_it_says_what_goes_with_the_store_down(queue, operator, approver, take_s
 
 def test_an_incident_stands_out(queue, operator, approver):
     queue.add("dlq", 5, age=timedelta(hours=3))
-    text = words(page_of(approver, pending_purge(operator, waive_minimum=True, skip_export=True)))
+    text = words(look(approver, pending_purge(operator, waive_minimum=True, skip_export=True)))
     for fact in (
         "The minimum retention of 30 days is waived",
         "5 jobs failed in the week before",
@@ -68,44 +62,44 @@ def test_stale_statistics_do_not_make_a_part_the_whole(queue, operator, approver
     queue.add("dlq", 3)
     queue.add("dlq", 2, age=timedelta(days=1))
     monkeypatch.setattr(SqlStore, "table_size", lambda store, table: TableSize(1, None))
-    assert "This is 60% of the whole DLQ" in words(page_of(approver, pending_purge(operator)))
+    assert "This is 60% of the whole DLQ" in words(look(approver, pending_purge(operator)))
 
 
 def test_with_exports_off_it_cannot_be_undone_though_nothing_is_waived(queue, operator, approver):
     queue.add("dlq")
     set_safeguards(operator, approver, export_required=False)
     request = pending_purge(operator)
-    assert "It cannot be undone" in words(page_of(approver, request))
+    assert "It cannot be undone" in words(look(approver, request))
     run = approve(approver, request).run
-    assert "It cannot be undone" in words(page_of(approver, request))
+    assert "It cannot be undone" in words(look(approver, request))
     set_safeguards(operator, export_required=True)
-    assert "It can be undone" in words(page_of(approver, run.request))
+    assert "It can be undone" in words(look(approver, run.request))
 
 
 def test_an_overlap_shows_while_the_other_request_is_pending(queue, operator, approver):
     queue.add("dlq", 2)
     first, second = pending_purge(operator), pending_purge(operator, MAIL)
-    assert f"Pending request {first.pk} also lists 2 of these jobs" in words(page_of(approver, second))
+    assert f"Pending request {first.pk} also lists 2 of these jobs" in words(look(approver, second))
     services.cancel(operator, first.pk)
-    assert "also lists" not in words(page_of(approver, second))
+    assert "also lists" not in words(look(approver, second))
 
 
 def test_afterwards_it_follows_the_run_and_its_export(queue, operator, approver):
     queue.add("dlq", 2)
     run = finish(approved_purge(operator, approver))
-    page = page_of(approver, run.request)
+    page = look(approver, run.request)
     assert "Succeeded Deleted: 2 of 2" in words(page)
     assert links(page, str(run)) == [run.get_absolute_url()]
     assert "The export is kept until" in words(page)
     export_life.remove(WORKER, Export.objects.get())
-    assert "It can no longer be undone" in words(page_of(approver, run.request))
+    assert "It can no longer be undone" in words(look(approver, run.request))
 
 
 def test_before_and_without_findings(queue, operator, approver):
     queue.add("dlq", 2, age=timedelta(days=1))
-    preparing = words(page_of(approver, request_purge(operator, filter=MAIL, reason="Soon")))
+    preparing = words(look(approver, request_purge(operator, filter=MAIL, reason="Soon")))
     assert "What goes Queue mail" in preparing
-    failed = words(page_of(approver, pending_purge(operator, MAIL)))
+    failed = words(look(approver, pending_purge(operator, MAIL)))
     assert "2 jobs are younger than the minimum" in failed
     assert "undone" not in failed
 
@@ -116,7 +110,7 @@ def test_many_ids_and_groups_are_all_accounted_for_at_a_fixed_cost(queue, operat
     few = queries_of(browser, pending_purge(operator, {"ids": ids[:1]}).get_absolute_url())
     ids += [queue.add("dlq", queue=f"queue-{number}")[0] for number in range(60)]
     request = pending_purge(operator, {"ids": ids})
-    page = page_of(approver, request)
+    page = look(approver, request)
     for fact in ("and 127 more", "56 smaller groups", "Groups not listed: 11. Jobs in them: 11.", MARKUP):
         assert fact in words(page)
     assert not elements(page, "img")

@@ -14,7 +14,7 @@ from retention.runs.starting import start_cleanup
 from retention.worker.health import write_heartbeat
 from tests.support.interleaving import Crash, raising
 from tests.support.people import browser_of
-from tests.support.reading import MARKUP, elements, links, queries_of, region, words
+from tests.support.reading import MARKUP, elements, links, look, queries_of, region, words
 from tests.support.work import approved_purge, clean, crash, finish, one_slice, policy
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -28,12 +28,6 @@ def ids(queue):
 @pytest.fixture
 def run(ids, operator, approver):
     return approved_purge(operator, approver, reason=MARKUP)
-
-
-def look(actor, run):
-    page = browser_of(actor).get(run.get_absolute_url())
-    assert page.status_code == 200
-    return page
 
 
 def buttons(page):

@@ -19,13 +19,15 @@ _RUN_AXE = """async () => {
     const {violations} = await axe.run(document, {rules, resultTypes: ["violations"], preload: false});
     return violations
         .filter(({impact}) => impact === "serious" || impact === "critical")
-        .flatMap(({id, nodes}) => nodes.slice(0, 3).map((node) => `axe ${id}: ${node.html} ${node.failureSummary}`));
+        .flatMap(({id, nodes}) =>
+            nodes.slice(0, 3).map((node) => `axe ${id}: ${node.html} ${node.failureSummary}`));
 }"""
 _REPORT_VIOLATIONS = """document.addEventListener("securitypolicyviolation", (event) =>
     console.error(`CSP violation: ${event.violatedDirective} ${event.blockedURI}`))"""
 _SETTLED = """() => document.fonts.status === "loaded"
     && !document.querySelector(".htmx-request:not([data-polls])")
-    && [...document.querySelectorAll("canvas[data-chart]")].every((canvas) => window.Chart?.getChart(canvas))"""
+    && [...document.querySelectorAll("canvas[data-chart]")]
+        .every((canvas) => window.Chart?.getChart(canvas))"""
 _OVERFLOW = "() => document.documentElement.scrollWidth - document.documentElement.clientWidth"
 
 _problems = WeakKeyDictionary()
@@ -47,7 +49,7 @@ def new_page(browser, base_url, *, phone=False, dark=False, **options):
     problems = _problems[page] = []
 
     def note_console(message):
-        # Chromium logs every 4xx page as an error. A refused form is no fault; a missing file is caught below.
+        # Chromium logs every 4xx page as an error. A refused form is fine; a missing file is caught below.
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             problems.append(f"console: {message.text}")
 
@@ -76,6 +78,14 @@ def sign_in(page, name, password=PASSWORD):
     page.locator("input[name=password]").fill(password)
     page.locator("input[name=password]").press("Enter")
     page.locator(".account-button").wait_for()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def see(page, text):
+    page.get_by_text(text).first.wait_for()
 
 
 def settle(page):

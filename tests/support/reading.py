@@ -5,6 +5,8 @@ from html.parser import HTMLParser
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from tests.support.people import browser_of
+
 MARKUP = "<img src=x>"
 
 
@@ -37,6 +39,13 @@ def words(response):
     parser.handle_data = found.append
     parser.feed(response.text[max(response.text.find("<main"), 0) :])
     return " ".join(" ".join(found).split())
+
+
+def look(actor, subject):
+    """The page of a request, a run or anything else with an address."""
+    response = browser_of(actor).get(subject.get_absolute_url())
+    assert response.status_code == 200
+    return response
 
 
 def links(response, text):
