@@ -6,11 +6,12 @@ from typing import Any
 
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
-from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from retention.audit.actions import ACTIONS
 from retention.audit.attempts import ANY_ATTEMPT, ATTEMPTS
+from retention.audit.field_names import field_label
 from retention.audit.models import Entry, Outcome
 
 _NOT_PEOPLE = {
@@ -18,6 +19,11 @@ _NOT_PEOPLE = {
     "(shell)": _("Someone at the shell"),
     "(web)": _("A visitor"),
     "(api)": _("An API client"),
+}
+# By subject and stored label, so that an account of the same name keeps it.
+_SETTINGS = {
+    ("safeguards", "safeguards"): pgettext_lazy("what an actor changed", "safeguards"),
+    ("pacing", "pacing"): pgettext_lazy("what an actor changed", "pacing"),
 }
 _WARNINGS = {
     "waive_minimum": _("Minimum retention waived"),
@@ -39,7 +45,8 @@ class Line:
             pattern = ATTEMPTS.get(entry.action, ANY_ATTEMPT)
         else:
             pattern = ACTIONS[entry.action].sentence if entry.action in ACTIONS else _UNKNOWN_ACTION
-        subject = format_html("<bdi>{}</bdi>", entry.subject_label or entry.subject)
+        label = _SETTINGS.get((entry.subject, entry.subject_label), entry.subject_label)
+        subject = format_html("<bdi>{}</bdi>", label or entry.subject)
         parts = {
             "actor": format_html("<strong><bdi>{}</bdi></strong>", self.actor),
             "action": format_html("<code>{}</code>", entry.action),
@@ -64,35 +71,37 @@ class Line:
 
     @property
     def before(self) -> dict[str, Any]:
-        return dict(_flat(self.entry.before))
+        return {field_label(key): value for key, value in _flat(self.entry.before)}
 
     @property
     def after(self) -> dict[str, Any]:
-        return dict(_flat(self.entry.after))
+        return {field_label(key): value for key, value in _flat(self.entry.after)}
 
     @property
     def changes(self) -> list[tuple[str, str, str]]:
         """Label, old value and new value, of an entry that has both a before and an after."""
         before, after = self.before, self.after
         changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-        rows = [(_label(key), _shown(before.get(key)), _shown(after.get(key))) for key in changed]
+        rows = [(key, _shown(before.get(key)), _shown(after.get(key))) for key in changed]
         return rows if before and after else []
 
     @property
     def terms(self) -> list[tuple[str, str]]:
         """The values of something new, which has no "before" to set beside them."""
         given = {} if self.before else self.after
-        return [(_label(key), _shown(value)) for key, value in given.items() if value not in (None, "", [])]
+        return [(key, _shown(value)) for key, value in given.items() if value not in (None, "", [])]
 
     @property
     def details(self) -> list[tuple[str, str]]:
-        return [(_label(key), _shown(value)) for key, value in _flat(self.entry.details) if key != "warnings"]
+        return [
+            (field_label(key), _shown(value)) for key, value in _flat(self.entry.details) if key != "warnings"
+        ]
 
     @property
     def totals(self) -> list[tuple[str, int]]:
         """The counts among the details, less the zeros of a breakdown."""
         return [
-            (_label(key), value)
+            (field_label(key), value)
             for key, value in _flat(self.entry.details)
             if type(value) is int and (value or ": " not in key)
         ]
@@ -106,10 +115,6 @@ def _flat(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Any]]:
         yield ": ".join(path), [*value[:_LISTED], f"… (+{len(value) - _LISTED})"]
     elif path or value is not None:
         yield ": ".join(path), value
-
-
-def _label(key: str) -> str:
-    return capfirst(key.replace("_", " "))
 
 
 def _shown(value: Any) -> str:

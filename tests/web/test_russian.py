@@ -10,8 +10,11 @@ import polib
 import pytest
 from django.core.management import call_command
 from django.utils import translation
+from django.utils.html import strip_tags
 
+from retention.audit.models import Entry
 from retention.policies.keep import keep_in_words
+from retention.policies.safeguards import change_safeguards
 from retention.web.components.times import moment_text
 from tests.support.people import browser_of
 from tests.support.requirements import need
@@ -98,3 +101,10 @@ def test_a_count_takes_its_plural_form(keep, words):
 def test_a_date_is_written_the_russian_way():
     with translation.override("ru"):
         assert moment_text(datetime(2026, 5, 9, 7, 30, tzinfo=UTC)) == "09.05.2026, 07:30 UTC"
+
+
+def test_an_audit_entry_reads_in_russian(operator, auditor):
+    change_safeguards(operator, values={"minimum_dlq_days": 45}, reason="")
+    entry = Entry.objects.get(action="safeguards.change")
+    page = browser_of(auditor).get(f"/audit/{entry.pk}/", headers={"Accept-Language": "ru"}).text
+    assert "изменены меры защиты" in strip_tags(page) and "Минимальный срок в DLQ, дней" in page
