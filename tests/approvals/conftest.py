@@ -1,4 +1,4 @@
-"""A kind of request that does nothing but follow its terms, so that the pages are tested apart from any feature."""
+"""A kind of request that only follows its terms, so that the pages are tested apart from any feature."""
 
 from pathlib import Path
 

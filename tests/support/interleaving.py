@@ -10,7 +10,7 @@ class Crash(BaseException):
 
 
 class Steps:
-    """`steps.before_intent(action, batch=2)` calls `action` once, in the second batch of the runs that follow."""
+    """`steps.before_intent(action, batch=2)` calls `action` once, in the second batch of later runs."""
 
     def __init__(self, monkeypatch):
         self._waiting = []

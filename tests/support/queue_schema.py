@@ -20,12 +20,14 @@ _TABLES = {
         "Id",
     ),
     "MetricBuckets": (
-        "BucketStartUtc second, Queue varchar(255), Outcome tinyint, FailureReason int, CompletedCount bigint,"
-        " DurationCount bigint, TotalDurationMs float, MaxDurationMs float?, LastUpdatedUtc time",
+        "BucketStartUtc second, Queue varchar(255), Outcome tinyint, FailureReason int,"
+        " CompletedCount bigint, DurationCount bigint, TotalDurationMs float, MaxDurationMs float?,"
+        " LastUpdatedUtc time",
         "BucketStartUtc, Queue, Outcome, FailureReason",
     ),
     "StatsSummary": (
-        "Queue varchar(255), SucceededTotal bigint, FailedTotal bigint, RetriedTotal bigint, LastActivityUtc time?",
+        "Queue varchar(255), SucceededTotal bigint, FailedTotal bigint, RetriedTotal bigint,"
+        " LastActivityUtc time?",
         "Queue",
     ),
     "SchemaMigrations": ("Version int, Name text, Description text?, AppliedAtUtc time", "Version"),
@@ -63,7 +65,8 @@ def statements(dialect, schema, now):
         yield f'CREATE SCHEMA "{schema}"'
     for table, (_, key) in _TABLES.items():
         columns = ", ".join(
-            f'"{name}" {_TYPES[dialect].get(kind.rstrip("?"), kind.rstrip("?"))} {"" if "?" in kind else "NOT "}NULL'
+            f'"{name}" {_TYPES[dialect].get(kind.rstrip("?"), kind.rstrip("?"))}'
+            f" {'' if '?' in kind else 'NOT '}NULL"
             for name, kind in COLUMNS[table].items()
         )
         yield f'CREATE TABLE {prefix}"{table}" ({columns}, PRIMARY KEY ({_quoted(key)}))'
