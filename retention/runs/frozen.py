@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from django.db.models import F, Min, QuerySet
+from django.db.models import F, Min, QuerySet, Sum
 
 from retention.core.bulk import insert_many
 from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
@@ -86,6 +86,23 @@ def deleted_by(run: Run, chosen: Filter, *, after_seq: int = 0) -> Iterator[tupl
 
 def deleted_rows(run: Run) -> QuerySet[FrozenRow]:
     return _unskipped(run.rowset_id or 0).filter(seq__lte=run.done_seq)
+
+
+def count_exported(run: Run) -> int:
+    """Fewer than it deleted, if exporting was switched on or off while it ran."""
+    exported = run.batches.filter(state=BatchState.DONE, file__isnull=False)
+    return exported.aggregate(rows=Sum("size", default=0))["rows"]
+
+
+def without_the_unexported(run: Run, rows: Numbered) -> Numbered:
+    """Of a page of the rows that a run deleted, those that have a copy."""
+    if not rows:
+        return rows
+    unexported = run.batches.filter(
+        state=BatchState.DONE, file=None, last_seq__gte=rows[0][0], first_seq__lte=rows[-1][0]
+    )
+    spans = [(first or 0, last or 0) for first, last in unexported.values_list("first_seq", "last_seq")]
+    return [(seq, row) for seq, row in rows if not any(first <= seq <= last for first, last in spans)]
 
 
 def batch_that_deleted(run: Run, seq: int) -> Batch | None:

@@ -50,9 +50,13 @@ class Restorer:
         chosen = [(seq, row) for seq, row in matching[:limit] if seq <= origin.last_seq]
         rows, last_seq = [row for _, row in chosen], chosen[-1][0]
         only = (run.position or {}).get("only")
-        # A batch has no file if its policy began to export only later in the run.
-        if origin.file is None or (only and origin.pk not in only):
+        if only and origin.pk not in only:
             self._pass_over(origin.last_seq)
+            return None
+        # A batch has no file if exporting began only later in the run.
+        if origin.file is None:
+            # A restore of the whole run counted these when it was queued.
+            self._pass_over(last_seq, no_copy=0 if self._filter == Filter() else len(rows))
             return None
         try:
             whole = self._read(origin, rows)
@@ -100,11 +104,18 @@ class Restorer:
         hold.save(update_fields=["lapses_at", "counted_at"])
 
     def _pass_over(
-        self, seq: int, *, already_present: int = 0, unreadable: int = 0, damage: dict[str, str] | None = None
+        self,
+        seq: int,
+        *,
+        already_present: int = 0,
+        no_copy: int = 0,
+        unreadable: int = 0,
+        damage: dict[str, str] | None = None,
     ) -> None:
         with self._journal.checked():
             run = self._journal.run
             run.done_seq, run.already_present = seq, run.already_present + already_present
+            frozen.count_skipped(run, Skip.MISSING, no_copy)
             frozen.count_skipped(run, Skip.UNEXPORTABLE, unreadable)
             if damage:
                 run.position = {**(run.position or {}), "damaged": damaged_files(run) | damage}
@@ -118,12 +129,13 @@ def damaged_files(run: Run) -> dict[str, str]:
 def return_to_damaged_files(run: Run) -> None:
     """For a resume after the files were put right. The caller saves."""
     run.position = {"only": [int(batch_id) for batch_id in damaged_files(run)]}
-    run.done_seq, run.skips = 0, {}
+    run.done_seq = 0
+    run.skips.pop(Skip.UNEXPORTABLE.value, None)
 
 
 @dataclass(frozen=True)
 class RestorePreview:
-    row_count: int  # deleted by the run, and matching
+    row_count: int  # deleted and exported by the run, and matching
     already_present: int  # of the first `checked`, in some job table now; those would be left alone
     checked: int
     sample: list[Row]
@@ -132,11 +144,12 @@ class RestorePreview:
 def preview_restore(store: JobStore, source: Run, chosen: Filter) -> RestorePreview:
     first: list[Row] = []
     row_count = 0
-    for _, page in frozen.deleted_by(source, chosen):
+    for _, deleted in frozen.deleted_by(source, chosen):
+        page = frozen.without_the_unexported(source, deleted)
         row_count += len(page)
         first += [row for _, row in page[: _PREVIEW_CHECKS - len(first)]]
         if len(first) == _PREVIEW_CHECKS and chosen == Filter():
-            row_count = source.deleted
+            row_count = frozen.count_exported(source)
             break
     present = sum(
         len(store.locate([row.key for row in part])) for part in chunks(first, PARAMETERS_PER_QUERY)

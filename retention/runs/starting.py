@@ -18,9 +18,10 @@ from retention.policies.filter_input import abridged, clean_filter
 from retention.policies.models import Policy, Safeguards
 from retention.policies.reach import overriding
 from retention.policies.safeguards import values_of
+from retention.runs import frozen
 from retention.runs.audit_actions import QUEUE_RUN
 from retention.runs.lifecycle import has_batch_in_flight, nudge
-from retention.runs.models import UNFINISHED_STATES, Run, RunKind
+from retention.runs.models import UNFINISHED_STATES, Run, RunKind, Skip
 from retention.store.filters import Filter
 from retention.store.tables import Table
 
@@ -94,6 +95,8 @@ def start_restore(actor: Actor, run_id: int, *, filter: object = None, reason: s
             reason=reason,
             expected=source.deleted if chosen == Filter() else None,
         )
+        if chosen == Filter():
+            frozen.count_skipped(run, Skip.MISSING, source.deleted - frozen.count_exported(source))
         return _queue(actor, run, {"source": source.pk, "filter": abridged(chosen)})
 
 

@@ -17,7 +17,7 @@ from retention.runs.starting import start_restore
 from retention.store.connection import open_store
 from retention.store.filters import Filter
 from tests.support.interleaving import Crash, raising
-from tests.support.work import approved_purge, clean, crash, finish, one_slice, policy
+from tests.support.work import approved_purge, clean, crash, finish, one_slice, policy, set_safeguards
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 
@@ -145,3 +145,20 @@ def test_it_needs_an_operator_and_an_export(queue, operator, approver):
         restore(approver, purge)
     with pytest.raises(Conflict, match="exported no rows"):
         restore(operator, purge)
+
+
+@pytest.mark.parametrize("part", [None, {"queues": ["mail"]}])
+def test_rows_deleted_before_exporting_began_are_not_promised_and_not_passed_over_in_silence(
+    queue, operator, approver, part
+):
+    queue.add("dlq", 25)
+    set_safeguards(operator, approver, export_required=False)
+    purge = one_slice(approved_purge(operator, approver), seconds=0)
+    set_safeguards(operator, export_required=True)
+    purge = finish(purge)
+    with open_store() as store:
+        found = preview_restore(store, purge, Filter.from_json(part or {}))
+
+    run = restore(operator, purge, part)
+
+    assert (found.row_count, run.restored, run.skips, run.handled) == (15, 15, {"missing": 10}, 25)

@@ -18,6 +18,10 @@ _MEANINGS = {
     Skip.LOCKED: _("Work left undone. Resuming the run tries again."),
     Skip.UNEXPORTABLE: _("Work left undone. Nothing is deleted without its copy."),
 }
+_IN_A_RESTORE = {
+    Skip.MISSING: (_("No export: it cannot be undone"), _("It was deleted without an export.")),
+    Skip.UNEXPORTABLE: (_("In a damaged file"), _("Put back a good copy of the file, then resume the run.")),
+}
 
 
 class Skipped(NamedTuple):
@@ -29,14 +33,12 @@ class Skipped(NamedTuple):
 
 
 def skips_of(run: Run) -> list[Skipped]:
-    skips = [
-        Skipped(skip.value, skip.label, _MEANINGS[skip], run.skipped[skip], skip in UNDONE)
-        for skip in Skip
-        if run.skipped[skip]
-    ]
-    if run.kind == RunKind.RESTORE:
-        label, meaning = _("In a damaged file"), _("Put back a good copy of the file, then resume the run.")
-        return [skipped._replace(label=label, meaning=meaning) for skipped in skips]
+    words = _IN_A_RESTORE if run.kind == RunKind.RESTORE else {}
+    skips = []
+    for skip in Skip:
+        if rows := run.skipped[skip]:
+            label, meaning = words.get(skip, (skip.label, _MEANINGS[skip]))
+            skips.append(Skipped(skip.value, label, meaning, rows, skip in UNDONE))
     return skips
 
 
