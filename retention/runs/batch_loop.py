@@ -40,7 +40,9 @@ def statement_time_limit() -> float:
 def run_batches(run: Run, seconds: float) -> None:
     """Returns when the slice's time is up. Every other ending is an exception."""
     if run.stopping_as:
-        raise Superseded
+        # Its last batch is in doubt. Settling that lets the stop take effect, and backs off in an outage.
+        with open_store(time_limit=statement_time_limit()) as store, table_taken(store, Table(run.table)):
+            raise Superseded
     mandate_for(run)
     check_window(run, Pacing.current())
     check_turn(run)

@@ -16,6 +16,7 @@ from retention.runs.models import Batch, Run
 from retention.runs.starting import start_cleanup
 from retention.runs.sweeping import settle_open_intents
 from retention.store.errors import RowsLocked, StoreError, StoreTimeout, StoreUnavailable
+from retention.store.sql.store import SqlStore
 from tests.support.interleaving import Crash, raising
 from tests.support.work import ALL_QUEUES, approved_purge, clean, crash, finish, one_slice, policy
 
@@ -209,3 +210,20 @@ def test_batches_are_bounded_in_bytes_and_an_unexportable_row_blocks_no_other(
     assert (run.state, run.deleted, run.skips) == ("incomplete", 9, {"unexportable": 1})
     assert queue.ids("dlq") == set(huge)
     assert max(run.batches.values_list("size", flat=True)) <= 2
+
+
+def test_a_stopped_run_backs_off_while_its_last_batch_cannot_be_settled(
+    queue, operator, approver, steps, monkeypatch
+):
+    queue.add("dlq", 25)
+    steps.after_write(raising(StoreUnavailable("The link dropped.")))
+    run = one_slice(approved_purge(operator, approver))
+    control.cancel(approver, run.pk)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(SqlStore, "identity", lambda store: raising(StoreUnavailable("It is down."))())
+        run = one_slice(run)
+    assert (run.state, run.cause, run.stopping_as) == ("waiting", "retry", "cancelled")
+
+    run = one_slice(run)
+    assert (run.state, run.deleted, queue.count("dlq")) == ("cancelled", 10, 15)
