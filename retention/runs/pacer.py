@@ -1,8 +1,10 @@
 """Keeping a run gentle: the size of its batches, its rests, and when it must wait."""
 
+from datetime import timedelta
 from time import monotonic
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from retention.runs.causes import Cause, Wait
@@ -72,6 +74,9 @@ def check_turn(run: Run) -> None:
     if run.kind != RunKind.CLEANUP:
         return
     others = Run.objects.filter(table=run.table, state__in=ACTIVE_STATES).exclude(kind=RunKind.CLEANUP)
-    for state, cause, wake_at in others.values_list("state", "cause", "wake_at"):
-        if cause == Cause.TABLE_BUSY or (state != RunState.WAITING and wake_at <= timezone.now()):
+    now = timezone.now()
+    # One that no worker has come for in a whole lease would hold up the `cleanup` command for ever.
+    heeded = Q(lease_until__gt=now) | Q(wake_at__gt=now - timedelta(seconds=settings.RETENTION_LEASE_SECONDS))
+    for state, cause, wake_at in others.filter(heeded).values_list("state", "cause", "wake_at"):
+        if cause == Cause.TABLE_BUSY or (state != RunState.WAITING and wake_at <= now):
             raise Wait(Cause.PURGE_FIRST, 5)

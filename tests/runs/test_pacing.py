@@ -129,3 +129,17 @@ def test_a_lock_held_from_elsewhere_is_reported_with_its_session(postgres_queue,
     assert (waiting.cause, postgres_queue.count("archive")) == ("table_busy", 1)
     assert waiting.cause_detail
     assert waiting.cause_detail in Message.objects.get(event="run.lock_held").body
+
+
+def test_a_foreground_cleanup_does_not_wait_for_ever_for_a_purge_that_no_worker_takes_up(
+    queue, operator, approver, settings
+):
+    queue.add("dlq", 5)
+    purge = approved_purge(operator, approver)
+    cleanup = start_cleanup(operator, policy(operator, approver, table="dlq").pk, in_foreground=True)
+    assert one_slice(cleanup).cause == "purge_first"
+
+    unheeded_since = timezone.now() - timedelta(seconds=settings.RETENTION_LEASE_SECONDS + 1)
+    Run.objects.filter(pk=purge.pk).update(wake_at=unheeded_since)
+
+    assert one_slice(cleanup).state == "succeeded"
