@@ -18,6 +18,7 @@ from retention.policies.coverage import Coverage
 from retention.purges.findings import findings_of
 from retention.purges.models import Preparation
 from retention.runs import frozen
+from retention.runs.causes import Cause
 from retention.store.connection import open_store
 from retention.store.errors import StoreError, StoreUnavailable
 from retention.store.filters import Filter, Selection
@@ -42,11 +43,12 @@ def prepare(request_id: int) -> None:
         with open_store(time_limit=_STATEMENT_SECONDS) as store:
             _prepare(store, preparation, request_id)
     except StoreError as error:
-        if (
-            not isinstance(error, StoreUnavailable)
-            or timezone.now() - preparation.advanced_at > _GIVE_UP_AFTER
-        ):
+        if not isinstance(error, StoreUnavailable) or _has_stalled(preparation):
             _conclude(request_id, why=str(error))
+    except Exception:
+        if _has_stalled(preparation):
+            _conclude(request_id, why=str(Cause.BUG.label))
+        raise
 
 
 def wake_stalled_preparations() -> None:
@@ -56,6 +58,10 @@ def wake_stalled_preparations() -> None:
     ):
         Preparation.objects.filter(pk=preparation.pk).update(nudged_at=now)
         enqueue(prepare, preparation.rowset.request_id or 0)
+
+
+def _has_stalled(preparation: Preparation) -> bool:
+    return timezone.now() - preparation.advanced_at > _GIVE_UP_AFTER
 
 
 def _unfinished() -> QuerySet[Preparation]:

@@ -7,10 +7,10 @@ from time import monotonic
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F
 from django.utils import timezone
 
 from retention.audit.recording import serialized
+from retention.core.one_row import read_value, update_row
 from retention.exports.catalog import discard_file
 from retention.policies.models import TableEpoch
 from retention.runs.authority import Mandate, check_allowance, mandate_for
@@ -35,18 +35,19 @@ def close_batch(
     batch: Batch, kind: str, *, done: bool, recovered: bool = False, in_doubt: bool = False
 ) -> bool:
     """Journal the outcome, the totals and the cursor together. False if someone else already has."""
-    closed = Batch.objects.filter(pk=batch.pk, state=BatchState.OPEN).update(
-        state=BatchState.DONE if done else BatchState.ABANDONED,
-        recovered=recovered,
-        seconds=batch.seconds,
-        closed_at=timezone.now(),
-    )
+    outcome = {
+        "state": BatchState.DONE if done else BatchState.ABANDONED,
+        "recovered": recovered,
+        "seconds": batch.seconds,
+        "closed_at": timezone.now(),
+    }
+    closed = update_row(Batch, where={"id": batch.pk, "state": BatchState.OPEN}, values=outcome)
     if closed and done:
-        totals = {name: F(name) + rows for name, rows in _totals(batch, kind).items()}
-        Run.objects.filter(pk=batch.run_id).update(**totals, **_cursor(batch), retries=0)
+        progress = {**_cursor(batch), "retries": 0}
+        update_row(Run, where={"id": batch.run_id}, values=progress, add=_totals(batch, kind))
     elif closed and batch.file and not in_doubt:
         discard_file(batch.file)
-    return bool(closed)
+    return closed
 
 
 def _totals(batch: Batch, kind: str) -> dict[str, int]:
@@ -135,7 +136,7 @@ class Journal:
             self._finished = None
 
     def _check_epoch(self) -> None:
-        if TableEpoch.objects.values_list("epoch", flat=True).get(pk=self.run.table) != self._epoch:
+        if read_value(TableEpoch, "epoch", where={"table": self.run.table}) != self._epoch:
             raise Superseded
 
     def _read_rules(self, history_length: int) -> None:

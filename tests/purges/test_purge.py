@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.core.exceptions import ValidationError
 
 from approvals import services
@@ -190,3 +191,18 @@ def test_a_change_of_safeguards_voids_the_digest_and_earlier_votes(
         services.approve(second_approver, request.pk, digest=seen)
     assert approve(second_approver, request).state == "pending"
     assert approve(approver, request).state == "approved"
+
+
+def test_a_request_whose_preparation_keeps_breaking_fails_in_the_end(queue, operator, monkeypatch):
+    queue.add("dlq")
+    request = request_purge(operator, filter=ALL_QUEUES, reason="Fixed upstream")
+    monkeypatch.setattr(preparing, "findings_of", lambda *args: 1 / 0)
+
+    def state_after_a_try():
+        with pytest.raises(ZeroDivisionError):
+            preparing.prepare(request.pk)
+        return Request.objects.get().state
+
+    assert state_after_a_try() == "preparing"
+    with time_machine.travel(timedelta(minutes=11)):
+        assert state_after_a_try() == "failed"

@@ -5,6 +5,7 @@ from django.core.management import CommandError, call_command
 from django_q.models import OrmQ
 
 from retention.audit.models import Entry
+from retention.core.actors import SHELL
 from retention.core.errors import Conflict, Forbidden
 from retention.exports.models import Export
 from retention.policies.editing import change_policy
@@ -174,6 +175,15 @@ def test_the_command_runs_every_enabled_policy(queue, operator, capsys):
     call_command("cleanup")
     assert (queue.count("archive"), queue.count("metrics")) == (0, 5)
     assert "succeeded, 25 deleted" in capsys.readouterr().out
+
+
+def test_the_command_finishes_the_run_of_one_that_was_killed(queue, operator, capsys):
+    queue.add("archive", 25)
+    left = start_cleanup(SHELL, policy(operator).pk, in_foreground=True)
+
+    call_command("cleanup")
+
+    assert f"run {left.pk} succeeded, 25 deleted" in capsys.readouterr().out
 
 
 def test_the_command_fails_when_a_cleanup_does(queue, operator):

@@ -12,7 +12,7 @@ from retention.policies.reach import preview
 from retention.runs import control
 from retention.runs.foreground import drive
 from retention.runs.lifecycle import why
-from retention.runs.models import Run, RunState
+from retention.runs.models import ACTIVE_STATES, Run, RunState
 from retention.runs.starting import start_cleanup
 from retention.runs.wrapping_up import wrap_up
 from retention.store.connection import open_store
@@ -44,8 +44,10 @@ class Command(ConsoleCommand):
             raise CommandError(f"{len(unfinished)} of {len(policies)} cleanups did not succeed.")
 
     def _clean(self, policy: Policy) -> bool:
+        # A command that was killed leaves its run behind, and there may be no worker to adopt it.
+        left = policy.runs.filter(state__in=ACTIVE_STATES, started_by=None, ignore_window=True).first()
         try:
-            run = start_cleanup(SHELL, policy.pk, in_foreground=True)
+            run = left or start_cleanup(SHELL, policy.pk, in_foreground=True)
         except Conflict as refusal:
             self.stdout.write(f"{policy}: not started. {refusal}")
             return False
@@ -55,9 +57,9 @@ class Command(ConsoleCommand):
             if control.can_cancel(Run.objects.get(pk=run.pk)):
                 control.cancel(SHELL, run.pk)
             wrap_up(run.pk)
-            raise CommandError(
-                f"Interrupted. Run {run.pk} was cancelled; what it deleted stays deleted."
-            ) from None
+            in_doubt = Run.objects.get(pk=run.pk).is_active
+            state = "will be cancelled once its last batch is settled" if in_doubt else "was cancelled"
+            raise CommandError(f"Interrupted. Run {run.pk} {state}; what it deleted stays deleted.") from None
         skipped = "".join(f", {count:,} {reason}" for reason, count in run.skipped.items() if count)
         self.stdout.write(
             f"{policy}: run {run.pk} {run.state}, {run.deleted:,} deleted{skipped}. {why(run)}".strip()
