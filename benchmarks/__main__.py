@@ -1,4 +1,4 @@
-"""`make benchmark`. Every figure is a ratio within this run, and the exit status says if all met their targets."""
+"""`make benchmark`. Each figure is a ratio within this run. The exit status says if all met their targets."""
 
 import argparse
 import sys

@@ -27,6 +27,8 @@ def update_row(model: type[Model], *, where: Values, values: Values, add: Values
     sums, amounts = _terms(model, add or {}, "{0} = {0} + %s")
     conditions, wanted = _terms(model, where, "{0} = %s")
     sql = f"UPDATE {_table(model)} SET {', '.join(settings + sums)} WHERE {' AND '.join(conditions)}"
+    if connection.vendor == "microsoft":
+        sql = f"SET NOCOUNT OFF; {sql}"  # mssql-django's inserts turn row counts off for the session
     with connection.cursor() as cursor:
         cursor.execute(sql, set_to + amounts + wanted)
         return cursor.rowcount > 0
