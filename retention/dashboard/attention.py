@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
+from django.template.defaultfilters import floatformat
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -48,6 +49,7 @@ def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
         *_store(standings),
         *_runs(),
         *_holds(),
+        *_behind(standings),
         *_unbounded(standings),
     ]
 
@@ -117,6 +119,15 @@ def _holds() -> Iterator[Item]:
         title = _("Hold %(id)s covers fewer rows") % {"id": hold.pk}
         text = _("They were requeued, or removed by another tool.")
         yield Item("hold", "warning", title, text, hold.get_absolute_url(), hold.fell_at)
+
+
+def _behind(standings: list[Standing]) -> Iterator[Item]:
+    for standing in standings:
+        if standing.overdue_rows and not (standing.last_run and standing.last_run.is_active):
+            title = _("%(table)s is behind its policy") % {"table": standing.table.label}
+            text = _("Overdue rows: %(rows)s. Run the policy now, or wait for its schedule.")
+            rows = floatformat(standing.overdue_rows, "0g")
+            yield Item("clock", "warning", title, text % {"rows": rows}, reverse("policies:list"))
 
 
 def _unbounded(standings: list[Standing]) -> Iterator[Item]:

@@ -69,6 +69,14 @@ def test_a_failed_cleanup_shows_until_its_policy_succeeds(all_is_well, operator)
     assert notices(operator) == []
 
 
+def test_overdue_rows_show_until_they_are_gone(all_is_well, queue, operator):
+    queue.add("archive", 3, age=timedelta(days=100))
+    assert notices(operator) == ["Archive is behind its policy"]
+
+    clean(operator, Policy.objects.get(table="archive"))
+    assert notices(operator) == []
+
+
 def test_a_silent_worker_and_tables_with_no_policy(queue, viewer):
     assert notices(viewer) == [
         "No worker is running",
