@@ -84,7 +84,8 @@ _KEYWORDS |= dict.fromkeys(map(_squeeze, _IGNORED), "")
 
 
 def parse_keywords(text: str) -> list[tuple[str, str]]:
-    text, pairs, position = text.lstrip("; \t"), [], 0
+    text, position = text.lstrip("; \t"), 0
+    pairs: list[tuple[str, str]] = []
     while position < len(text):
         if not (pair := _PAIR.match(text, position)):
             raise BadAddress(
