@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest
 SLOW := journey or servers or faults or microsoft
+# Slow tests spend much of their time waiting. A file stays in one process, which starts its servers once.
+IN_PAIRS := -n 2 --dist loadfile
 # Starts a throwaway PostgreSQL for the command, unless RETENTION_TEST_POSTGRES_URL names one.
 WITH_POSTGRES := bash .ci/with-postgres
 # More arguments for the demo, pytest or the benchmark: make test ARGS="tests/audit -x"
@@ -34,13 +36,13 @@ races: install ## The tests of concurrent changes, with the console database on 
 		$(PYTEST) -m races $(ARGS)
 
 journeys: install ## Browser tests (needs Chromium)
-	$(WITH_POSTGRES) $(PYTEST) -m journey $(ARGS)
+	$(WITH_POSTGRES) $(PYTEST) $(IN_PAIRS) -m journey $(ARGS)
 
 servers: install ## Tests with real processes and servers (needs PostgreSQL, nginx and SeaweedFS)
-	$(WITH_POSTGRES) $(PYTEST) -m "servers and not (journey or faults)" $(ARGS)
+	$(WITH_POSTGRES) $(PYTEST) $(IN_PAIRS) -m "servers and not (journey or faults)" $(ARGS)
 
 faults: install ## A short seeded set of crashes and freezes (needs PostgreSQL)
-	$(WITH_POSTGRES) $(PYTEST) -m faults $(ARGS)
+	$(WITH_POSTGRES) $(PYTEST) -m faults --deselect tests/faults/test_soak.py $(ARGS)
 
 soak: install ## 200 random faults
 	RETENTION_TEST_SOAK=200 $(WITH_POSTGRES) $(PYTEST) -m faults -k soak -s tests/faults $(ARGS)

@@ -34,6 +34,7 @@ ANSWERS = {
     "CAST(SYSUTCDATETIME": [(AT,)],
     'm."AppliedAtUtc"': [(AT,)],
     "SELECT (SELECT": [(0, 0)],
+    "SELECT COUNT(*), SUM(": [(0, 0)],
     "\nSELECT COUNT(*)": [(0,)],
 }
 
