@@ -108,7 +108,7 @@ def _answer(request: HttpRequest, problem: Problem, *, with_session: bool = True
         known = request if with_session and hasattr(request, "user") else None
         context["signed_in"] = known is not None and known.user.is_authenticated
         context["retry"] = problem.status >= 500 and request.method == "GET"
-        context["log_id"] = getattr(request, "log_ids", {}).get("request")
+        context["log_id"] = getattr(request, "log_ids", {}).get("request_id")
         headers, body = {}, render_to_string("error.html", context, known)
     response = HttpResponse(body, status=problem.status, headers=headers)
     add_never_cache_headers(response)
