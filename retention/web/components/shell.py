@@ -42,5 +42,8 @@ def switches(context: Context) -> str:
 
 @register.simple_tag(takes_context=True)
 def url_if_allowed(context: Context, to: str, *args: Any) -> str:
-    """Empty if the page would refuse this person. It costs a query, so keep it out of loops."""
-    return url_open_to(roles_of(context["request"].user), to, *args) or ""
+    """Empty if the page would refuse this person. A page reads the roles once, however many links it has."""
+    request = context["request"]
+    if not hasattr(request, "roles_for_links"):
+        request.roles_for_links = roles_of(request.user)
+    return url_open_to(request.roles_for_links, to, *args) or ""
