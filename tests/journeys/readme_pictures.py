@@ -16,6 +16,11 @@ PICTURES = [
     ("approval", "approver", "/requests/3/", False),
     ("dlq", "operator", "/dlq/", True),
 ]
+# The job store's name has the scratch folder of whoever takes the pictures.
+WITHOUT_FOLDER = """(folder) => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) texts.currentNode.data = texts.currentNode.data.replace(folder, "…");
+}"""
 
 
 def main():
@@ -30,6 +35,7 @@ def main():
             sign_in(page, person, demo.passwords[person])
             page.goto(path)
             settle(page)
+            page.evaluate(WITHOUT_FOLDER, folder)
             page.screenshot(path=FOLDER / f"{name}.png")
 
 
