@@ -7,7 +7,7 @@ import orjson
 from django.utils.translation import gettext as _
 from mssql.base import DatabaseWrapper
 
-from retention.store.errors import RowsLocked, StoreError, StoreNotConfigured
+from retention.store.errors import RowsLocked, StoreError, StoreNotConfigured, StoreTimeout
 from retention.store.sql import failures
 from retention.store.sql.layout import of_t
 from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Link, Parameters
@@ -233,14 +233,16 @@ class TsqlLink(Link):
         return rows
 
     def _explain(self, error: Exception) -> StoreError:
+        explained = errors.by_state(error, self.time_limit)
         # The drivers have many names for a broken link. If this gets through, it is not one.
         try:
             with closing(self._connection.cursor()) as cursor:
                 cursor.execute(ROLL_BACK)
         except self.driver_errors:
             self.close()
-            return failures.link_lost()
-        return errors.by_state(error, self.time_limit)
+            # ODBC hangs up on a server that is slow to cancel. The next batch must still be smaller.
+            return explained if isinstance(explained, StoreTimeout) else failures.link_lost()
+        return explained
 
     def _close(self) -> None:
         with suppress(*self.driver_errors):
