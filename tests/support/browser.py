@@ -25,7 +25,7 @@ _RUN_AXE = """async () => {
 _REPORT_VIOLATIONS = """document.addEventListener("securitypolicyviolation", (event) =>
     console.error(`CSP violation: ${event.violatedDirective} ${event.blockedURI}`))"""
 _SETTLED = """() => document.fonts.status === "loaded"
-    && !document.querySelector(".htmx-request:not([data-polls])")
+    && !document.querySelector(".htmx-request:not([data-polls]), [hx-trigger][aria-busy]")
     && [...document.querySelectorAll("canvas[data-chart]")]
         .every((canvas) => window.Chart?.getChart(canvas))"""
 _OVERFLOW = "() => document.documentElement.scrollWidth - document.documentElement.clientWidth"

@@ -57,6 +57,23 @@ document.addEventListener("submit", (event) => {
   setTimeout(() => (form.ariaBusy = null), 3000);
 });
 
+// Regions wait for the first paint, or on a small host their counts take the processor from it.
+let isPainted = false;
+const firstPaint = new Promise((done) => {
+  new PerformanceObserver(done).observe({ type: "paint", buffered: true });
+  setTimeout(done, 1000); // a tab in the background is never painted
+}).then(() => (isPainted = true));
+
+document.addEventListener("htmx:confirm", async (event) => {
+  if (isPainted) return;
+  const { elt, issueRequest } = event.detail;
+  event.preventDefault();
+  elt.ariaBusy = "true";
+  await firstPaint;
+  elt.ariaBusy = null;
+  issueRequest();
+});
+
 const refused = new WeakSet();
 const lastPolled = new WeakMap();
 const openDetails = new WeakMap();
