@@ -67,7 +67,8 @@ class Sifting:
         """Keep only the rows that are now durably exported, at exactly their frozen version."""
         self._skip(Skip.UNEXPORTABLE, {row.key for _, row in self.rows if row.size > MAX_ROW_BYTES})
         self._bound_bytes()
-        whole = {found.row.key: found for found in self.store.read_whole(self._table, self._keys())}
+        read = self.store.read_whole(self._table, self._keys(), times=[row.at for _, row in self.rows])
+        whole = {found.row.key: found for found in read}
         unread = {
             row.key
             for _, row in self.rows

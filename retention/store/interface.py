@@ -101,8 +101,11 @@ class JobStore(Protocol):
     def size_if_unchanged(self, table: Table, rows: Sequence[Row]) -> int | None:
         """The sum of these rows' sizes if every one is there at its version, and None if not."""
 
-    def read_whole(self, table: Table, keys: Sequence[str]) -> list[WholeRow]:
-        """As `lookup`, with every column. A row whose text cannot be decoded exactly is left out."""
+    def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:
+        """As `lookup`, with every column. A row whose text cannot be decoded exactly is left out.
+
+        With `times`, one for each key as stored, it may be faster and leave out a row whose time is another.
+        """
 
     def job(self, table: Table, key: str, *, max_characters: int) -> JobDetail | None:
         """One job, fetching at most `max_characters` of each sensitive column (0 fetches only lengths)."""

@@ -1,5 +1,6 @@
 """The process that the supervisor starts: the head of a django-q2 cluster, and the chores' clock."""
 
+import gc
 import os
 import signal
 import sys
@@ -57,6 +58,8 @@ def _run() -> None:
 
     # The cluster forks, so it starts before any thread or connection exists.
     db.connections.close_all()
+    # A batch's many tuples set off full collections, which need not walk all of Django each time.
+    gc.freeze()
     cluster = Cluster()
     cluster.start()
     _pass_on_sigterm()

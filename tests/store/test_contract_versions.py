@@ -40,3 +40,26 @@ def test_one_changed_row_is_noticed(any_queue, store, change):
 
     assert store.size_if_unchanged(Table.DLQ, rows) is None
     assert store.size_if_unchanged(Table.DLQ, [row for row in rows if row.key != key]) > 0
+
+
+@pytest.mark.parametrize("table", Table)
+def test_whole_rows_are_the_same_when_their_times_are_given(any_queue, store, table):
+    any_queue.add(table, 4)
+    rows = read(store, table)[:3]
+    keys = [row.key for row in rows]
+
+    found = store.read_whole(table, keys, times=[row.at for row in rows])
+
+    assert len(found) == 3
+    assert sorted(found) == sorted(store.read_whole(table, keys))
+
+
+def test_a_whole_row_read_by_its_time_has_the_version_of_its_values(any_queue, store):
+    [key] = any_queue.add("dlq", 1, payload='{"n": 1}')
+    [frozen] = read(store, Table.DLQ)
+    any_queue.edit(key, payload="{}")
+
+    [whole] = store.read_whole(Table.DLQ, [key], times=[frozen.at])
+
+    assert whole.values["Payload"] == "{}"
+    assert whole.row.digest != frozen.digest

@@ -27,6 +27,7 @@ class Layout:
         self.columns = {column.name: column for column in self.spec.columns}
         self.age = of_t(self.spec.age)
         self.is_job_table = self.spec.key == ("Id",)
+        self.is_found_by_age = self.is_job_table and link.finds_rows_by_age
         # What orders the rows that share a time.
         self.ties = [self.columns[name] for name in self.spec.key if name != self.spec.age]
 
@@ -107,11 +108,15 @@ class Layout:
         return " AND ".join(f'{of_t(name)} = k."{name}"' for name in self.spec.key)
 
     @property
+    def same_place_by_age(self) -> str:
+        # With "=" for the Id, the planner would take the key's index.
+        return f'{self.age} = k."At" AND t."Id" BETWEEN k."Id" AND k."Id"'
+
+    @property
     def same_version(self) -> str:
         """A row that was read without its digest is known by its time alone."""
         unedited = f"""(k."Digest" = '' OR k."Digest" = {self.digest})"""
+        if self.is_found_by_age:
+            return f"{self.same_place_by_age} AND {self.link.residual(unedited)}"
         same_time = f'{self.age} = k."At"'
-        if self.is_job_table and self.link.finds_rows_by_age:
-            # With "=" the planner would take the key's index.
-            return f'{same_time} AND t."Id" BETWEEN k."Id" AND k."Id" AND {self.link.residual(unedited)}'
         return f"{self.same_key} AND {self.link.residual(f'{same_time} AND {unedited}')}"

@@ -7,6 +7,7 @@ from retention.store.filters import fold
 from retention.store.rows import Excerpt, JobDetail, Place, Range, Row, Survey, WholeRow
 from retention.store.sql.layout import Layout, of_t, spellings
 from retention.store.sql.link import MOMENT, Link, Parameters
+from retention.store.stamps import Stamp
 from retention.store.tables import JOB_COLUMNS, Column, Kind, Table
 
 JOB_TABLES = {Place.HOT: "JobsHot", Place.ARCHIVE: Table.ARCHIVE.spec.name, Place.DLQ: Table.DLQ.spec.name}
@@ -49,13 +50,17 @@ class KeyReads:
         found = self._fetch(Layout(self.link, table), keys)
         return dict(zip(found, map(Row._make, found.values()), strict=True))
 
-    def read_whole(self, table: Table, keys: Sequence[str]) -> list[WholeRow]:
+    def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:
         layout, link = Layout(self.link, table), self.link
         names = list(layout.columns)
         raw = [name for name in SENSITIVE if name in layout.columns]
         columns = [link.raw_text(of_t(n)) if n in raw else self._value(layout.columns[n]) for n in names]
+        if times and layout.is_found_by_age:
+            fetched = self._fetch_by_age(layout, keys, times, columns)
+        else:
+            fetched = list(self._fetch(layout, keys, columns, committed=True).values())
         rows = []
-        for found in self._fetch(layout, keys, columns, committed=True).values():
+        for found in fetched:
             values = dict(zip(names, found[_ROW_WIDTH:], strict=True))
             try:
                 for name in raw:
@@ -130,6 +135,13 @@ class KeyReads:
             seen = set(map(fold, found))
             found |= fetch([one for key in keys if fold(key) not in seen for one in spellings(key) - {key}])
         return found
+
+    def _fetch_by_age(
+        self, layout: Layout, keys: Sequence[str], times: Sequence[Stamp], more: Sequence[str]
+    ) -> list[Any]:
+        parameters, columns = Parameters(self.link), layout.row(layout.digest, layout.size, *more)
+        source = self.link.by_key(layout.spec.name, layout.listed(parameters, keys, (MOMENT, times)))
+        return self.link.run(f"SELECT {columns} FROM {source} ON {layout.same_place_by_age}", parameters)
 
     def _value(self, column: Column) -> str:
         if column.kind is Kind.TIME:
