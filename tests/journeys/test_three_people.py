@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import check_page, sign_in
-from tests.support.fixtures.stores import DIALECTS
 from tests.support.installation import Installation
 
 pytestmark = pytest.mark.journey
@@ -15,9 +14,9 @@ pytestmark = pytest.mark.journey
 PATIENCE = 90_000  # milliseconds, for what the worker does
 
 
-@pytest.fixture(params=[dialect for dialect in DIALECTS if dialect != "postgres"])
-def jobs(request):
-    return request.getfixturevalue("queue" if request.param == "sqlite" else "tsql_queue")
+@pytest.fixture
+def jobs(any_queue):
+    return any_queue
 
 
 @pytest.fixture
