@@ -86,7 +86,7 @@ def test_an_id_need_not_be_a_guid():
         (f"{A}\na\x00b", "Line 2: there is a character"),
         ('[{"id": "secret"}]', "Line 1: this starts like JSON"),
         ("Id\n\n", "There is no id"),
-        (gzip.compress(A.encode()), "This is a workbook"),
+        (gzip.compress(A.encode(), mtime=0), "This is a workbook"),
     ],
 )
 def test_what_is_ambiguous_is_refused_by_line_without_being_quoted(text, start):
