@@ -55,12 +55,8 @@ class KeyReads:
         names = list(layout.columns)
         raw = [name for name in SENSITIVE if name in layout.columns]
         columns = [link.raw_text(of_t(n)) if n in raw else self._value(layout.columns[n]) for n in names]
-        if times and layout.is_found_by_age:
-            fetched = self._fetch_by_age(layout, keys, times, columns)
-        else:
-            fetched = list(self._fetch(layout, keys, columns, committed=True).values())
         rows = []
-        for found in fetched:
+        for found in self._fetch(layout, keys, columns, committed=True, times=times).values():
             values = dict(zip(names, found[_ROW_WIDTH:], strict=True))
             try:
                 for name in raw:
@@ -113,35 +109,39 @@ class KeyReads:
         return self.link.run(sql, parameters)[0][0] == 0
 
     def _fetch(
-        self, layout: Layout, keys: Sequence[str], more: Sequence[str] = (), *, committed: bool = False
+        self,
+        layout: Layout,
+        keys: Sequence[str],
+        more: Sequence[str] = (),
+        *,
+        committed: bool = False,
+        times: Sequence[Stamp] = (),
     ) -> dict[str, Any]:
         """A Row's fields and then `more`, by the key as stored."""
         link = self.link
         columns = layout.row(layout.digest, layout.size, *more)
 
-        def fetch(wanted: Sequence[str]) -> dict[str, Any]:
+        def fetch(wanted: Sequence[str], at: Sequence[Stamp] = ()) -> dict[str, Any]:
             if not wanted:
                 return {}
             parameters = Parameters(link)
-            source = link.by_key(layout.spec.name, layout.listed(parameters, wanted))
-            sql = f"SELECT {columns} FROM {source} ON {layout.same_key}"
+            if at:
+                given, same = layout.listed(parameters, wanted, (MOMENT, at)), layout.same_place_by_age
+            else:
+                given, same = layout.listed(parameters, wanted), layout.same_key
+            sql = f"SELECT {columns} FROM {link.by_key(layout.spec.name, given)} ON {same}"
             return {row[0]: row for row in (link.run if committed else link.read)(sql, parameters)}
 
         if not layout.is_job_table:
             return fetch(keys)
+        if times and layout.is_found_by_age:
+            return fetch(keys, times)
         keys = link.holdable(_ID, keys)
         found = fetch(keys)
         if len(found) < len(keys) and not link.folds_names:
             seen = set(map(fold, found))
             found |= fetch([one for key in keys if fold(key) not in seen for one in spellings(key) - {key}])
         return found
-
-    def _fetch_by_age(
-        self, layout: Layout, keys: Sequence[str], times: Sequence[Stamp], more: Sequence[str]
-    ) -> list[Any]:
-        parameters, columns = Parameters(self.link), layout.row(layout.digest, layout.size, *more)
-        source = self.link.by_key(layout.spec.name, layout.listed(parameters, keys, (MOMENT, times)))
-        return self.link.run(f"SELECT {columns} FROM {source} ON {layout.same_place_by_age}", parameters)
 
     def _value(self, column: Column) -> str:
         if column.kind is Kind.TIME:
