@@ -75,10 +75,16 @@ class Menu:
     waiting: int
 
 
+def roles_for_links(request: HttpRequest) -> set[Role]:
+    """Read once a page, however many links it has. Never for deciding what someone may do."""
+    if not hasattr(request, "roles_for_links"):
+        request.roles_for_links = roles_of(actor_of(request).user)  # type: ignore[attr-defined]
+    return request.roles_for_links  # type: ignore[attr-defined]
+
+
 def menu_for(request: HttpRequest) -> Menu:
-    actor = actor_of(request)
-    roles = roles_of(actor.user)
-    waiting = len(waiting_for(actor)) if Role.APPROVER in roles else 0
+    roles = roles_for_links(request)
+    waiting = len(waiting_for(actor_of(request))) if Role.APPROVER in roles else 0
     sections = [
         (
             title,

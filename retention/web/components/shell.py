@@ -5,9 +5,8 @@ from typing import Any
 from django.conf import settings
 from django.template import Context, Library
 
-from retention.accounts.roles import roles_of
 from retention.web.components.markup import component
-from retention.web.navigation import menu_for, url_open_to
+from retention.web.navigation import menu_for, roles_for_links, url_open_to
 from retention.web.preferences import THEMES
 
 register = Library()
@@ -42,8 +41,5 @@ def switches(context: Context) -> str:
 
 @register.simple_tag(takes_context=True)
 def url_if_allowed(context: Context, to: str, *args: Any) -> str:
-    """Empty if the page would refuse this person. A page reads the roles once, however many links it has."""
-    request = context["request"]
-    if not hasattr(request, "roles_for_links"):
-        request.roles_for_links = roles_of(request.user)
-    return url_open_to(request.roles_for_links, to, *args) or ""
+    """Empty if the page would refuse this person."""
+    return url_open_to(roles_for_links(context["request"]), to, *args) or ""
