@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from django.core.management import get_commands, load_command_class
 from django.core.management.base import BaseCommand
-from django.urls import URLResolver, get_resolver
+
+from tests.security.routes import all_routes
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -16,14 +17,6 @@ DJANGOS = {"migrate", "createsuperuser", "changepassword"}
 
 def options_of(command):
     return {name for action in command.create_parser("", "")._actions for name in action.option_strings}
-
-
-def routes(patterns, prefix=""):
-    for pattern in patterns:
-        if isinstance(pattern, URLResolver):
-            yield from routes(pattern.url_patterns, prefix + str(pattern.pattern))
-        else:
-            yield prefix + str(pattern.pattern)
 
 
 def prose_of(page):
@@ -51,9 +44,9 @@ def test_each_command_is_listed_with_its_options(name):
 def test_each_api_route_is_listed():
     text = (ROOT / "docs/reference/api.md").read_text()
     served = {
-        re.sub(r"<str:(\w+)>", r"{\1}", re.sub(r"<int:\w+>", "{id}", route.removeprefix("api/v1/")))
-        for route in routes(get_resolver().url_patterns)
-        if route.startswith("api/v1/")
+        re.sub(r"<str:(\w+)>", r"{\1}", re.sub(r"<int:\w+>", "{id}", route.pattern.removeprefix("api/v1/")))
+        for route in all_routes()
+        if route.pattern.startswith("api/v1/")
     }
 
     assert "purges/" in served

@@ -15,13 +15,8 @@ PATIENCE = 90_000  # milliseconds, for what the worker does
 
 
 @pytest.fixture
-def jobs(any_queue):
-    return any_queue
-
-
-@pytest.fixture
-def console(jobs, tmp_path):
-    store = {"RETENTION_STORE_URL": jobs.url, "RETENTION_STORE_SCHEMA": jobs.schema}
+def console(any_queue, tmp_path):
+    store = {"RETENTION_STORE_URL": any_queue.url, "RETENTION_STORE_SCHEMA": any_queue.schema}
     with Installation(tmp_path / "console", RETENTION_BATCH_SIZE="10", **store) as installation:
         installation.manage("migrate")
         # Even with the approver's role, the operator must not get their own request through.
@@ -39,10 +34,13 @@ def signed_in(open_page, console, name, **device):
     return page
 
 
-def test_a_purge_from_request_to_audit(console, jobs, open_page):
-    jobs.add("dlq", 25, queue="mail", step=timedelta(minutes=1))
-    stay = {*jobs.add("dlq", 4, queue="billing"), *jobs.add("dlq", 2, queue="mail", age=timedelta(days=1))}
-    active = set(jobs.add("hot", 3))
+def test_a_purge_from_request_to_audit(console, any_queue, open_page):
+    any_queue.add("dlq", 25, queue="mail", step=timedelta(minutes=1))
+    stay = {
+        *any_queue.add("dlq", 4, queue="billing"),
+        *any_queue.add("dlq", 2, queue="mail", age=timedelta(days=1)),
+    }
+    active = set(any_queue.add("hot", 3))
     console.serve()
 
     operator = signed_in(open_page, console, "operator")
@@ -53,8 +51,8 @@ def test_a_purge_from_request_to_audit(console, jobs, open_page):
     expect(operator.get_by_role("button", name="Approve purge of 25 jobs")).to_be_disabled(timeout=PATIENCE)
     expect(operator.get_by_text("You made this request")).to_be_visible()
     check_page(operator)
-    stay |= set(jobs.add("dlq", 5, queue="mail"))  # they match, but came after the request
-    assert jobs.count("dlq") == 36
+    stay |= set(any_queue.add("dlq", 5, queue="mail"))  # they match, but came after the request
+    assert any_queue.count("dlq") == 36
 
     approver = signed_in(open_page, console, "approver", phone=True)
     approver.locator("#attention").get_by_role("link", name="Purge of 25 failed jobs").click()
@@ -63,7 +61,7 @@ def test_a_purge_from_request_to_audit(console, jobs, open_page):
     approver.locator("main a[href='/runs/1/']").first.click()
     approver.get_by_text("Succeeded", exact=True).first.wait_for()
     check_page(approver)
-    assert (jobs.ids("dlq"), jobs.ids("hot")) == (stay, active)
+    assert (any_queue.ids("dlq"), any_queue.ids("hot")) == (stay, active)
 
     auditor = signed_in(open_page, console, "auditor")
     auditor.get_by_role("link", name="Audit history").click()
@@ -78,9 +76,9 @@ def test_a_purge_from_request_to_audit(console, jobs, open_page):
     assert "intact" in console.manage("verify_audit").stdout
 
 
-def test_from_an_empty_installation_to_a_first_cleanup(console, jobs, open_page):
-    jobs.add("archive", 35, age=timedelta(days=200), step=timedelta(hours=1))
-    young = set(jobs.add("archive", 14, age=timedelta(days=7), step=timedelta(hours=10)))
+def test_from_an_empty_installation_to_a_first_cleanup(console, any_queue, open_page):
+    any_queue.add("archive", 35, age=timedelta(days=200), step=timedelta(hours=1))
+    young = set(any_queue.add("archive", 14, age=timedelta(days=7), step=timedelta(hours=10)))
     console.serve()
     page = signed_in(open_page, console, "operator")
 
@@ -94,13 +92,13 @@ def test_from_an_empty_installation_to_a_first_cleanup(console, jobs, open_page)
 
     page.get_by_role("link", name=re.compile("Preview ?: Archive")).click()
     check_page(page)
-    assert jobs.count("archive") == 49
+    assert any_queue.count("archive") == 49
     page.get_by_role("button", name=re.compile("^(Create|Save) ")).click()
     page.get_by_role("link", name="Run now").click()
     page.get_by_role("button", name=re.compile("35")).click()
     page.get_by_text("Succeeded", exact=True).first.wait_for()
 
-    assert jobs.ids("archive") == young
+    assert any_queue.ids("archive") == young
     page.get_by_role("link", name="Overview").click()
     expect(page.get_by_role("heading", name="Overview")).to_be_visible()
     expect(page.locator("#first-steps")).to_have_count(0)
