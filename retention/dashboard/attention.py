@@ -17,6 +17,7 @@ from approvals.inbox import waiting_for
 from approvals.kinds import kind_of
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
+from retention.alerts.kinds import standing_alerts
 from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
 from retention.dashboard.standing import Standing
@@ -43,6 +44,7 @@ class Item:
 
 def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
     return [
+        *_alerts(),
         *_audit(actor),
         *_requests(actor),
         *_worker(),
@@ -52,6 +54,11 @@ def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
         *_behind(standings),
         *_unbounded(standings),
     ]
+
+
+def _alerts() -> Iterator[Item]:
+    for alert, kind, wording in standing_alerts():
+        yield Item("warning", "failure" if kind.stops_work else "warning", *wording, alert.since)
 
 
 def _audit(actor: Actor) -> Iterator[Item]:

@@ -10,6 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from approvals.models import Request, State
+from retention.alerts.kinds import KINDS
+from retention.alerts.models import Alert
 from retention.dashboard.models import PolicyFigure
 from retention.notifications.models import Delivery
 from retention.policies.models import Policy
@@ -28,6 +30,7 @@ class ConsoleCollector(Collector):
         yield from _requests()
         yield from _runs()
         yield from _worker()
+        yield _alerts()
 
 
 def _gauge(name: str, text: str, labels: list[str], samples: Mapping[Any, Value]) -> GaugeMetricFamily:
@@ -111,3 +114,8 @@ def _worker() -> Iterator[GaugeMetricFamily]:
     none = {(state,): 0 for state in Delivery.State.values}
     deliveries = none | _counts(Delivery.objects.all(), "state")
     yield _gauge("notifications", "Deliveries in the outbox, by state.", ["state"], deliveries)
+
+
+def _alerts() -> GaugeMetricFamily:
+    counts = {(kind,): 0 for kind in KINDS} | _counts(Alert.objects.all(), "kind")
+    return _gauge("alerts", "Problems that the overview names now, by kind.", ["kind"], counts)

@@ -33,6 +33,8 @@ class Policy(models.Model):
     export = models.BooleanField(default=False)  # archive only; the safeguards decide for the DLQ
     # A DLQ policy's authority: the request that last created, enabled or shortened it.
     approval = models.ForeignKey(Request, models.PROTECT, null=True, related_name="+")
+    # For the archive: what its exports would lack, as the operator who last saved it was told.
+    accepted_losses = models.JSONField(default=list)
     next_run_at = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -153,6 +155,8 @@ class StorePin(models.Model):
     """One row: the job store that this console may change."""
 
     identity = models.JSONField()
+    # Identities that the shell has said were this same store, before it moved.
+    moved_from = models.JSONField(default=list)
     pinned_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

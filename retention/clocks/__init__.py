@@ -1,0 +1,1 @@
+"""The time that the host and the job store agree on."""
