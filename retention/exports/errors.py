@@ -11,3 +11,7 @@ class DamagedExport(ExportError):
     """A file is missing, or is not the one that was written. Nothing is ever restored from it."""
 
     code = "export_damaged"
+
+
+class StorageUnavailable(ExportError):
+    """The storage is not mounted, not ours, or not answering. It says nothing of any file: wait, and try again."""
