@@ -48,5 +48,9 @@ class TableBusy(StoreError):
         self.holder = holder  # names the session, where the engine tells
 
 
+class RowsReferenced(StoreError):
+    """A foreign key refused a delete, which was rolled back."""
+
+
 class Mismatch(StoreError):
     """A delete would not have removed exactly the intended rows, and was rolled back."""

@@ -14,6 +14,7 @@ from typing import Literal, Protocol
 
 from retention.store.filters import Selection
 from retention.store.rows import (
+    Additions,
     Finding,
     Group,
     JobDetail,
@@ -21,6 +22,7 @@ from retention.store.rows import (
     Position,
     Pressure,
     Range,
+    RangeSurvey,
     Row,
     StoreIdentity,
     Survey,
@@ -41,7 +43,7 @@ class TableWriter(Protocol):
 
     Each write is one short transaction: check that the lock is still ours (else LockLost), change the
     rows, and last adjust the queue's counters, never below zero. A row lock is waited for only briefly
-    (RowsLocked).
+    (RowsLocked). A foreign key may refuse a delete (RowsReferenced).
     """
 
     def delete_range(self, selection: Selection, span: Range) -> None:
@@ -52,6 +54,9 @@ class TableWriter(Protocol):
 
     def locked_keys(self, rows: Sequence[Row]) -> set[str]:
         """Which of these rows another transaction has locked now. Does not wait."""
+
+    def referenced_keys(self, rows: Sequence[Row]) -> set[str]:
+        """Which of these rows a foreign key protects, as far as the login may read the referring tables."""
 
     def restore(self, rows: Sequence[WholeRow]) -> None:
         """Insert these rows exactly, raising the counters. Mismatch if any Id is in any job table."""
@@ -66,7 +71,11 @@ class JobStore(Protocol):
     def check(self) -> list[Finding]:
         """Version, tables, indexes, isolation level, clock and permissions. Changes nothing."""
 
-    def pressure(self) -> Pressure: ...
+    def additions(self, table: Table) -> Additions:
+        """From the catalog alone. A table is named "schema.table", or on SQLite by itself."""
+
+    def pressure(self, *, lag: bool = True, log: bool = True) -> Pressure:
+        """A signal that is not asked for is not read."""
 
     def queues(self) -> list[str]:
         """The queues that the counters know, sorted. Quick at any table size."""
@@ -111,13 +120,13 @@ class JobStore(Protocol):
         """One job, fetching at most `max_characters` of each sensitive column (0 fetches only lengths)."""
 
     def locate(self, keys: Sequence[str]) -> dict[str, Place]:
-        """Which job table holds each Id, from one snapshot, by the Id as given. Absent ones are left out."""
+        """Which job table holds each Id, in committed data, by the Id as given. Absent ones are left out."""
 
     def survey(self, table: Table, rows: Sequence[Row]) -> Survey:
-        """What became of these rows, from one snapshot."""
+        """What became of these rows, in committed data."""
 
-    def ends_gone(self, table: Table, span: Range) -> bool:
-        """Whether both end rows of the span are gone, from one snapshot."""
+    def survey_range(self, selection: Selection, span: Range) -> RangeSurvey:
+        """What became of this range, in committed data."""
 
     def lock(self, table: Table, *, lease_seconds: int) -> AbstractContextManager[TableWriter]:
         """Take the table's lock on this connection, or raise TableBusy at once.

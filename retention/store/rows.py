@@ -77,10 +77,25 @@ class JobDetail:
 
 
 class Survey(NamedTuple):
-    """What became of some listed rows, from one snapshot."""
+    """What became of some listed rows, by their keys as given. A row in neither set has changed or moved."""
 
-    unchanged: int  # still there at their version
-    gone: int  # in none of the job tables
+    unchanged: set[str]  # still there at their version
+    gone: set[str]  # in none of the job tables
+
+
+class RangeSurvey(NamedTuple):
+    """What became of a range."""
+
+    ends_present: int  # 0 to 2; the row of a one-row range is both its ends
+    rows: int  # the selected rows that lie in it now, counted no further than its size and one more
+
+
+class Additions(NamedTuple):
+    """What a team has added to one of the queue's tables. Each part is sorted."""
+
+    columns: tuple[str, ...] = ()  # stored, and unknown to us, so an export loses them
+    cascades: tuple[str, ...] = ()  # tables whose rows a delete here deletes or alters
+    references: tuple[str, ...] = ()  # tables whose foreign key refuses a delete here
 
 
 class TableSize(NamedTuple):
@@ -89,7 +104,7 @@ class TableSize(NamedTuple):
 
 
 class Pressure(NamedTuple):
-    """How hard the queue is working. None is a signal that cannot be read."""
+    """How hard the queue is working. None is a signal that cannot be read, or was not asked for."""
 
     queue_lag_seconds: float | None  # how late the oldest due job is; 0 when none is due
     log_used_percent: float | None

@@ -23,6 +23,10 @@ def _now():
 
 
 class Queue(QueueDatabase):
+    def __init__(self, url, schema="chokaq"):
+        super().__init__(url, schema)
+        self._referring = []
+
     def create(self):
         if self.dialect == "sqlite":
             self.execute("PRAGMA journal_mode = WAL")
@@ -32,13 +36,28 @@ class Queue(QueueDatabase):
         return self
 
     def drop_tables(self):
-        for table in [*COLUMNS, "Queues"]:
+        for table in [*reversed(self._referring), *COLUMNS, "Queues"]:
             self.execute(f"DROP TABLE IF EXISTS {self.name(table)}")
 
     def drop_index(self, table, suffix):
         index = f"IX_{self.schema}_{NAMES[table]}_{suffix}"
         target = f'"{index}" ON {self.name(table)}' if self.dialect == "tsql" else self.name(index)
         self.execute(f"DROP INDEX {target}")
+
+    def add_column(self, table, name="Tenant"):
+        """A column of the team's own."""
+        self.execute(f'ALTER TABLE {self.name(table)} ADD "{name}" varchar(50) NULL')
+
+    def refer_to(self, table, ids=(), *, on_delete="NO ACTION", name="Notes"):
+        """A table of the team's own, with a row for each id. Returns the name that the product gives it."""
+        self.execute(
+            f'CREATE TABLE {self.name(name)} ("Id" varchar(50) NOT NULL PRIMARY KEY, "JobId" varchar(50) NULL'
+            f' REFERENCES {self.name(table)} ("Id") ON DELETE {on_delete})'
+        )
+        self._referring.append(name)
+        for id in ids:
+            self.execute(f"INSERT INTO {self.name(name)} VALUES (?, ?)", id, id)
+        return name if self.dialect == "sqlite" else f"{self.schema}.{name}"
 
     def name(self, table):
         """A table's name in this dialect's SQL, from "dlq" or from "StatsSummary"."""

@@ -4,6 +4,7 @@ from django.utils.translation import gettext as _
 
 from retention.store.rows import Finding, Level, TableSize
 from retention.store.sql.catalog import Catalog
+from retention.store.sql.link import NAME, Parameters
 
 # The first that can end an idle session, which is how a silent worker loses the table's lock.
 OLDEST_VERSION = 14
@@ -31,6 +32,31 @@ class PostgresCatalog(Catalog):
         return self.link.run(
             "SELECT t.relname, a.attname FROM pg_class AS t JOIN pg_attribute AS a ON a.attrelid = t.oid"
             f" WHERE {self._in_schema} AND t.relkind IN ('r', 'p') AND a.attnum > 0 AND NOT a.attisdropped"
+        )
+
+    def stored_columns(self, table: str) -> list[str]:
+        found = self.link.run(
+            f"SELECT a.attname FROM pg_attribute AS a WHERE a.attrelid = (SELECT t.oid {self._of(table)})"
+            " AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''"
+        )
+        return [name for (name,) in found]
+
+    def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
+        # By name, since a cast to regclass needs a right on the table's schema.
+        named = """concat('"', replace(tn.nspname, '"', '""'), '"."', replace(t.relname, '"', '""'), '"')"""
+        parameters = Parameters(self.link)
+        return self.link.run(
+            "SELECT f.oid, rn.nspname, r.relname,"
+            " CASE WHEN f.confdeltype = 'c' THEN 'delete' WHEN f.confdeltype IN ('n', 'd') THEN 'alter'"
+            " ELSE 'refuse' END, own.attname, target.attname FROM pg_constraint AS f"
+            " JOIN pg_class AS t ON t.oid = f.confrelid JOIN pg_namespace AS tn ON tn.oid = t.relnamespace"
+            " JOIN pg_class AS r ON r.oid = f.conrelid JOIN pg_namespace AS rn ON rn.oid = r.relnamespace"
+            " CROSS JOIN unnest(f.conkey, f.confkey) AS k (own, target)"
+            " JOIN pg_attribute AS own ON own.attrelid = r.oid AND own.attnum = k.own"
+            " JOIN pg_attribute AS target ON target.attrelid = t.oid AND target.attnum = k.target"
+            f" WHERE f.contype = 'f' AND f.conparentid = 0 AND {named} = {parameters.bind(table, NAME)}"
+            " ORDER BY k.own",
+            parameters,
         )
 
     def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:

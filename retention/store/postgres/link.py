@@ -132,6 +132,8 @@ class PostgresLink(Link):
                 return failures.missing()
             case "22012" | "23505":  # the writer's way to undo a statement, and a duplicate key
                 return Mismatch()
+            case "23503" | "23001":
+                return failures.constrained()
         if state.startswith(("53", "58")):
             return failures.overloaded(state)
         return failures.refused(state or type(error).__name__)

@@ -2,10 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from enum import Enum
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from retention.store.rows import Finding, TableSize
-from retention.store.sql.link import Link
+from retention.store.sql.link import Link, quote
+
+
+class OnDelete(Enum):
+    REFUSE = "refuse"
+    DELETE = "delete"
+    ALTER = "alter"  # SET NULL or SET DEFAULT
+
+
+class ForeignKey(NamedTuple):
+    name: str  # of the referring table, for people
+    table: str  # the same in SQL
+    on_delete: OnDelete
+    columns: tuple[tuple[str, str], ...]  # each of its own, with the one that it refers to
 
 
 class Catalog(ABC):
@@ -26,6 +41,22 @@ class Catalog(ABC):
             indexes.setdefault((table.lower(), index), []).append((column or "").lower())
         return [(table, tuple(columns)) for (table, _), columns in indexes.items()]
 
+    def foreign_keys_to(self, table: str) -> list[ForeignKey]:
+        """Those that are enforced. The table is named as in SQL."""
+        keys: dict[tuple[Any, ...], list[tuple[str, str]]] = {}
+        for *key, own, target in self.foreign_key_columns(table):
+            keys.setdefault(tuple(key), []).append((own, target))
+        found = []
+        for (_number, schema, name, action), columns in keys.items():
+            parts = [schema, name] if schema else [name]
+            in_sql = ".".join(map(quote, parts))
+            found.append(ForeignKey(".".join(parts), in_sql, OnDelete(action), tuple(columns)))
+        return found
+
+    def hides_foreign_keys(self, table: str) -> bool:
+        """Whether a foreign key points at this table, and the login may be unable to see it."""
+        return False
+
     def log_used_percent(self) -> float | None:
         return None
 
@@ -36,6 +67,14 @@ class Catalog(ABC):
     @abstractmethod
     def columns(self) -> list[tuple[str, str]]:
         """Table and column, of every table in the schema that the login can see."""
+
+    @abstractmethod
+    def stored_columns(self, table: str) -> list[str]:
+        """Less those whose values the engine works out by itself."""
+
+    @abstractmethod
+    def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
+        """A key's number, its schema and table, an OnDelete's value, a column and the one it refers to."""
 
     @abstractmethod
     def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:

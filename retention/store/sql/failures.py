@@ -12,6 +12,10 @@ from retention.store.errors import (
 )
 
 
+class Constrained(StoreError):
+    """A constraint refused a write. The writer knows whether that was a delete."""
+
+
 def unreachable(cause: str, password: str = "") -> StoreUnavailable:
     """Before the first statement a driver has seen no row, so its own words are safe, less the password."""
     line = (cause.replace(password, "***") if password else cause).strip().partition("\n")[0]
@@ -48,6 +52,12 @@ def missing() -> StoreMisshapen:
             "The job store lacks one of the queue's tables or columns."
             " Check RETENTION_STORE_URL and RETENTION_STORE_SCHEMA, then run check_store."
         )
+    )
+
+
+def constrained() -> Constrained:
+    return Constrained(
+        _("A constraint that was added to the queue's tables refused the change, so nothing was changed.")
     )
 
 

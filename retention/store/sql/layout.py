@@ -99,9 +99,11 @@ class Layout:
             parameters, [*columns, *(c for c, _ in more)], [*values, *(v for _, v in more)]
         )
 
-    def listed_versions(self, parameters: Parameters, rows: Sequence[Row]) -> str:
+    def listed_versions(
+        self, parameters: Parameters, rows: Sequence[Row], *more: tuple[Column, Sequence[Any]]
+    ) -> str:
         keys, times, _, _, _, digests, _ = zip(*rows, strict=True)
-        return self.listed(parameters, keys, (MOMENT, times), (DIGEST, digests))
+        return self.listed(parameters, keys, (MOMENT, times), (DIGEST, digests), *more)
 
     @property
     def same_key(self) -> str:

@@ -17,10 +17,16 @@ DEFAULT_TIME_LIMIT_SECONDS = 300
 # Always seven decimals: cast to a coarser column's own type, a cutoff would be rounded.
 MOMENT = Column("At", Kind.TIME, 7)
 DOCUMENT = Column("Document", Kind.NVARCHAR)
+NAME = Column("Name", Kind.NVARCHAR, 517)  # a schema and a table, quoted
 
 
 def _is_text(name: str) -> bool:
     return "\0" not in name and (name.isascii() or name.encode(errors="ignore").decode() == name)
+
+
+def quote(name: str) -> str:
+    """A name that came from the catalog, which may hold any character."""
+    return '"' + name.replace('"', '""') + '"'
 
 
 class Parameters:
@@ -49,7 +55,8 @@ class Link(ABC):
     indexes_include = True  # whether an index can carry columns outside its key
     # Whether to find listed rows through the age index, where a batch lies together and random keys do not.
     finds_rows_by_age = False
-    snapshot_hint = ""  # makes a statement that reads several tables see them at one moment
+    reads_versions = True  # whether a statement sees every table as of one moment, and waits for no row
+    seek_hint = ""  # keeps a look-up by key from scanning, and so from waiting for rows that are none of ours
 
     def __init__(self, schema: str, time_limit: float | None) -> None:
         self.schema = schema

@@ -1,10 +1,10 @@
 """Reads of rows by their keys."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from retention.store.filters import fold
-from retention.store.rows import Excerpt, JobDetail, Place, Range, Row, Survey, WholeRow
+from retention.store.rows import Excerpt, JobDetail, Place, Row, Survey, WholeRow
 from retention.store.sql.layout import Layout, of_t, spellings
 from retention.store.sql.link import MOMENT, Link, Parameters
 from retention.store.stamps import Stamp
@@ -13,34 +13,53 @@ from retention.store.tables import JOB_COLUMNS, Column, Kind, Table
 JOB_TABLES = {Place.HOT: "JobsHot", Place.ARCHIVE: Table.ARCHIVE.spec.name, Place.DLQ: Table.DLQ.spec.name}
 SENSITIVE = ("Payload", "Tags", "ErrorDetails")
 
+# A look misses a job only if the job moves during it. To miss them all it must move during each.
+LOOKS_WITHOUT_SNAPSHOT = 3
+
+T = TypeVar("T")
+
 _ID = JOB_COLUMNS[0]
+_NUMBER = Column("Number", Kind.INT)
 _ROW_WIDTH = len(Row._fields)
 
 
-def holding(link: Link, hint: str = "") -> dict[Place, str]:
+def holding(link: Link) -> dict[Place, str]:
     """For each job table, the condition that it holds the Id of k. Of JobsHot we may read little else."""
     return {
-        place: f'EXISTS (SELECT j."Id" FROM {link.table(name)} AS j{hint} WHERE j."Id" = k."Id")'
+        place: f'EXISTS (SELECT j."Id" FROM {link.table(name)} AS j{link.seek_hint} WHERE j."Id" = k."Id")'
         for place, name in JOB_TABLES.items()
     }
 
 
-def locate(link: Link, keys: Sequence[str]) -> dict[str, Place]:
-    keys = link.holdable(_ID, keys)
-    tries = [
-        (number, one)
-        for number, key in enumerate(keys)
-        for one in ([key] if link.folds_names else spellings(key))
+def _search(link: Link, wanted: Sequence[T], look: Callable[[Sequence[T]], dict[T, str]]) -> dict[T, str]:
+    """What `look` finds, asking again for the rest where a job can move while the statement runs."""
+    found: dict[T, str] = {}
+    for _look in range(1 if link.reads_versions else LOOKS_WITHOUT_SNAPSHOT):
+        if rest := [one for one in wanted if one not in found]:
+            found |= look(rest)
+    return found
+
+
+def _first_true(link: Link, parameters: Parameters, given: str, cases: dict[Any, str]) -> list[Any]:
+    """The number of each row of k for which a case holds, with the name of the first that does."""
+    tests = " ".join(f"WHEN {condition} THEN '{name}'" for name, condition in cases.items())
+    return [
+        row for row in link.run(f'SELECT k."Number", CASE {tests} END FROM {given}', parameters) if row[1]
     ]
-    if not tries:
-        return {}
-    parameters = Parameters(link)
-    given = link.records(parameters, [Column("Number", Kind.INT), _ID], list(zip(*tries, strict=True)))
-    cases = " ".join(
-        f"WHEN {held} THEN '{place}'" for place, held in holding(link, link.snapshot_hint).items()
-    )
-    found = link.run(f'SELECT k."Number", CASE {cases} END FROM {given}', parameters)
-    return {keys[number]: Place(place) for number, place in found if place}
+
+
+def locate(link: Link, keys: Sequence[str]) -> dict[str, Place]:
+    def look(wanted: Sequence[str]) -> dict[str, str]:
+        tries = [
+            (number, one)
+            for number, key in enumerate(wanted)
+            for one in ([key] if link.folds_names else spellings(key))
+        ]
+        parameters = Parameters(link)
+        given = link.records(parameters, [_NUMBER, _ID], list(zip(*tries, strict=True)))
+        return {wanted[n]: place for n, place in _first_true(link, parameters, given, holding(link))}
+
+    return {key: Place(place) for key, place in _search(link, link.holdable(_ID, keys), look).items()}
 
 
 class KeyReads:
@@ -85,28 +104,21 @@ class KeyReads:
         return locate(self.link, keys)
 
     def survey(self, table: Table, rows: Sequence[Row]) -> Survey:
-        if not rows:
-            return Survey(0, 0)
-        layout, parameters, hint = Layout(self.link, table), Parameters(self.link), self.link.snapshot_hint
-        given = layout.listed_versions(parameters, rows)
-        here = f"EXISTS (SELECT 1 FROM {layout.name} AS t{hint} WHERE"
-        places = holding(self.link, hint).values() if layout.is_job_table else [f"{here} {layout.same_key})"]
-        nowhere = " AND ".join(f"NOT {place}" for place in places)
-        sql = (
-            f"SELECT (SELECT COUNT(*) FROM {given} WHERE {here} {layout.same_version})),"
-            f" (SELECT COUNT(*) FROM {given} WHERE {nowhere})"
-        )
-        return Survey(*self.link.run(sql, parameters)[0])
+        layout, link = Layout(self.link, table), self.link
+        here = f"EXISTS (SELECT 1 FROM {layout.name} AS t{link.seek_hint} WHERE"
+        places = holding(link) if layout.is_job_table else {"changed": f"{here} {layout.same_key})"}
+        cases = {"unchanged": f"{here} {layout.same_version})", **places}
 
-    def ends_gone(self, table: Table, span: Range) -> bool:
-        layout, parameters = Layout(self.link, table), Parameters(self.link)
-        times, keys = zip(span.first, span.last, strict=True)
-        given = layout.listed(parameters, keys, (MOMENT, times))
-        sql = (
-            f"SELECT COUNT(*) FROM {given} WHERE EXISTS (SELECT 1 FROM {layout.name} AS t"
-            f'{self.link.snapshot_hint} WHERE {layout.same_key} AND {layout.age} = k."At")'
+        def look(wanted: Sequence[Row]) -> dict[Row, str]:
+            parameters = Parameters(link)
+            given = layout.listed_versions(parameters, wanted, (_NUMBER, list(range(len(wanted)))))
+            return {wanted[n]: fate for n, fate in _first_true(link, parameters, given, cases)}
+
+        found = _search(link, rows, look)
+        return Survey(
+            unchanged={row.key for row, fate in found.items() if fate == "unchanged"},
+            gone={row.key for row in rows if row not in found},
         )
-        return self.link.run(sql, parameters)[0][0] == 0
 
     def _fetch(
         self,

@@ -5,7 +5,7 @@ from itertools import starmap
 
 from retention.store.filters import Selection, fold
 from retention.store.interface import Dimension
-from retention.store.rows import Group, Position, Range, Row
+from retention.store.rows import Group, Position, Range, RangeSurvey, Row
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.layout import Layout, of_t, spellings
 from retention.store.sql.link import MOMENT, Link, Parameters
@@ -105,6 +105,23 @@ class SelectionReads:
             parameters,
         )
         return Range(Position(*ends[0][:2]), Position(*ends[-1][:2]), ends[-1][2]) if ends else None
+
+    def survey_range(self, selection: Selection, span: Range) -> RangeSurvey:
+        link = self.link
+        layout, parameters = Layout(link, selection.table), Parameters(link)
+        inside = (
+            f"SELECT {layout.age} FROM {layout.name} AS t"
+            f" WHERE {where(layout, parameters, selection)} AND {layout.within(parameters, span)}"
+            f" ORDER BY {layout.order()} {link.limit(span.size + 1)}"
+        )
+        times, keys = zip(span.first, span.last, strict=True)
+        ends = (
+            f"SELECT COUNT(*) FROM {layout.listed(parameters, keys, (MOMENT, times))}"
+            f" WHERE EXISTS (SELECT 1 FROM {layout.name} AS t{link.seek_hint}"
+            f' WHERE {layout.same_key} AND {layout.age} = k."At")'
+        )
+        sql = f"SELECT ({ends}), (SELECT COUNT(*) FROM ({inside}) AS inside)"
+        return RangeSurvey(*link.run(sql, parameters)[0])
 
     def _page(
         self,

@@ -9,8 +9,9 @@ from django.utils.translation import gettext as _
 from retention.store.errors import StoreError, StoreMisshapen, StoreReadOnly
 from retention.store.filters import Selection, fold
 from retention.store.interface import TableWriter
-from retention.store.rows import Finding, Pressure, StoreIdentity, TableSize
+from retention.store.rows import Additions, Finding, Pressure, StoreIdentity, TableSize
 from retention.store.sql import checks
+from retention.store.sql.additions import additions
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.link import Link, Parameters
 from retention.store.sql.lookups import KeyReads
@@ -40,8 +41,11 @@ class SqlStore(SelectionReads, KeyReads, VersionReads):
     def check(self) -> list[Finding]:
         return checks.check(self.catalog, self.now)
 
-    def pressure(self) -> Pressure:
-        return Pressure(self._queue_lag(), self.catalog.log_used_percent())
+    def additions(self, table: Table) -> Additions:
+        return additions(self.catalog, table)
+
+    def pressure(self, *, lag: bool = True, log: bool = True) -> Pressure:
+        return Pressure(self._queue_lag() if lag else None, self.catalog.log_used_percent() if log else None)
 
     def queues(self) -> list[str]:
         name = self.link.text('s."Queue"')
@@ -58,7 +62,7 @@ class SqlStore(SelectionReads, KeyReads, VersionReads):
 
     @contextmanager
     def lock(self, table: Table, *, lease_seconds: int) -> Iterator[TableWriter]:
-        writer = self._writer(self.link, table)
+        writer = self._writer(self.catalog, table)
         writer.acquire(lease_seconds)
         try:
             yield writer

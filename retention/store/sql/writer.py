@@ -1,25 +1,37 @@
 """What the dialects' TableWriters have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from django.utils.translation import gettext as _
 
-from retention.store.errors import LockLost, Mismatch, TableBusy
+from retention.store.errors import (
+    LockLost,
+    Mismatch,
+    RowsLocked,
+    RowsReferenced,
+    StoreMisshapen,
+    StoreReadOnly,
+    TableBusy,
+)
 from retention.store.filters import Selection
 from retention.store.interface import MAX_BATCH_SIZE
 from retention.store.rows import Range, Row, WholeRow
+from retention.store.sql.additions import additions, chains, refers
+from retention.store.sql.catalog import Catalog, OnDelete
+from retention.store.sql.failures import Constrained
 from retention.store.sql.layout import Layout
-from retention.store.sql.link import Link, Parameters
+from retention.store.sql.link import Parameters
 from retention.store.sql.predicates import where
 from retention.store.tables import Table
 
 
 class Writer(ABC):
-    def __init__(self, link: Link, table: Table) -> None:
-        self.link, self.table = link, table
-        self.layout = Layout(link, table)
-        self.counters = link.table("StatsSummary")
+    def __init__(self, catalog: Catalog, table: Table) -> None:
+        self.link, self.catalog, self.table = catalog.link, catalog, table
+        self.layout = Layout(self.link, table)
+        self.counters = self.link.table("StatsSummary")
         self._held = False
 
     def acquire(self, lease_seconds: int) -> None:
@@ -37,15 +49,31 @@ class Writer(ABC):
 
     def delete_range(self, selection: Selection, span: Range) -> None:
         parameters, condition = self._begin(selection, span.size)
-        self._delete_range(parameters, f"{condition} AND {self.layout.within(parameters, span)}", span.size)
+        condition += f" AND {self.layout.within(parameters, span)}"
+        with self._naming_references():
+            self._delete_range(parameters, condition, span.size)
 
     def delete_rows(self, selection: Selection, rows: Sequence[Row]) -> None:
         if rows:
             parameters, condition = self._begin(selection, len(rows))
-            self._delete_rows(parameters, condition, rows)
+            with self._naming_references():
+                self._delete_rows(parameters, condition, rows)
 
     def locked_keys(self, rows: Sequence[Row]) -> set[str]:
         return self._locked_keys([row.key for row in rows]) if rows else set()
+
+    def referenced_keys(self, rows: Sequence[Row]) -> set[str]:
+        layout, link = self.layout, self.link
+        found: set[str] = set()
+        for chain in chains(self.catalog, self.table) if rows else ():
+            if chain[-1].on_delete is OnDelete.REFUSE:
+                parameters = Parameters(link)
+                source = link.by_key(layout.spec.name, layout.listed(parameters, [row.key for row in rows]))
+                sql = f"SELECT {layout.key} FROM {source} ON {layout.same_key} WHERE {refers(chain)}"
+                # The referring table is not ours, and we may be unable to read it.
+                with suppress(StoreReadOnly, StoreMisshapen, RowsLocked):
+                    found.update(key for (key,) in link.run(sql, parameters))
+        return found
 
     def restore(self, rows: Sequence[WholeRow]) -> None:
         if not self.layout.is_job_table:
@@ -76,6 +104,18 @@ class Writer(ABC):
     def whole_rows(self, parameters: Parameters, rows: Sequence[WholeRow]) -> str:
         columns = self.table.spec.columns
         return self.link.records(parameters, columns, [[row.values[c.name] for row in rows] for c in columns])
+
+    @contextmanager
+    def _naming_references(self) -> Iterator[None]:
+        try:
+            yield
+        except Constrained:
+            added = additions(self.catalog, self.table)
+            if not (tables := added.references or added.cascades):
+                raise
+            problem = _("A foreign key of %(others)s refers to rows of %(table)s, so none was deleted.")
+            names = {"others": ", ".join(tables), "table": self.table.spec.name}
+            raise RowsReferenced(problem % names) from None
 
     def _begin(self, selection: Selection, size: int) -> tuple[Parameters, str]:
         if selection.table != self.table:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 
 from retention.store.rows import Finding, Level, TableSize
 from retention.store.sql.catalog import Catalog
+from retention.store.sql.link import NAME, Parameters
 from retention.store.sqlite.link import SqliteLink
 
 # The first with DELETE ... RETURNING.
@@ -26,6 +27,22 @@ class SqliteCatalog(Catalog):
         return self.link.run(
             "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
             " WHERE t.type = 'table'"
+        )
+
+    def stored_columns(self, table: str) -> list[str]:
+        # This list leaves out generated columns.
+        return [name for (name,) in self.link.run(f"SELECT c.name FROM pragma_table_info('{table}') AS c")]
+
+    def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
+        parameters = Parameters(self.link)
+        return self.link.run(
+            "SELECT f.id, '', r.name, CASE WHEN f.on_delete = 'CASCADE' THEN 'delete'"
+            """ WHEN f.on_delete LIKE 'SET %' THEN 'alter' ELSE 'refuse' END, f."from", COALESCE(f."to","""
+            ' (SELECT c.name FROM pragma_table_info(f."table") AS c WHERE c.pk = f.seq + 1))'
+            " FROM sqlite_master AS r, pragma_foreign_key_list(r.name) AS f WHERE r.type = 'table'"
+            f""" AND '"' || replace(f."table", '"', '""') || '"' = {parameters.bind(table, NAME)}"""
+            " COLLATE NOCASE ORDER BY f.seq",
+            parameters,
         )
 
     def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:

@@ -52,6 +52,7 @@ class SqliteLink(Link):
         self._connection.create_function("fold", 1, fold, deterministic=True)
         self._connection.create_function("digest", -1, _digest, deterministic=True)
         self._connection.set_progress_handler(lambda: time.monotonic() > self._deadline, _STEPS_PER_CHECK)
+        self.run("PRAGMA foreign_keys = ON")
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         with self.explained():
@@ -129,6 +130,8 @@ class SqliteLink(Link):
                 return failures.locked()
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
                 return failures.forbidden()
+            case sqlite3.SQLITE_CONSTRAINT if str(error).startswith("FOREIGN KEY"):
+                return failures.constrained()
             case sqlite3.SQLITE_NOTADB:
                 problem = _("%(path)s is not a SQLite database. Check RETENTION_STORE_URL.")
                 return StoreMisshapen(problem % {"path": self.path})

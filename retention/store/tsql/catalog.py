@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from retention.store.errors import StoreError, StoreUnavailable
 from retention.store.rows import Finding, Level, TableSize
 from retention.store.sql.catalog import Catalog
+from retention.store.sql.link import NAME, Parameters
 from retention.store.tsql.link import TsqlLink
 
 # SQL Server 2016's, the first with OPENJSON and with HASHBYTES of more than 8,000 bytes.
@@ -35,6 +36,34 @@ class TsqlCatalog(Catalog):
             f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}')"
         )
 
+    def stored_columns(self, table: str) -> list[str]:
+        found = self.link.run(
+            f"SELECT c.name FROM sys.columns AS c WHERE c.object_id = {self._id(table)}"
+            " AND c.is_computed = 0 AND TYPE_NAME(c.system_type_id) NOT IN ('timestamp', 'rowversion')"
+        )
+        return [name for (name,) in found]
+
+    def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
+        parameters = Parameters(self.link)
+        return self.link.run(
+            "SELECT f.object_id, SCHEMA_NAME(f.schema_id), OBJECT_NAME(f.parent_object_id),"
+            " CASE f.delete_referential_action WHEN 0 THEN 'refuse' WHEN 1 THEN 'delete' ELSE 'alter' END,"
+            " COL_NAME(k.parent_object_id, k.parent_column_id),"
+            " COL_NAME(k.referenced_object_id, k.referenced_column_id) FROM sys.foreign_keys AS f"
+            " JOIN sys.foreign_key_columns AS k ON k.constraint_object_id = f.object_id"
+            f" WHERE f.referenced_object_id = OBJECT_ID({parameters.bind(table, NAME)}) AND f.is_disabled = 0"
+            " ORDER BY k.constraint_column_id",
+            parameters,
+        )
+
+    def hides_foreign_keys(self, table: str) -> bool:
+        # The catalog shows a key only to a login with some right on the referring table.
+        # That there is one is a property of our own table.
+        return self.link.run(
+            f"SELECT OBJECTPROPERTY({self._id(table)}, 'TableHasForeignRef'),"
+            " HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION')"
+        ) == [(1, 0)]
+
     def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
         asked = f"'[{self.link.schema}].[{table}]', 'OBJECT', '{action}'"
         tests = [f"HAS_PERMS_BY_NAME({asked}, '{column}', 'COLUMN')" for column in columns]
@@ -43,7 +72,7 @@ class TsqlCatalog(Catalog):
 
     def statistics(self, table: str) -> TableSize | None:
         # Catalog views, because sys.dm_db_partition_stats needs a permission of its own.
-        ours = f"p.object_id = OBJECT_ID('[{self.link.schema}].[{table}]')"
+        ours = f"p.object_id = {self._id(table)}"
         found = self._if_allowed(
             f"SELECT (SELECT SUM(p.[rows]) FROM sys.partitions AS p WHERE {ours} AND p.index_id IN (0, 1)),"
             " (SELECT SUM(u.used_pages) FROM sys.partitions AS p"
@@ -116,6 +145,9 @@ class TsqlCatalog(Catalog):
         problem = _("The transaction log's use cannot be read, so a run cannot wait for a full log.")
         fix = _("Grant the login VIEW SERVER STATE, or on Azure SQL Database VIEW DATABASE STATE.")
         return [Finding("permissions", Level.WARNING, problem, fix)]
+
+    def _id(self, table: str) -> str:
+        return f"OBJECT_ID('[{self.link.schema}].[{table}]')"
 
     def _is_read_only(self) -> bool:
         asked = "SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128))"

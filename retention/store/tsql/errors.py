@@ -9,6 +9,7 @@ from retention.store.sql import failures
 LOCK_LOST, MISMATCH = 51_001, 51_002
 
 _DUPLICATE_KEY = {2601, 2627}
+_CONSTRAINT = 547  # a foreign key or a check
 _LOCKED = {1205, 1222}  # a deadlock, a lock timeout
 _FORBIDDEN = {229, 230, 262, 297, 300, 371, 916, 2760, 3906, 15247}
 _MISSING = {207, 208}
@@ -35,6 +36,8 @@ def by_number(number: int) -> StoreError:
         return LockLost()
     if number == MISMATCH or number in _DUPLICATE_KEY:
         return Mismatch()
+    if number == _CONSTRAINT:
+        return failures.constrained()
     if number in _LOCKED:
         return failures.locked()
     if number in _FORBIDDEN:

@@ -72,6 +72,7 @@ class TsqlLink(Link):
     clock = "SYSUTCDATETIME()"
     names_table = "#retention_names"
     indexes_end_with_key = True
+    seek_hint = " WITH (FORCESEEK)"
 
     def __init__(self, database: Mapping[str, Any], schema: str, time_limit: float | None) -> None:
         super().__init__(schema, time_limit)
@@ -84,9 +85,6 @@ class TsqlLink(Link):
             self.close()
             raise
         self.folds_names, self.reads_versions = bool(ignores_case), bool(versioned)
-        if not self.reads_versions:
-            # Without row versions, only keeping its locks stops a job from moving under a statement.
-            self.snapshot_hint = " WITH (SERIALIZABLE, FORCESEEK)"
 
     def _connect(self, database: dict[str, Any]) -> None:
         # mssql-django makes the connection, and its cursor is left out: that one rewrites the parameters of

@@ -91,8 +91,7 @@ class TsqlWriter(Writer):
         link, spec, parameters = self.link, self.table.spec, Parameters(self.link)
         given = self.whole_rows(parameters, rows)
         columns = ", ".join(f'"{column.name}"' for column in spec.columns)
-        # The locks keep the queue from enqueueing one of these ids before we commit.
-        places = holding(link, " WITH (SERIALIZABLE, FORCESEEK)").values()
+        places = holding(link).values()
         change = (
             f'INSERT INTO {self.layout.name} ({columns}) OUTPUT inserted."Queue" INTO @changed ("Queue")'
             f" SELECT {columns} FROM {given} WHERE {' AND '.join(f'NOT {place}' for place in places)};"
