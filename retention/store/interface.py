@@ -5,6 +5,10 @@ StoreUnavailable. Every failure is a StoreError.
 
 A table's order, oldest first, is age ascending and then key descending. That is the queue's own age
 index read backwards, so no read has to sort. Newest first is the exact reverse.
+
+Where an engine has no row versions, a read waits briefly for a locked row. Those that a decision rests on
+then raise RowsLocked: `lookup`, `selected_keys`, `read_whole`, `locate`, the surveys, `next_range` and a
+`committed` scan. The others read past the lock, and may show what is never committed.
 """
 
 from collections.abc import Sequence
@@ -53,7 +57,7 @@ class TableWriter(Protocol):
         """Delete these rows if every one is selected and at its version; else Mismatch."""
 
     def locked_keys(self, rows: Sequence[Row]) -> set[str]:
-        """Which of these rows another transaction has locked now. Does not wait."""
+        """Which of these rows an open transaction has locked, or removed. Does not wait."""
 
     def referenced_keys(self, rows: Sequence[Row]) -> set[str]:
         """Which of these rows a foreign key protects, as far as the login may read the referring tables."""
@@ -98,14 +102,18 @@ class JobStore(Protocol):
         limit: int,
         newest_first: bool = False,
         versions: bool = False,
+        committed: bool = False,
     ) -> list[Row]:
-        """The next rows after a position. Skips none, so a short answer means the end."""
+        """The next rows after a position. If `committed`, it skips none, so a short answer means the end."""
 
     def next_range(self, selection: Selection, *, after: Position | None, limit: int) -> Range | None:
-        """The ends and size of what `scan` would return, without fetching the rows between."""
+        """The ends and size of what a committed `scan` would return, without fetching the rows between."""
 
     def lookup(self, table: Table, keys: Sequence[str]) -> dict[str, Row]:
         """The rows that have these keys now, with digest and size, by the key as stored."""
+
+    def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
+        """Which of these keys, as stored, the selection has. It meets no other row, so no other row's lock."""
 
     def size_if_unchanged(self, table: Table, rows: Sequence[Row]) -> int | None:
         """The sum of these rows' sizes if every one is there at its version, and None if not."""

@@ -81,8 +81,8 @@ class Link(ABC):
             # The driver's message can quote a row, so it stays out of the traceback too.
             raise self._explain(error) from None
 
-    def read(self, sql: str, parameters: Parameters) -> list[Any]:
-        """A query that a locked row must not stop, and whose answer a delete will check again."""
+    def read(self, sql: str, parameters: Parameters, *, committed: bool = False) -> list[Any]:
+        """A query. Unless `committed`, a locked row does not stop it, and nothing final may rest on it."""
         return self.run(sql, parameters)
 
     def close(self) -> None:
@@ -100,6 +100,15 @@ class Link(ABC):
         """Tell the planner about tables that were just filled."""
         for table in tables:
             self.run(f"ANALYZE {self.table(table)}")
+
+    def distinct(self, table: str, column: str, most: int) -> list[str] | None:
+        """The values of an index's first column, by one seek each. None unless there are under `most`."""
+        least = f'SELECT MIN(t."{column}") FROM {table} AS t'
+        found = self.run(
+            f'WITH RECURSIVE q (name) AS ({least} UNION ALL SELECT ({least} WHERE t."{column}" > q.name)'
+            f" FROM q WHERE q.name IS NOT NULL) SELECT q.name FROM q LIMIT {most:d}"
+        )
+        return [name for (name,) in found[:-1]] if found[-1][0] is None else None
 
     def staged(self, column: Column, names: tuple[str, ...]) -> int | None:
         return self._staged.get((column.name, names))

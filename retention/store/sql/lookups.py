@@ -75,7 +75,7 @@ class KeyReads:
         raw = [name for name in SENSITIVE if name in layout.columns]
         columns = [link.raw_text(of_t(n)) if n in raw else self._value(layout.columns[n]) for n in names]
         rows = []
-        for found in self._fetch(layout, keys, columns, committed=True, times=times).values():
+        for found in self._fetch(layout, keys, columns, times=times).values():
             values = dict(zip(names, found[_ROW_WIDTH:], strict=True))
             try:
                 for name in raw:
@@ -93,7 +93,7 @@ class KeyReads:
         columns = [self._value(column) for column in plain]
         for name in sensitive:
             columns += [link.raw_text(link.prefix(of_t(name), max_characters)), link.characters(of_t(name))]
-        for found in self._fetch(layout, [key], columns).values():
+        for found in self._fetch(layout, [key], columns, committed=False).values():
             rest = iter(found[_ROW_WIDTH:])
             fields = {column.name: next(rest) for column in plain}
             excerpts = {name: self._excerpt(next(rest), next(rest)) for name in sensitive}
@@ -126,7 +126,7 @@ class KeyReads:
         keys: Sequence[str],
         more: Sequence[str] = (),
         *,
-        committed: bool = False,
+        committed: bool = True,
         times: Sequence[Stamp] = (),
     ) -> dict[str, Any]:
         """A Row's fields and then `more`, by the key as stored."""
@@ -142,7 +142,7 @@ class KeyReads:
             else:
                 given, same = layout.listed(parameters, wanted), layout.same_key
             sql = f"SELECT {columns} FROM {link.by_key(layout.spec.name, given)} ON {same}"
-            return {row[0]: row for row in (link.run if committed else link.read)(sql, parameters)}
+            return {row[0]: row for row in link.read(sql, parameters, committed=committed)}
 
         if not layout.is_job_table:
             return fetch(keys)

@@ -71,6 +71,7 @@ class SelectionReads:
         limit: int,
         newest_first: bool = False,
         versions: bool = False,
+        committed: bool = False,
     ) -> list[Row]:
         if limit < 1:
             return []
@@ -86,7 +87,7 @@ class SelectionReads:
         page = self._page(layout, parameters, condition, columns, after, limit, newest_first)
         row = layout.row("t.digest") if versions else layout.row()
         sql = f"SELECT {row} FROM ({page}) AS t ORDER BY {layout.order(newest_first)}"
-        return list(starmap(Row, self.link.read(sql, parameters)))
+        return list(starmap(Row, self.link.read(sql, parameters, committed=committed)))
 
     def next_range(self, selection: Selection, *, after: Position | None, limit: int) -> Range | None:
         if limit < 1:
@@ -103,8 +104,19 @@ class SelectionReads:
             f"SELECT {self.link.stamp(layout.age)}, {layout.key}, t.n FROM ({numbered}) AS t"
             " WHERE t.n = 1 OR t.next_at IS NULL ORDER BY t.n",
             parameters,
+            committed=True,
         )
         return Range(Position(*ends[0][:2]), Position(*ends[-1][:2]), ends[-1][2]) if ends else None
+
+    def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
+        if not keys:
+            return set()
+        link = self.link
+        layout, parameters = Layout(link, selection.table), Parameters(link)
+        condition = link.residual(where(layout, parameters, selection))
+        source = link.by_key(layout.spec.name, layout.listed(parameters, keys))
+        sql = f"SELECT {layout.key} FROM {source} ON {layout.same_key} WHERE {condition}"
+        return {key for (key,) in link.run(sql, parameters)}
 
     def survey_range(self, selection: Selection, span: Range) -> RangeSurvey:
         link = self.link
@@ -169,19 +181,16 @@ class SelectionReads:
         tries = {one for key in self.link.holdable(column, ids) for one in spellings(key)}
         source = self.link.by_key(layout.spec.name, layout.listed(parameters, list(tries)))
         found = [
-            key for (key,) in self.link.read(f'SELECT t."Id" FROM {source} ON {layout.same_key}', parameters)
+            key
+            for (key,) in self.link.read(
+                f"SELECT {layout.key} FROM {source} ON {layout.same_key}", parameters
+            )
         ]
         return found if set(map(fold, found)) == set(map(fold, ids)) else None
 
     def _stored_queues(self, layout: Layout, selection: Selection) -> list[str] | None:
         if not selection.filter.queues or not self.catalog.has_index(layout.spec.name, ("Queue",)):
             return None
-        least = f'SELECT MIN(t."Queue") FROM {layout.name} AS t'
-        found = self.link.run(
-            f'WITH RECURSIVE q (name) AS ({least} UNION ALL SELECT ({least} WHERE t."Queue" > q.name)'
-            f" FROM q WHERE q.name IS NOT NULL) SELECT q.name FROM q LIMIT {MAX_QUEUES_LISTED}"
-        )
-        if found[-1][0] is not None:
-            return None
+        found = self.link.distinct(layout.name, "Queue", MAX_QUEUES_LISTED)
         wanted = set(map(fold, selection.filter.queues))
-        return [name for (name,) in found[:-1] if fold(name) in wanted]
+        return None if found is None else [name for name in found if fold(name) in wanted]

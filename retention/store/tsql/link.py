@@ -107,14 +107,14 @@ class TsqlLink(Link):
         self._driver = backend.Database
         self.driver_errors = (self._driver.Error, RuntimeError, UnicodeError)
 
-    def read(self, sql: str, parameters: Parameters) -> list[Any]:
+    def read(self, sql: str, parameters: Parameters, *, committed: bool = False) -> list[Any]:
         if parameters.values and DOCUMENT not in parameters.columns:
             # Otherwise a variable's value is unknown to the plan, which then guesses a third of the table.
             sql += " OPTION (RECOMPILE)"
         try:
             return self.run(sql, parameters)
         except RowsLocked:
-            if self.reads_versions:
+            if committed or self.reads_versions:
                 raise
         # One row that someone keeps locked must not hide all the others. READPAST would hide that one.
         self.run("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
@@ -131,6 +131,20 @@ class TsqlLink(Link):
 
     def analyze(self, tables: Sequence[str]) -> None:
         """SQL Server gathers statistics as it builds an index."""
+
+    def distinct(self, table: str, column: str, most: int) -> list[str] | None:
+        # A loop, because a recursive query may have neither an aggregate nor TOP.
+        least = f'SELECT MIN(t."{column}") FROM {table} AS t'
+        try:
+            found = self.run(
+                "DECLARE @names TABLE (name nvarchar(255)); DECLARE @name varchar(1020), @count int = 0;"
+                f" SET @name = ({least}); WHILE @name IS NOT NULL AND @count < {most:d} BEGIN"
+                " INSERT INTO @names (name) VALUES (@name); SET @count = @count + 1;"
+                f' SET @name = ({least} WHERE t."{column}" > @name); END; SELECT n.name FROM @names AS n'
+            )
+        except RowsLocked:
+            return None
+        return [name for (name,) in found] if len(found) < most else None
 
     def placeholder(self, number: int, column: Column) -> str:
         # Not @p, which the ODBC driver uses for the values themselves.

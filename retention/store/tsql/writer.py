@@ -1,11 +1,11 @@
 from collections.abc import Sequence
 
-from retention.store.errors import LockLost, Mismatch, StoreError, StoreUnavailable
+from retention.store.errors import LockLost, Mismatch, RowsLocked, StoreError, StoreUnavailable
 from retention.store.rows import Row, WholeRow
 from retention.store.sql import failures
 from retention.store.sql.layout import of_t
 from retention.store.sql.link import Parameters
-from retention.store.sql.lookups import holding
+from retention.store.sql.lookups import holding, locate
 from retention.store.sql.writer import Writer
 from retention.store.tsql.errors import LOCK_LOST, MISMATCH
 from retention.store.tsql.link import TsqlLink
@@ -77,20 +77,38 @@ class TsqlWriter(Writer):
         self._commit(parameters, change, size, counters, self.mismatch())
 
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
-        def find(*hints: str) -> set[str]:
-            layout, parameters = self.layout, Parameters(self.link)
-            source = self.link.by_key(layout.spec.name, layout.listed(parameters, keys), *hints)
-            sql = f"SELECT {layout.key} FROM {source} ON {layout.same_key}"
-            return {key for (key,) in self.link.run(sql, parameters)}
-
         # READPAST needs READCOMMITTEDLOCK under READ_COMMITTED_SNAPSHOT. XLOCK asks what a delete would.
-        free = find("READCOMMITTEDLOCK", "XLOCK", "READPAST")
-        return (find() if self.link.reads_versions else find("READUNCOMMITTED")) - free
+        free = self._find(keys, "READCOMMITTEDLOCK", "XLOCK", "READPAST")
+        if self.link.reads_versions:
+            return self._find(keys) - free
+        seen = self._find(keys, "READUNCOMMITTED") | free
+        # A row that an open transaction has removed is in neither answer, like one that is really gone.
+        return (seen - free) | self._blocking([key for key in keys if key not in seen])
+
+    def _blocking(self, keys: Sequence[str]) -> set[str]:
+        """The keys at which a committed read would wait, found by halving."""
+        try:
+            if keys:
+                self._find(keys, "NOWAIT")
+        except RowsLocked:
+            half = len(keys) // 2
+            return self._blocking(keys[:half]) | self._blocking(keys[half:]) if half else set(keys)
+        return set()
+
+    def _find(self, keys: Sequence[str], *hints: str) -> set[str]:
+        layout, parameters = self.layout, Parameters(self.link)
+        source = self.link.by_key(layout.spec.name, layout.listed(parameters, keys), *hints)
+        sql = f"SELECT {layout.key} FROM {source} ON {layout.same_key}"
+        return {key for (key,) in self.link.run(sql, parameters)}
 
     def _restore(self, rows: Sequence[WholeRow]) -> None:
         link, spec, parameters = self.link, self.table.spec, Parameters(self.link)
+        # The statement below looks once, and without row versions a job can move past one look.
+        if not link.reads_versions and locate(link, [whole.row.key for whole in rows]):
+            raise self.already_there()
         given = self.whole_rows(parameters, rows)
         columns = ", ".join(f'"{column.name}"' for column in spec.columns)
+        # No range lock: it would stop the queue from enqueueing any id that sorts near one of these.
         places = holding(link).values()
         change = (
             f'INSERT INTO {self.layout.name} ({columns}) OUTPUT inserted."Queue" INTO @changed ("Queue")'
