@@ -1,6 +1,7 @@
 """Parsing the addresses that settings and commands take."""
 
 import ipaddress
+import re
 from urllib.parse import SplitResult, urlsplit
 
 from retention.config.environment import bad_setting
@@ -20,7 +21,8 @@ def bracketed(host: str) -> str:
 def split_url(name: str, text: str, *, schemes: tuple[str, ...], advice: str) -> SplitResult:
     try:
         url = urlsplit(text)
-        usable = url.scheme in schemes and url.hostname and url.port != 0
+        host = (url.hostname or "").encode("idna")
+        usable = url.scheme in schemes and re.fullmatch(rb"[\w.:%-]+", host) and url.port != 0
     except ValueError:
         raise bad_setting(name, advice) from None
     if not usable or url.path.strip("/") or url.query or url.fragment or len(text.split()) > 1:

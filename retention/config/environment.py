@@ -1,6 +1,7 @@
 """Reading RETENTION_* variables. Any of them can come from the file that RETENTION_X_FILE names."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+# Half a pair of quotes, a variable that no shell expanded, a comment, a Windows path or a URL.
+_NOT_A_PATH = re.compile(r"""^["'\u201c\u2018$%]|["\u201d],?$|\s#|^[A-Za-z]:[\\/]|^\\\\|^[\w+]+://""")
 
 
 def bad_setting(name: str, problem: str) -> ImproperlyConfigured:
@@ -15,14 +18,41 @@ def bad_setting(name: str, problem: str) -> ImproperlyConfigured:
     return ImproperlyConfigured(f"{name}: {problem}")
 
 
+def _unquoted(text: str) -> str:
+    """`docker run --env-file` and cmd.exe keep the quotes that a shell, systemd and Compose remove."""
+    quoted = re.fullmatch(r""" "([^"]*)" | '([^']*)' """, text, re.VERBOSE)
+    return text[1:-1].strip() if quoted else text
+
+
+def _path(name: str, text: str) -> Path:
+    # Whatever it looks like, an installation may already live there.
+    if os.path.lexists(text):
+        return Path(text)
+    text = _unquoted(text)
+    if _NOT_A_PATH.search(text) or not text.isprintable():
+        raise bad_setting(
+            name,
+            "write a path as this machine knows it, such as /srv/retention: with no stray quote, comment or "
+            "variable, and not a URL or a Windows path. Mount a share first.",
+        )
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise bad_setting(name, "the home folder after ~ is not known. Write the whole path.") from None
+
+
 def _read(name: str) -> str:
+    return _unquoted(_as_written(name))
+
+
+def _as_written(name: str) -> str:
     value, file = os.environ.get(name, "").strip(), os.environ.get(f"{name}_FILE", "").strip()
-    if not file:
+    if not _unquoted(file):
         return value
-    if value:
+    if _unquoted(value):
         raise bad_setting(name, f"{name}_FILE is set too. Keep one of them.")
     try:
-        return Path(file).read_text(encoding="utf-8-sig").strip()
+        return _path(f"{name}_FILE", file).read_text(encoding="utf-8-sig").strip()
     except OSError as error:
         raise bad_setting(f"{name}_FILE", f"the file cannot be read ({error.strerror}).") from None
     except UnicodeError:
@@ -48,6 +78,10 @@ class Environment(environ.Env):
             return float(text) if cast is float else self.parse_value(text, cast)
         except ValueError:
             raise bad_setting(var, f"write a {'whole ' if cast is int else ''}number.") from None
+
+    def folder(self, name: str, default: Path) -> Path:
+        text = _as_written(name)
+        return _path(name, text) if _unquoted(text) else default
 
     def whole_number(self, name: str, default: int, *, least: int, most: int) -> int:
         text = _read(name) or str(default)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 
 from retention.config.environment import bad_setting
 
@@ -16,10 +17,14 @@ KNOWN = (
     *("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "OIDC_NAME"),
     *("REQUIRE_SSO", "REQUIRE_TOTP", "SESSION_HOURS", "SESSION_IDLE_MINUTES"),
 )
+# What Kubernetes sets for each Service in the namespace: one named retention-database gives DATABASE_PORT.
+_OF_A_SERVICE = re.compile(
+    r"(^|_)(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_(PROTO|PORT|ADDR))?)?)$"
+)
 
 
 def check_names() -> list[str]:
-    """Refuse a near miss. Only warn of the rest: Kubernetes, for one, makes up names with our prefix."""
+    """Refuse a near miss. Only warn of the rest, since other programs make up names with our prefix."""
     warnings = []
     for variable in sorted(os.environ):
         if not variable.startswith(PREFIX) or variable.startswith(f"{PREFIX}TEST_"):
@@ -27,7 +32,8 @@ def check_names() -> list[str]:
         name = variable.removeprefix(PREFIX).removesuffix("_FILE")
         if name in KNOWN:
             continue
-        if close := difflib.get_close_matches(name.upper(), KNOWN, n=1, cutoff=0.8):
+        close = difflib.get_close_matches(name.upper(), KNOWN, n=1, cutoff=0.8)
+        if close and not _OF_A_SERVICE.search(name):
             raise bad_setting(variable, f"there is no such setting. Did you mean {PREFIX}{close[0]}?")
         warnings.append(f"{variable}: there is no such setting, so it is ignored.")
     return warnings

@@ -1,4 +1,4 @@
-"""ADO.NET connection strings, as the queue's own appsettings.json has them, turned into ODBC's terms."""
+"""SQL Server connection strings, in SqlClient's form or ODBC's, turned into what mssql-django takes."""
 
 import re
 from collections.abc import Iterable
@@ -29,12 +29,13 @@ _SYNONYMS = {
     "ApplicationIntent": (),
     "MultiSubnetFailover": (),
     "IPAddressPreference": (),
-    "Connect Timeout": ("Connection Timeout", "Timeout"),
+    "KeepAlive": (),
+    "KeepAliveInterval": (),
+    "Connect Timeout": ("Connection Timeout", "Timeout", "Login Timeout"),
     "Failover Partner": (),
-    "Column Encryption Setting": (),
+    "Column Encryption Setting": ("ColumnEncryption",),
     "User Instance": (),
     "Context Connection": (),
-    "AttachDBFilename": ("Extended Properties", "Initial File Name"),
     "Network Library": ("Net", "Network"),
     "Driver": (),  # ours: chooses pyodbc, with this ODBC driver
 }
@@ -47,6 +48,33 @@ _IGNORED = (
     *("MultipleActiveResultSets", "Asynchronous Processing", "Async", "Persist Security Info"),
     *("Enlist", "Transaction Binding", "Replication", "Type System Version"),
     *("Attestation Protocol", "Enclave Attestation Url", "Failover Partner SPN"),
+    *("MARS_Connection", "AnsiNPW", "AutoTranslate", "QuotedId", "Regional", "UseFMTONLY", "RetryExec"),
+    *("GetDataExtensions", "LongAsMax", "VectorTypeSupport", "Description", "SaveFile"),
+    *("QueryLog_On", "QueryLogFile", "QueryLogTime", "StatsLog_On", "StatsLogFile"),
+    *("KeystoreAuthentication", "KeystorePrincipalId", "KeystoreSecret"),
+)
+# Keywords that no value makes usable, with the cause.
+_REFUSED = {
+    ("AttachDBFilename", "Extended Properties", "Initial File Name"): (
+        "AttachDBFilename is not supported. Attach the file to a server and write Database=NAME."
+    ),
+    ("DSN", "FileDSN"): "A DSN is not supported, since it hides the server. Write Server= and Database=.",
+    ("ClientCertificate", "ClientKey"): "Signing in with a client certificate is not supported.",
+    ("Provider",): "Provider is OLE DB's keyword. Remove it.",
+    ("Metadata", "Provider Connection String"): (
+        "This is Entity Framework's wrapper. Give only the provider connection string inside it."
+    ),
+    ("Host", "Username"): (
+        "Host and Username are Npgsql's keywords. For PostgreSQL write postgres://USER:PASSWORD@HOST/NAME,"
+        " and for SQL Server, Server and User ID."
+    ),
+    ("Port",): "Write the server's port after a comma: Server=HOST,1433.",
+}
+# mssql-python reads braces round these as quotes, and SqlClient as part of the value.
+_READ_TWO_WAYS = ("server", "address", "addr", "database", "uid", "pwd", "servercertificate", "serverspn")
+_STRAY_QUOTE = (
+    "It ends with a stray quote or comma, as if copied out of JSON. Remove that."
+    " If it is part of the password, put the password in single quotes."
 )
 # SqlClient's name for a method, and ODBC's.
 _AUTHENTICATION = {
@@ -67,12 +95,15 @@ _CHOICES = {
     "ApplicationIntent": {"readwrite": "ReadWrite", "readonly": "ReadOnly"},
     "IPAddressPreference": {name.lower(): name for name in ("IPv4First", "IPv6First", "UsePlatformDefault")},
 }
-_PAIR = re.compile(
-    r"""\s*(?P<keyword>[^=;]+?)\s*=\s*
-    (?: "(?P<double>(?:[^"]|"")*)" | '(?P<single>(?:[^']|'')*)' | (?P<bare>(?:[^;"'\s][^;]*?)?) )
-    \s*(?:;[;\s]*|\Z)""",
-    re.VERBOSE,
-)
+_KEYWORD = re.compile(r"\s*([^=;]+?)\s*=\s*")
+_END = r"\s*(?:;[;\s]*|\Z)"
+# By the character that opens a value. The one that closes it is doubled inside.
+_ENCLOSED = {
+    '"': re.compile(r'"((?:[^"]|"")*)(")' + _END),
+    "'": re.compile(r"'((?:[^']|'')*)(')" + _END),
+    "{": re.compile(r"\{((?:[^}]|\}\})*)(\})" + _END),
+}
+_BARE = re.compile(r"([^;]*?)" + _END)
 
 
 def _squeeze(word: str) -> str:
@@ -81,24 +112,49 @@ def _squeeze(word: str) -> str:
 
 _KEYWORDS = {_squeeze(word): name for name, others in _SYNONYMS.items() for word in (name, *others)}
 _KEYWORDS |= dict.fromkeys(map(_squeeze, _IGNORED), "")
+_CAUSES = {_squeeze(word): cause for words, cause in _REFUSED.items() for word in words}
 
 
 def parse_keywords(text: str) -> list[tuple[str, str]]:
+    """A string with Driver is ODBC's, in which braces quote a value."""
+    if re.match(r"""["'<]|(?i:connection\s*string\s*=)""", text):
+        raise BadAddress("Give the connection string alone, without the JSON, XML or stray quote round it.")
+    is_odbc = bool(re.search(r"(?i)(^|;)\s*driver\s*=", text))
     text, position = text.lstrip("; \t"), 0
     pairs: list[tuple[str, str]] = []
     while position < len(text):
-        if not (pair := _PAIR.match(text, position)):
+        keyword = _KEYWORD.match(text, position)
+        if not (keyword and (value := _value(text, keyword, is_odbc))):
+            if re.search(r'(;\s*",?|",|["}]")\Z', text):
+                raise BadAddress(_STRAY_QUOTE)
             raise BadAddress(
-                f"Part {len(pairs) + 1} of the connection string is not Keyword=value."
-                " Put a value that contains ; or starts with a quote in double quotes, doubling any inside."
+                f"Part {len(pairs) + 1} of the connection string is not Keyword=value. Put a value that"
+                " contains ; or starts with a quote or a brace in double quotes, doubling any inside."
             )
-        if pair["double"] is not None:
-            value = pair["double"].replace('""', '"')
-        else:
-            value = pair["bare"] if pair["single"] is None else pair["single"].replace("''", "'")
-        pairs.append((pair["keyword"], value))
-        position = pair.end()
+        pairs.append((keyword[1], value[0]))
+        position = value[1]
     return pairs
+
+
+def _value(text: str, keyword: re.Match[str], is_odbc: bool) -> tuple[str, int] | None:
+    """The value after this keyword, and where the next keyword starts."""
+    start = keyword.end()
+    opening = text[start : start + 1]
+    enclosed = _ENCLOSED[opening].match(text, start) if opening in _ENCLOSED else None
+    if opening in ('"', "'") or (opening == "{" and is_odbc):
+        return (enclosed[1].replace(enclosed[2] * 2, enclosed[2]), enclosed.end()) if enclosed else None
+    if enclosed and _squeeze(keyword[1]) in _READ_TWO_WAYS:
+        raise BadAddress(
+            f"Braces quote the value of {keyword[1].strip()} in ODBC, but are part of it in SqlClient."
+            " Put the value in double quotes, with the braces only if they belong to it."
+        )
+    bare = _BARE.match(text, start)
+    assert bare
+    if bare[1].startswith('\\"'):
+        raise BadAddress("A quote still has JSON's backslash before it. Remove the backslash.")
+    if re.search(r'",?\Z', bare[0]):
+        raise BadAddress(_STRAY_QUOTE)
+    return bare[1], bare.end()
 
 
 def sql_server_database(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -113,7 +169,13 @@ def sql_server_database(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     odbc |= {name: _choose(given, name, choices) for name, choices in _CHOICES.items() if name in given}
     odbc |= {
         name: given[name]
-        for name in ("HostNameInCertificate", "ServerCertificate", "ServerSPN")
+        for name in (
+            "HostNameInCertificate",
+            "ServerCertificate",
+            "ServerSPN",
+            "KeepAlive",
+            "KeepAliveInterval",
+        )
         if name in given
     }
     user, password, method = _credentials(given)
@@ -144,9 +206,12 @@ def sql_server_database(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 
 def _by_keyword(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    given, after_password = {}, False
+    given: dict[str, str] = {}
+    repeated, after_password = "", False
     for number, (keyword, value) in enumerate(pairs, 1):
-        name = _KEYWORDS.get(_squeeze(keyword))
+        if value and (cause := _CAUSES.get(_squeeze(keyword))):
+            raise BadAddress(cause)
+        name = "" if _squeeze(keyword) in _CAUSES else _KEYWORDS.get(_squeeze(keyword))
         if name is None and after_password:
             raise BadAddress(
                 f"Part {number} of the connection string has an unknown keyword."
@@ -155,19 +220,21 @@ def _by_keyword(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
         if name is None:
             raise BadAddress(f"The keyword {keyword[:40]!r} is not known. Correct it or remove it.")
         after_password = after_password or name == "Password"
+        if name and given.get(name, value) != value:
+            repeated = name
         given[name] = value  # as in SqlClient, the last one wins
+    if repeated and "Driver" in given:
+        raise BadAddress(
+            f"{repeated} is given twice: ODBC takes the first, and SqlClient the last. Keep one."
+        )
     return {name: value for name, value in given.items() if name and value}
 
 
 def _refuse_unsupported(given: dict[str, str]) -> None:
-    if "AttachDBFilename" in given:
-        raise BadAddress(
-            "AttachDBFilename is not supported. Attach the file to a server and write Database=NAME."
-        )
     for name in ("User Instance", "Context Connection"):
         if name in given and _choose(given, name, _YES_OR_NO) == "yes":
             raise BadAddress(f"{name} is not supported. Remove it, and name a server that listens on TCP.")
-    if given.get("Column Encryption Setting", "").lower() == "enabled":
+    if given.get("Column Encryption Setting", "disabled").lower() != "disabled":
         raise BadAddress("Column Encryption Setting (Always Encrypted) is not supported. Remove it.")
     if given.get("Network Library", "dbmssocn").lower() != "dbmssocn":
         raise BadAddress("Network Library is not supported, except for TCP. Remove it.")
@@ -212,12 +279,24 @@ def _credentials(given: dict[str, str]) -> tuple[str, str, str]:
         if method == "ActiveDirectoryDefault" and "Driver" in given:
             raise BadAddress("Authentication=Active Directory Default needs mssql-python. Remove Driver.")
     if integrated:
+        if user or password:
+            raise BadAddress(
+                "Trusted_Connection (Integrated Security) signs in by Kerberos, and would ignore User ID and"
+                " Password. Remove it to use that login, or remove the login."
+            )
         return "", "", ""  # with no user, mssql-django asks for a trusted connection
     if method not in _WITH_PASSWORD:
+        if password:
+            raise BadAddress("This Authentication method would ignore the Password. Remove one of them.")
         return user, "", method
     if not user or not password:
         raise BadAddress(
             "Add User ID and Password, or Integrated Security=true, or an Authentication method."
+        )
+    if password != password.strip() and ";" not in password and "Driver" not in given:
+        # mssql-django puts it in braces only for a semicolon.
+        raise BadAddress(
+            "The driver would drop the space at the start or end of the password. Choose another."
         )
     return user, password, method
 

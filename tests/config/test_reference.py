@@ -5,8 +5,8 @@ from retention.config.variables import KNOWN, PREFIX
 
 
 def test_the_settings_reference_lists_every_variable_that_is_read(load, monkeypatch, request):
-    read, real = set(), environment._read
-    monkeypatch.setattr(environment, "_read", lambda name: read.add(name) or real(name))
+    read, real = set(), environment._as_written
+    monkeypatch.setattr(environment, "_as_written", lambda name: read.add(name) or real(name))
     load(EXPORT_STORAGE="s3://exports")  # or the bucket's own variables would go unread
 
     page = (request.config.rootpath / "docs/reference/settings.md").read_text()

@@ -34,6 +34,17 @@ BAD = [
     ("MAIL_URL", {**MAIL, "MAIL_URL": f"smtp+tls://user:{SECRET}/x@mail.example.com"}),
     ("MAIL_FROM", {**MAIL, "MAIL_FROM": ""}),
     ("MAIL_FROM", {**MAIL, "MAIL_FROM": "the console"}),
+    *(
+        (name, {name: text})
+        for name in ("DATA_DIR", "KEYS_DIR", "EXPORT_STORAGE", "MAIL_URL_FILE")
+        for text in (
+            *('"/srv/a', '/srv/a",', "“/srv/a”", "/srv/a # the share", "$HOME/a", "~no-such-account/a"),
+            *(r"C:\retention", r"\\files\retention", "smb://files/retention"),
+        )
+    ),
+    ("EXPORT_STORAGE", {"EXPORT_STORAGE": 's3://exports",'}),
+    ("PUBLIC_URL", {**BEHIND_TLS, "PUBLIC_URL": 'https://retention.example.com",'}),
+    ("MAIL_URL", {**MAIL, "MAIL_URL": "smtp://mail..example.com"}),
     ("SECRET_KEY_FILE", {"SECRET_KEY_FILE": "/no/such/file"}),
     ("SECRET_KEY", {"SECRET_KEY": SECRET * 10, "SECRET_KEY_FILE": __file__}),
 ]
@@ -100,6 +111,42 @@ def test_any_setting_can_come_from_a_file(load, tmp_path):
     assert settings.RETENTION_BATCH_SIZE == 250
 
 
+@pytest.mark.parametrize("quote", "\"'")
+def test_quotes_round_any_value_are_not_part_of_it(load, tmp_path, quote):
+    (tmp_path / "token").write_text("a-token-of-enough-letters")
+    plain = {
+        **BEHIND_TLS,
+        **MAIL,
+        **{name: str(tmp_path / name) for name in ("DATA_DIR", "KEYS_DIR", "EXPORT_STORAGE")},
+        "METRICS_TOKEN_FILE": str(tmp_path / "token"),
+        "STORE_URL": f"Server=db;Database=Jobs;User ID=console;Password={SECRET}",
+        "STORE_URL_FILE": "",
+        "DATABASE_URL": "postgres://console@db/console",
+        "SECRET_KEY": SECRET * 10,
+        "ENVIRONMENT": "Production",
+        "BATCH_SIZE": "250",
+        "REQUIRE_TOTP": "true",
+        "LOG_LEVEL": "error",
+        "CHAT_URLS": "json://127.0.0.1/a json://127.0.0.1/b",
+    }
+
+    def read(variables):
+        return {name: value for name, value in vars(load(**variables)).items() if name.isupper()}
+
+    assert read({name: f"{quote}{value}{quote}" for name, value in plain.items()}) == read(plain)
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert tmp_path / "console" == load(DATA_DIR="~/console").RETENTION_DATA_DIR
+
+
+def test_an_installation_that_lives_in_a_folder_with_quotes_stays_there(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / '"data"').mkdir()
+    assert folder == load(DATA_DIR='"data"').RETENTION_DATA_DIR
+
+
 def test_a_secret_that_starts_with_a_dollar_is_taken_as_it_is(load):
     assert load(METRICS_TOKEN="$HOME_and_more_letters").RETENTION_METRICS_TOKEN == "$HOME_and_more_letters"
 
@@ -115,8 +162,13 @@ def test_a_misspelt_variable_is_refused_with_the_right_name(monkeypatch, typed, 
         check_names()
 
 
-def test_a_variable_that_kubernetes_made_up_is_only_a_warning(monkeypatch):
-    made_up = "RETENTION_CONSOLE_SERVICE_HOST"
-    monkeypatch.setattr(os, "environ", {made_up: "x", "RETENTION_STORE_URL_FILE": "x", "PATH": "x"})
+@pytest.mark.parametrize(
+    "service", ["", "CONSOLE_", "DATABASE_", "STORE_", "MAIL_", "METRICS_", "S3_ENDPOINT_"]
+)
+def test_the_variables_that_kubernetes_makes_for_a_service_are_only_a_warning(monkeypatch, service):
+    endings = ["SERVICE_HOST", "SERVICE_PORT", "SERVICE_PORT_HTTP", "PORT", "PORT_80_TCP", "PORT_53_UDP"]
+    endings += [f"PORT_80_TCP_{part}" for part in ("PROTO", "PORT", "ADDR")]
+    made_up = sorted(f"RETENTION_{service}{ending}" for ending in endings)
+    monkeypatch.setattr(os, "environ", dict.fromkeys([*made_up, "RETENTION_STORE_URL_FILE", "PATH"], "x"))
 
-    assert check_names() == [f"{made_up}: there is no such setting, so it is ignored."]
+    assert check_names() == [f"{name}: there is no such setting, so it is ignored." for name in made_up]

@@ -48,7 +48,7 @@ def _store_schema() -> str:
         raise bad_setting("RETENTION_STORE_SCHEMA", str(error)) from None
 
 
-RETENTION_DATA_DIR = Path(env.str("RETENTION_DATA_DIR", "data")).resolve()
+RETENTION_DATA_DIR = env.folder("RETENTION_DATA_DIR", Path("data")).resolve()
 DATABASES = {"default": _console_database(RETENTION_DATA_DIR / "console.sqlite3")}
 RETENTION_STORE_URL = _store_address(DATABASES["default"])
 RETENTION_STORE_SCHEMA = _store_schema()

@@ -1,7 +1,6 @@
 """Where exports and keys are kept."""
 
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -10,14 +9,17 @@ from django.core.exceptions import ImproperlyConfigured
 from retention.config.environment import env
 from retention.config.settings.databases import RETENTION_DATA_DIR
 
-RETENTION_KEYS_DIR = Path(env.str("RETENTION_KEYS_DIR", "") or RETENTION_DATA_DIR / "keys").resolve()
+RETENTION_KEYS_DIR = env.folder("RETENTION_KEYS_DIR", RETENTION_DATA_DIR / "keys").resolve()
 
 
 def _export_storage() -> dict[str, Any]:
     place = env.str("RETENTION_EXPORT_STORAGE", "")
     if place.lower().startswith("s3://"):
         return {"BACKEND": "retention.exports.s3.BucketStorage", "OPTIONS": _bucket_options(place)}
-    if place and not Path(place).is_absolute():
+    location = (
+        env.folder("RETENTION_EXPORT_STORAGE", RETENTION_DATA_DIR / "exports") if "://" not in place else None
+    )
+    if not (location and location.is_absolute()):
         raise ImproperlyConfigured(
             "RETENTION_EXPORT_STORAGE: write s3://BUCKET/PREFIX or the absolute path of a folder, "
             "or leave it unset to use the data folder."
@@ -26,13 +28,12 @@ def _export_storage() -> dict[str, Any]:
         raise ImproperlyConfigured(
             "RETENTION_EXPORT_STORAGE: write s3://BUCKET/PREFIX, or unset RETENTION_S3_ENDPOINT_URL."
         )
-    location = place or RETENTION_DATA_DIR / "exports"
     return {"BACKEND": "retention.exports.folder.FolderStorage", "OPTIONS": {"location": location}}
 
 
 def _bucket_options(url: str) -> dict[str, Any]:
     bucket, _, prefix = url[len("s3://") :].partition("/")
-    if not bucket or any(mark in url[len("s3://") :] for mark in ("@", "?", "#", "..")) or ":" in bucket:
+    if not bucket or any(mark in url[len("s3://") :] for mark in ("@", "?", "#", "..", '"')) or ":" in bucket:
         raise ImproperlyConfigured(
             "RETENTION_EXPORT_STORAGE: write s3://BUCKET or s3://BUCKET/PREFIX. The server goes in "
             "RETENTION_S3_ENDPOINT_URL, and credentials in RETENTION_S3_ACCESS_KEY_ID and "
