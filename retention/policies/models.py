@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from approvals.models import Request
 from retention.audit.actions import Subject
+from retention.clocks.services import earliest_now
 from retention.policies.keep import FOREVER, span_of
 from retention.store.tables import Table
 
@@ -102,7 +103,7 @@ class Safeguards(models.Model):
 
 class HoldQuerySet(models.QuerySet["Hold"]):
     def in_force(self) -> "HoldQuerySet":
-        return self.filter(released_at=None).exclude(lapses_at__lte=timezone.now())
+        return self.filter(released_at=None).exclude(lapses_at__lte=earliest_now())
 
 
 class Hold(models.Model):
@@ -134,7 +135,7 @@ class Hold(models.Model):
 
     @property
     def ended_at(self) -> datetime | None:
-        lapsed = self.lapses_at is not None and self.lapses_at <= timezone.now()
+        lapsed = self.lapses_at is not None and self.lapses_at <= earliest_now()
         return self.released_at or (self.lapses_at if lapsed else None)
 
     @property

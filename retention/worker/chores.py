@@ -7,9 +7,14 @@ from datetime import timedelta
 from django.utils import timezone
 from django_q.models import Task
 
+from retention.core.failures import ExpectedFailure
 from retention.worker.models import ChoreTurn, Heartbeat
 
 _FAILURES_KEPT = 200
+
+
+class Postponed(ExpectedFailure):
+    """A chore cannot safely run now, for a cause that is reported elsewhere. It is soon tried again."""
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from retention.core import log_context
 from retention.worker import link
-from retention.worker.chores import Chore
+from retention.worker.chores import Chore, Postponed
 from retention.worker.link import Report
 from retention.worker.models import ChoreTurn
 
 logger = logging.getLogger(__name__)
 
 _RETRY_AFTER = timedelta(minutes=5)
+_POSTPONED_FOR = timedelta(seconds=30)
 # Slower chores give their database connection back between turns.
 _KEEP_CONNECTION_UNDER = timedelta(seconds=10)
 
@@ -42,6 +43,10 @@ def take_turn(name: str, chore: Chore) -> datetime:
     try:
         with log_context.bound(chore=name):
             chore.function()
+    except Postponed as cause:
+        logger.debug("The chore %s waits: %s", name, cause)
+        due_at = min(due_at, timezone.now() + _POSTPONED_FOR)
+        turn.update(due_at=due_at)
     except Exception:
         logger.exception("The chore %s failed.", name)
         db.close_old_connections()
