@@ -18,6 +18,7 @@ from retention.audit.chain import HASHED, content_of
 from retention.audit.models import Entry
 from retention.audit.recording import change, record
 from retention.audit.search import Query, every_match
+from retention.core import shares
 from retention.core.actors import Actor
 
 CONTENT_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
@@ -29,6 +30,7 @@ _FORMULA_START = re.compile(rf"""(^|[;\t\r\n])(?=[\s"]*[{re.escape(_SIGNS)}])"""
 
 def download(actor: Actor, *, query: Query, extension: str) -> StreamingHttpResponse:
     """The matches up to the entry that records this export, which is written before anything is sent."""
+    shares.DOWNLOADS.take()
     with change(actor, EXPORT, HISTORY):
         require_auditor(actor)
         filters = {name: value for name, value in vars(query).items() if value}

@@ -74,6 +74,18 @@ class ChainHead(models.Model):
         return f"{self.length} entries"
 
 
+class RefusalCount(models.Model):
+    """How often one account was refused one action for one cause, in the period that is now open."""
+
+    key = models.CharField(primary_key=True, max_length=64)  # a digest, so that no collation has a say
+    opened_at = models.DateTimeField()
+    refusals = models.IntegerField(default=0)
+    summary = models.JSONField(null=True)  # the entry to come, for those that got none of their own
+
+    def __str__(self) -> str:
+        return f"{self.refusals} refusals"
+
+
 class Verification(models.Model):
     """One check of the whole chain and its checkpoints."""
 

@@ -4,7 +4,17 @@ from django.core.exceptions import ValidationError
 
 from approvals.errors import Conflict, Forbidden, Refusal
 
-__all__ = ["Conflict", "Forbidden", "Refusal", "describe", "invalid"]
+__all__ = ["Conflict", "Forbidden", "Refusal", "TooManyRefusals", "describe", "invalid", "shortened"]
+
+_LONGEST_DESCRIPTION = 2000
+
+
+class TooManyRefusals(Forbidden):
+    """Takes the place of a refusal that has been repeated too often (429)."""
+
+    def __init__(self, message: object, retry_after: int) -> None:
+        super().__init__(message, "rate_limited")
+        self.retry_after = retry_after
 
 
 def invalid(field: str, message: object) -> ValidationError:
@@ -13,6 +23,15 @@ def invalid(field: str, message: object) -> ValidationError:
 
 def describe(error: Exception) -> str:
     """One line for a terminal or the audit history."""
+    return shortened(_in_full(error), _LONGEST_DESCRIPTION)
+
+
+def shortened(text: str, longest: int) -> str:
+    """A refusal may quote its input, and must stay short however long that was."""
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _in_full(error: Exception) -> str:
     if isinstance(error, ValidationError):
         if hasattr(error, "error_dict"):
             return " ".join(f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items())

@@ -12,7 +12,7 @@ from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
 from retention.store.tables import Table
 
-_FIRST_COUNT_SECONDS = 5
+_FIRST_COUNT_SECONDS = 2
 _IDS_AT_ONCE = 4000
 _MOST_QUEUES = 100_000
 _MOST_EXAMPLES = 20
@@ -29,7 +29,7 @@ class Contents:
 def with_first_count(hold: Hold) -> Hold:
     """Counts a new hold if the job store answers quickly. If not, the worker counts it later."""
     try:
-        with open_store(time_limit=_FIRST_COUNT_SECONDS) as store:
+        with open_store(time_limit=_FIRST_COUNT_SECONDS, wait=False) as store:
             return count_hold(store, hold)
     except (StoreError, Conflict):
         return hold

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from retention.core import shares
 from retention.store.addresses import POSTGRES, SQLITE
 from retention.store.configured import configured_database, configured_schema
+from retention.store.errors import StoreUnavailable
 from retention.store.interface import JobStore
 from retention.store.sql.store import SqlStore
 from retention.store.sqlite.catalog import SqliteCatalog
@@ -17,9 +19,17 @@ from retention.store.sqlite.link import SqliteLink
 from retention.store.sqlite.writer import SqliteWriter
 
 
+class StoreBusy(shares.Busy, StoreUnavailable):
+    """As many web requests as may are reading the job store already."""
+
+
 @contextmanager
-def open_store(*, time_limit: float | None = None) -> Iterator[JobStore]:
-    """A connection of its own. A statement that runs past `time_limit` seconds raises StoreTimeout."""
+def open_store(*, time_limit: float | None = None, wait: bool = True) -> Iterator[JobStore]:
+    """A connection of its own. A statement that runs past `time_limit` seconds raises StoreTimeout.
+
+    A web request needs a place among the store's readers. Without `wait` it does not stand in line for one.
+    """
+    shares.STORE.take(wait=wait, error=StoreBusy)
     store = connect(time_limit=time_limit)
     try:
         yield store

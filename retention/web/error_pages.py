@@ -14,11 +14,14 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
-from retention.core.errors import Forbidden, Refusal
+from retention.core.errors import Forbidden, Refusal, TooManyRefusals
 from retention.core.failures import ExpectedFailure
+from retention.core.shares import Busy
 from retention.store.errors import StoreError, StoreNotConfigured
 from retention.web.context import console
 from retention.web.regions import is_htmx
+
+RETRY_SECONDS = 5
 
 
 class Problem(NamedTuple):
@@ -27,6 +30,7 @@ class Problem(NamedTuple):
     title: str
     message: str
     advice: str = ""  # names a part of error.html
+    retry_after: int = 0
 
 
 def is_api(request: HttpRequest) -> bool:
@@ -34,6 +38,9 @@ def is_api(request: HttpRequest) -> bool:
 
 
 def refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    if isinstance(refusal, TooManyRefusals):
+        title = _("Too many refused attempts")
+        return _answer(request, Problem(429, refusal.code, title, str(refusal), "", refusal.retry_after))
     if isinstance(refusal, Forbidden):
         advice = "roles" if refusal.code == "missing_role" else ""
         return _answer(request, Problem(403, refusal.code, _("You may not do this"), str(refusal), advice))
@@ -76,7 +83,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 def server_error(request: HttpRequest) -> HttpResponse:
     if isinstance(sys.exception(), OperationalError | InterfaceError):
         message = _("The console's own database cannot be used just now. Try again in a minute.")
-        problem = Problem(503, "database_unavailable", _("The console is unavailable"), message, "log")
+        title = _("The console is unavailable")
+        problem = Problem(503, "database_unavailable", title, message, "log", RETRY_SECONDS)
     else:
         message = _(
             "The console could not finish this. If you were making a change, check whether it was made."
@@ -85,23 +93,27 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return _answer(request, problem, with_session=False)
 
 
-def _failure_page(request: HttpRequest, failure: ExpectedFailure) -> HttpResponse:
-    if isinstance(failure, StoreNotConfigured):
+def failure_page(request: HttpRequest, failure: ExpectedFailure) -> HttpResponse:
+    if isinstance(failure, Busy):
+        title, advice = _("This has to wait a moment"), "busy"
+    elif isinstance(failure, StoreNotConfigured):
         title, advice = _("Connect a job store"), "connect"
     elif isinstance(failure, StoreError):
         title, advice = _("The job store cannot be used"), "store"
     else:
         title, advice = _("This is unavailable just now"), ""
-    return _answer(request, Problem(503, failure.code, title, str(failure), advice))
+    return _answer(request, Problem(503, failure.code, title, str(failure), advice, RETRY_SECONDS))
 
 
 def _answer(request: HttpRequest, problem: Problem, *, with_session: bool = True) -> HttpResponse:
     """Without the session nothing touches the database, which may be what failed."""
+    headers = {"Retry-After": str(problem.retry_after)} if problem.retry_after else {}
     if is_api(request):
-        return JsonResponse({"detail": problem.message, "code": problem.code}, status=problem.status)
+        answer = {"detail": problem.message, "code": problem.code}
+        return JsonResponse(answer, status=problem.status, headers=headers)
     context: dict[str, Any] = {**console(request), "problem": problem}
     if is_htmx(request):
-        headers = {"HX-Reswap": "innerHTML", "HX-Reselect": ".callout"}
+        headers |= {"HX-Reswap": "innerHTML", "HX-Reselect": ".callout"}
         body = render_to_string("web/region_error.html", context)
     else:
         # A request that was turned away early has no user yet.
@@ -109,7 +121,7 @@ def _answer(request: HttpRequest, problem: Problem, *, with_session: bool = True
         context["signed_in"] = known is not None and known.user.is_authenticated
         context["retry"] = problem.status >= 500 and request.method == "GET"
         context["log_id"] = getattr(request, "log_ids", {}).get("request_id")
-        headers, body = {}, render_to_string("error.html", context, known)
+        body = render_to_string("error.html", context, known)
     response = HttpResponse(body, status=problem.status, headers=headers)
     add_never_cache_headers(response)
     return response
@@ -120,7 +132,7 @@ class ErrorPageMiddleware(MiddlewareMixin):
         if isinstance(error, Refusal):
             return refusal_page(request, error)
         if isinstance(error, ExpectedFailure):
-            return _failure_page(request, error)
+            return failure_page(request, error)
         if isinstance(error, ObjectDoesNotExist):
             return not_found(request, error)
         return None

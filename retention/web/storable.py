@@ -1,4 +1,4 @@
-"""Turns away text that a database would choke on, before any view can put it in a query."""
+"""Turns away text that a database would choke on, or that no form could want, before any view sees it."""
 
 from typing import Any
 
@@ -8,6 +8,11 @@ from django.utils.translation import gettext as _
 
 from approvals.text import is_storable
 from retention.web.error_pages import bad_input_page, is_api
+
+# A thousand names of the greatest length fit. Only a list of ids is ever longer.
+LONGEST_FIELD = 300_000
+# Above what the reader of ids takes, so that the usual excess gets its clearer answer.
+MOST_LINES = 600_000
 
 
 class StorableTextMiddleware(MiddlewareMixin):
@@ -19,10 +24,17 @@ class StorableTextMiddleware(MiddlewareMixin):
             *(() if is_api(request) else request.POST.lists()),
         ]
         for name, values in given:
-            if not all(map(is_storable, [name, *values])):
-                field = name if is_storable(name) else "body"
-                message = _("Remove the NUL or other broken character from “%(field)s”.") % {
-                    "field": field[:50]
-                }
-                return bad_input_page(request, message, field)
+            if problem := _problem_with(name, values):
+                field = name[:50] if is_storable(name) else "body"
+                return bad_input_page(request, problem % {"field": field}, field)
         return None
+
+
+def _problem_with(name: str, values: list[str]) -> str:
+    text = "".join(values)
+    lines = text.count("\n") + text.count("\r") - text.count("\r\n")
+    if lines > MOST_LINES or (name != "ids" and len(text) > LONGEST_FIELD):
+        return _("“%(field)s” is far longer than this form can take. Go back, and send less.")
+    if not (is_storable(name) and is_storable(text)):
+        return _("Remove the NUL or other broken character from “%(field)s”.")
+    return ""

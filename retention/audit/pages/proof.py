@@ -13,6 +13,7 @@ from retention.accounts.models import Role
 from retention.audit.checkpoint_files import NAME, BadCheckpoint, Place, places
 from retention.audit.models import ChainHead
 from retention.audit.verifications import findings_of, latest_result, request_verification, unfinished
+from retention.core import shares
 from retention.core.failures import ExpectedFailure
 from retention.web.access import actor_of, requires
 from retention.web.regions import is_htmx, render_region
@@ -49,6 +50,7 @@ def verify(request: HttpRequest) -> HttpResponse:
 @requires(Role.AUDITOR)
 def checkpoints(request: HttpRequest) -> HttpResponse:
     """A region of its own, since the export storage may be slow to answer."""
+    shares.STORAGE.take()
     contents: list[set[str]] = []
     rows: dict[str, dict[str, Any]] = {}
     problems = []
@@ -80,6 +82,7 @@ def _examine(place: Place, name: str, row: dict[str, Any]) -> str:
 @require_safe
 @requires(Role.AUDITOR)
 def checkpoint(request: HttpRequest, name: str) -> HttpResponse:
+    shares.STORAGE.take()
     for place in places() if NAME.fullmatch(name) else ():
         with suppress(BadCheckpoint):
             if place.has(name):

@@ -67,6 +67,7 @@ MIDDLEWARE = [
     "retention.web.storable.StorableTextMiddleware",
     "retention.web.access.AccessMiddleware",
     *SIGN_IN_MIDDLEWARE,
+    "retention.web.slow_work.share_threads",
     "retention.web.error_pages.ErrorPageMiddleware",
 ]
 

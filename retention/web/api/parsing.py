@@ -1,6 +1,7 @@
 """Strict input: in an API that deletes data, a misspelt field must never be ignored."""
 
 from collections.abc import Collection, Mapping
+from itertools import islice
 from typing import IO, Any
 
 import orjson
@@ -11,6 +12,14 @@ from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 
+# Twice the longest filter. Parsed, a body of small values takes up to a hundred times its size.
+MOST_VALUES = 200_000
+# The deepest body that the API takes has four levels.
+MOST_LEVELS = 16
+MOST_PROBLEMS = 20
+# For a list field that names no limit of its own.
+_MOST_ITEMS = 1000
+
 
 class ObjectParser(JSONParser):
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
@@ -18,17 +27,38 @@ class ObjectParser(JSONParser):
         body = stream.read(limit + 1)
         if len(body) > limit:
             raise ParseError(_("Send at most %(limit)d bytes.") % {"limit": limit})
+        if _has_too_many_values(body):
+            raise ParseError(_("Send at most %(limit)d values in one body.") % {"limit": MOST_VALUES})
         try:
             data = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
         except orjson.JSONDecodeError as error:
             raise ParseError(_("This is not valid JSON: %(cause)s") % {"cause": error}) from None
         if not isinstance(data, dict):
             raise ParseError(_("Send a JSON object."))
+        if _is_too_deep(data):
+            raise ParseError(_("Nest lists and objects at most %(limit)d deep.") % {"limit": MOST_LEVELS})
         return data
 
 
+def _has_too_many_values(body: bytes) -> bool:
+    """Judged before parsing, by the commas and brackets that lie outside strings."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * MOST_VALUES:  # a value and its name have two each
+        return True
+    structure = b"".join(unescaped.split(b'"')[::2])
+    return sum(map(structure.count, (b",", b"[", b"{"))) > MOST_VALUES
+
+
+def _is_too_deep(data: dict[str, Any]) -> bool:
+    level: list[Any] = [data]
+    for _depth in range(MOST_LEVELS):
+        members = (outer.values() if isinstance(outer, dict) else outer for outer in level)
+        level = [inner for values in members for inner in values if isinstance(inner, dict | list)]
+    return bool(level)
+
+
 def refuse_unknown(given: Collection[str], known: Collection[str]) -> None:
-    if unknown := sorted(set(given) - set(known)):
+    if unknown := sorted(islice((name for name in given if name not in known), MOST_PROBLEMS)):
         message = _("Unknown field. The known ones are: %(names)s.") % {"names": ", ".join(known) or "-"}
         raise serializers.ValidationError({name: [message] for name in unknown})
 
@@ -37,7 +67,17 @@ class StrictSerializer(serializers.Serializer):
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping):
             refuse_unknown(data, [name for name, field in self.fields.items() if not field.read_only])
+            self._refuse_long_lists(data)
         return super().to_internal_value(data)
+
+    def _refuse_long_lists(self, data: Mapping[str, Any]) -> None:
+        """A ListField words an error for every item before it looks at its length."""
+        for name, field in self.fields.items():
+            if isinstance(field, serializers.ListField) and isinstance(data.get(name), list):
+                limit = field.max_length or _MOST_ITEMS
+                if len(data[name]) > limit:
+                    message = _("Give at most %(limit)d values.") % {"limit": limit}
+                    raise serializers.ValidationError({name: [message]})
 
 
 def body_of(request: Request, serializer_class: type[StrictSerializer], *, partial: bool = False) -> Any:

@@ -16,7 +16,8 @@ _ERRORS = {
     "403": ("Not you: a missing role, or your own request.", _PROBLEM),
     "404": ("No such object.", _PROBLEM),
     "409": ("Not now: the state does not allow it.", _PROBLEM),
-    "503": ("The job store or the export storage cannot be reached.", _PROBLEM),
+    "429": ("Refused, as too many calls like it were. See Retry-After.", _PROBLEM),
+    "503": ("The job store or the export storage cannot be reached, or is busy. See Retry-After.", _PROBLEM),
 }
 
 

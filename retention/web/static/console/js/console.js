@@ -103,6 +103,14 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
   enhance();
 });
 
+// A region that found the console busy asks again by itself. The spread keeps many pages from asking at once.
+document.addEventListener("htmx:afterSwap", ({ detail }) => {
+  const region = detail.target;
+  const seconds = region.querySelector("[data-retry]")?.dataset.retry;
+  if (!seconds || !region.matches(".region:not([data-polls])")) return;
+  setTimeout(() => region.dispatchEvent(new Event("retry")), seconds * (1000 + 500 * Math.random()));
+});
+
 // No answer at all, or a proxy's own error page.
 function reportLink({ detail }) {
   document.getElementById("offline").hidden = ![0, 502, 504].includes(detail.xhr.status);
