@@ -43,7 +43,7 @@ def contents_of(store: JobStore, hold: Hold) -> Contents:
     for part in filters_of(hold, most_ids=_IDS_AT_ONCE):
         selection = Selection(Table(hold.table), part)
         if part.ids:
-            rows = store.scan(selection, limit=2 * _IDS_AT_ONCE)
+            rows = store.scan(selection, limit=2 * _IDS_AT_ONCE, committed=True)
             found = {fold(row.key) for row in rows}
             missing = [key for key in part.ids if fold(key) not in found]
             unmatched, examples = unmatched + len(missing), (examples + missing)[:_MOST_EXAMPLES]

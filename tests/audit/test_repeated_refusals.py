@@ -90,4 +90,4 @@ def test_the_history_shows_the_count(viewer, auditor, later):
     later(5)
     sum_up_refused_calls()
 
-    assert "and was refused 37 times" in browser_of(auditor).get("/audit/").text
+    assert "Repeats <strong>37</strong>" in browser_of(auditor).get("/audit/").text

@@ -97,7 +97,7 @@ def test_people_approve_cancel_and_hold_while_the_store_hangs(console, store):
     states = [api.get(f"requests/{each['id']}/")["state"] for each in (to_approve, to_cancel)]
     assert states == ["approved", "cancelled"]
     wait_for(lambda: store_is_ready(console), "the store to be seen again", 30)
-    assert [olga.get(path).status_code for path in DLQ_PAGE] == [200] * 4
+    assert [olga.get(path).status_code for path in DLQ_PAGE] == [200] * len(DLQ_PAGE)
 
 
 def test_readers_that_stop_lose_their_place_and_block_nobody(console):
