@@ -9,19 +9,28 @@ x-console: &console
   env_file:
     - path: .env
       required: false
+  # Defaults, for what .env does not set. The console refuses a setting beside its _FILE form, and Compose
+  # cannot leave a line out, so the default then goes under an unused name.
   environment:
-    RETENTION_DATABASE_URL: "Server=sqlserver;Database=retention;User ID=retention;\
-      Password=${CONSOLE_DATABASE_PASSWORD:?set it in .env};TrustServerCertificate=True"
-    # An empty database for `sample_store`, until .env names your own job store.
-    RETENTION_STORE_URL: "${RETENTION_STORE_URL:-Server=sqlserver;Database=sample_jobs;User ID=retention;\
+    - "${RETENTION_DATABASE_URL_FILE:+UNUSED_}RETENTION_DATABASE_URL=${RETENTION_DATABASE_URL:-\
+      Server=sqlserver;Database=retention;User ID=retention;\
       Password=${CONSOLE_DATABASE_PASSWORD};TrustServerCertificate=True}"
-    RETENTION_PUBLIC_URL: ${RETENTION_PUBLIC_URL:-http://127.0.0.1:8000}
+    # An empty database for `sample_store`.
+    - "${RETENTION_STORE_URL_FILE:+UNUSED_}RETENTION_STORE_URL=${RETENTION_STORE_URL:-\
+      Server=sqlserver;Database=sample_jobs;User ID=retention;\
+      Password=${CONSOLE_DATABASE_PASSWORD};TrustServerCertificate=True}"
+    - ${RETENTION_PUBLIC_URL_FILE:+UNUSED_}RETENTION_PUBLIC_URL=${RETENTION_PUBLIC_URL:-http://127.0.0.1:8000}
     # The server listens on all of its container's addresses, but is published on loopback only.
-    RETENTION_ALLOW_HTTP: "true"
+    - ${RETENTION_ALLOW_HTTP_FILE:+UNUSED_}RETENTION_ALLOW_HTTP=${RETENTION_ALLOW_HTTP:-true}
+    # These may come from the shell as well as from .env.
+    - RETENTION_DATABASE_URL_FILE=${RETENTION_DATABASE_URL_FILE:-}
+    - RETENTION_STORE_URL_FILE=${RETENTION_STORE_URL_FILE:-}
     # .env holds it, and the console has no use for it.
-    MSSQL_SA_PASSWORD: ""
+    - MSSQL_SA_PASSWORD=
   volumes:
     - console-data:/data
+    # For the files that _FILE settings name.
+    - ./secrets:/secrets:ro
   tmpfs:
     - /tmp
   read_only: true

@@ -6,13 +6,14 @@ ELSE
 GO
 
 IF DB_ID('retention') IS NULL
-BEGIN
-    CREATE DATABASE retention;
-    -- Pages must not wait for the worker's transactions.
-    ALTER DATABASE retention SET READ_COMMITTED_SNAPSHOT ON;
-END;
+    CREATE DATABASE retention COLLATE SQL_Latin1_General_CP1_CI_AS;
 IF DB_ID('sample_jobs') IS NULL
     CREATE DATABASE sample_jobs;
+GO
+
+-- Pages must not wait for the worker's transactions.
+IF EXISTS (SELECT 1 FROM sys.databases WHERE name = 'retention' AND is_read_committed_snapshot_on = 0)
+    ALTER DATABASE retention SET READ_COMMITTED_SNAPSHOT ON WITH ROLLBACK IMMEDIATE;
 GO
 
 ALTER AUTHORIZATION ON DATABASE::retention TO retention;

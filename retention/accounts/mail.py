@@ -15,6 +15,8 @@ from django.utils import timezone, translation
 
 from retention.accounts.links import give_secret
 from retention.accounts.models import Link
+from retention.notifications.email import post
+from retention.notifications.errors import NotDelivered
 from retention.worker.queue import enqueue
 
 logger = logging.getLogger(__name__)
@@ -34,21 +36,26 @@ def send_due_links() -> None:
         return
     now = timezone.now()
     due = Link.objects.filter(mail_due_at__lte=now, expires_at__gt=now)
+    outage: NotDelivered | None = None
     for link in list(due.select_related("user", "invitation__sender").order_by("mail_due_at")):
-        if due.filter(pk=link.pk).update(mail_due_at=timezone.now() + RETRY_AFTER):
-            _send(link)
+        if not due.filter(pk=link.pk).update(mail_due_at=timezone.now() + RETRY_AFTER):
+            continue
+        row = Link.objects.filter(pk=link.pk)
+        # One wait for a server that is down, however many links are due.
+        if problem := outage or _attempt(link):
+            outage = problem if problem.outage else None
+            logger.warning("Could not mail %s: %s", link, problem)
+            row.update(mail_failures=F("mail_failures") + 1)
+        else:
+            row.update(mail_due_at=None)
 
 
-def _send(link: Link) -> None:
-    row = Link.objects.filter(pk=link.pk)
+def _attempt(link: Link) -> NotDelivered | None:
     try:
-        _message(link, give_secret(link)).send()
-    except (OSError, ValueError) as error:
-        # Only the class: a server's answer may quote the message.
-        logger.warning("Could not mail %s: %s", link, type(error).__name__)
-        row.update(mail_failures=F("mail_failures") + 1)
-    else:
-        row.update(mail_due_at=None)
+        post(_message(link, give_secret(link)))
+    except NotDelivered as problem:
+        return problem
+    return None
 
 
 def _message(link: Link, url: str) -> EmailMessage:

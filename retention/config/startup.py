@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from retention.config.console_database import check_options
 from retention.config.environment import env
 from retention.core.failures import ExpectedFailure
 from retention.keys.keyring import check_keys
@@ -46,6 +47,7 @@ def secret_key_is_kept() -> bool:
 def require_ready_to_run() -> None:
     """For the processes that stay up."""
     require_migrated()
+    check_options(is_new=False)
     if not secret_key_is_kept():
         raise ExpectedFailure(
             f"RETENTION_SECRET_KEY: it is not set, and {settings.RETENTION_SECRET_KEY_PATH} is missing. "

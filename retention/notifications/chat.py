@@ -8,10 +8,14 @@ from typing import Any
 
 from django.conf import settings
 
+from retention.core.deadline import within
 from retention.core.failures import ExpectedFailure
 from retention.notifications import wording
 from retention.notifications.errors import NotDelivered
 from retention.notifications.models import Delivery, Message
+
+# Under the first pause between attempts, so that two never overlap.
+DEADLINE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ def check_channels() -> None:
         if not _notifier(channel):
             raise ExpectedFailure(
                 f"RETENTION_CHAT_URLS: Apprise does not understand address {channel.position}. "
-                "Write URLs such as slack://A/B/C or jsons://HOST/PATH, separated by spaces."
+                "Write the whole https:// address that Teams or Slack gave you, or jsons://HOST/PATH for a "
+                "webhook of your own, separated by spaces."
             )
 
 
@@ -50,7 +55,12 @@ def send(delivery: Delivery) -> None:
         raise NotDelivered("This channel is not in this worker's RETENTION_CHAT_URLS.", outage=True)
     formats = notifier[0].notify_format
     markdown_only = formats in ("markdown", ("markdown",))
-    if not notifier.notify(**(_markdown if markdown_only else _text)(delivery.message)):
+    content = (_markdown if markdown_only else _text)(delivery.message)
+    try:
+        accepted = within(DEADLINE_SECONDS, lambda: notifier.notify(**content))
+    except TimeoutError:
+        raise NotDelivered("The service did not answer in time.", outage=True) from None
+    if not accepted:
         raise NotDelivered("The service did not answer, or refused the message.", outage=True)
 
 

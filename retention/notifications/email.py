@@ -7,9 +7,13 @@ from email.utils import parseaddr
 from django.conf import settings
 from django.core.mail import EmailMessage
 
+from retention.core.deadline import within
 from retention.notifications import wording
 from retention.notifications.errors import NotDelivered
 from retention.notifications.models import Delivery
+
+# For the whole conversation. Under the first pause between attempts, so that two never overlap.
+DEADLINE_SECONDS = 20
 
 
 def send(delivery: Delivery) -> None:
@@ -22,10 +26,17 @@ def send(delivery: Delivery) -> None:
         # The same on every attempt, so that a mailbox can drop a duplicate.
         "Message-ID": f"<{delivery.pk}.{message.created_at.timestamp()}@{domain}>",
     }
-    try:
+    post(
         EmailMessage(
             wording.subject(message), wording.plain_text(message), to=[delivery.address], headers=headers
-        ).send()
+        )
+    )
+
+
+def post(mail: EmailMessage) -> None:
+    """Every mail leaves through here."""
+    try:
+        within(DEADLINE_SECONDS, mail.send)
     except smtplib.SMTPRecipientsRefused as error:
         code = next(iter(error.recipients.values()))[0]
         raise NotDelivered(f"The mail server refused the address ({code}).", final=code >= 500) from None
@@ -37,6 +48,8 @@ def send(delivery: Delivery) -> None:
         raise NotDelivered("The mail server does not offer STARTTLS or sign-in.", outage=True) from None
     except ssl.SSLError as error:
         raise NotDelivered(f"TLS with the mail server failed ({error.reason}).", outage=True) from None
+    except TimeoutError:
+        raise NotDelivered("The mail server did not answer in time.", outage=True) from None
     except OSError as error:
         cause = error.strerror or "no answer"
         raise NotDelivered(f"The mail server cannot be reached ({cause}).", outage=True) from None

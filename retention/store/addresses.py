@@ -21,6 +21,14 @@ SQLITE = "django.db.backends.sqlite3"
 POSTGRES = "django.db.backends.postgresql"
 SQL_SERVER = "mssql"
 
+# A server that vanishes without closing its socket is noticed within about half a minute.
+POSTGRES_KEEPALIVE = {
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
 _FORMS = (
     "Write sqlite:///PATH, postgres://USER@HOST/NAME, mssql://USER@HOST/NAME or an ADO.NET connection string."
 )

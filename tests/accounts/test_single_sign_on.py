@@ -19,8 +19,9 @@ from tests.accounts.steps import (
     open_link,
     signed_in_as,
 )
-from tests.support.installation import free_port
+from tests.support.installation import free_port, wait_for
 from tests.support.people import browser_of
+from tests.support.receivers import dripping_server
 
 pytestmark = [
     pytest.mark.servers,
@@ -202,6 +203,17 @@ def test_a_provider_that_is_down_gets_a_page(provider, client, settings, caplog)
         assert page.status_code == 503
         assert "could not be reached" in page.text
     assert "client-secret" not in caplog.text
+
+
+def test_a_provider_that_drips_is_cut_off(provider, client, settings, monkeypatch):
+    back = provider.answer(client, {"sub": "s1"})
+    monkeypatch.setattr("retention.accounts.pages.oidc.DEADLINE_SECONDS", 1)
+
+    with dripping_server(b"HTTP/1.1 200 OK\r\nX-Slow: ") as calls:
+        settings.RETENTION_OIDC_ISSUER = f"http://127.0.0.1:{calls.port}"
+        for page in (client.get(back, HTTP_HOST="localhost"), client.post(reverse("accounts:sso"))):
+            assert (page.status_code, "could not be reached" in page.text) == (503, True)
+        wait_for(lambda: calls.hung_up == 2, "the console to hang up", 20)
 
 
 def test_the_routes_do_not_exist_until_it_is_configured(client):

@@ -32,7 +32,10 @@ BAD = [
     ("TRUSTED_PROXIES", {"TRUSTED_PROXIES": "proxy.example.com"}),
     ("MAIL_URL", {**MAIL, "MAIL_URL": f"imap://user:{SECRET}@mail.example.com"}),
     ("MAIL_URL", {**MAIL, "MAIL_URL": f"smtp+tls://user:{SECRET}/x@mail.example.com"}),
+    ("MAIL_URL", {**MAIL, "MAIL_URL": f"smtp+tls://user:{SECRET}%E4@mail.example.com"}),
     ("MAIL_FROM", {**MAIL, "MAIL_FROM": ""}),
+    ("MAIL_FROM", {**MAIL, "MAIL_FROM": "console@example.com, other@example.com"}),
+    ("MAIL_FROM", {**MAIL, "MAIL_FROM": "müller@example.com"}),
     ("MAIL_FROM", {**MAIL, "MAIL_FROM": "the console"}),
     *(
         (name, {name: text})

@@ -54,6 +54,48 @@ def test_the_compose_file_gives_the_console_settings_that_it_accepts(compose):
     assert run(sys.executable, "-c", show, **variables).stdout == "[] Aa1-of-the-console\n"
 
 
+@pytest.mark.parametrize("from_files", [False, True])
+def test_the_addresses_in_dot_env_replace_those_of_the_compose_file(compose, tmp_path, from_files):
+    given = {
+        "RETENTION_DATABASE_URL": "postgres://console@db/own",
+        "RETENTION_STORE_URL": "Server=db;Database=Shop;User ID=console;Password=a b#c",
+        "RETENTION_PUBLIC_URL": "http://localhost:8000",
+    }
+    for name, value in given.items():
+        (tmp_path / name).write_text(value)
+    lines = [f"{name}_FILE={tmp_path / name}" if from_files else f"{name}='{given[name]}'" for name in given]
+    (tmp_path / ".env").write_text("\n".join(lines))
+
+    services = json.loads(compose(**PASSWORDS).stdout)["services"]
+
+    show = (
+        "from retention.config import settings as s;"
+        "print(s.DATABASES['default']['NAME'], s.RETENTION_STORE_URL, s.RETENTION_PUBLIC_URL, sep='\\n')"
+    )
+    for name in ("web", "worker", "migrate"):
+        shown = run(sys.executable, "-c", show, **services[name]["environment"]).stdout.splitlines()
+        assert shown == ["own", given["RETENTION_STORE_URL"], given["RETENTION_PUBLIC_URL"]]
+        assert "/secrets" in [volume["target"] for volume in services[name]["volumes"]]
+
+
+def test_a_checkout_on_windows_keeps_the_line_endings_that_linux_needs(tmp_path):
+    files = [".ci/run", "manage.py", "Makefile", "Dockerfile", "deploy/databases.sql"]
+    git = ("git", "--git-dir", tmp_path / "git", "--work-tree", ROOT, "-c", "core.autocrlf=true")
+    run(*git, "init")
+    run(*git, "add", *files)
+    run(*git, "checkout-index", "--all", f"--prefix={tmp_path}/")
+
+    assert [name for name in files if b"\r" in (tmp_path / name).read_bytes()] == []
+
+
+def test_on_windows_one_line_points_to_wsl_and_docker():
+    start = "import runpy, sys; sys.platform = 'win32'; runpy.run_path('manage.py', run_name='__main__')"
+    done = run(sys.executable, "-c", start, "help", check=False)
+
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1 and "WSL2 or Docker" in line
+
+
 @pytest.mark.parametrize("missing", PASSWORDS)
 def test_the_compose_file_has_no_default_password(compose, missing):
     done = compose(check=False, **{**PASSWORDS, missing: ""})

@@ -1,18 +1,25 @@
 """Delivery over real sockets, to servers on loopback."""
 
 import json
+import socket
+import threading
 from datetime import timedelta
 
 import pytest
+import requests
 from aiosmtpd.smtp import AuthResult
 from django.utils import timezone
 
+from retention.accounts.invitations import invite
+from retention.accounts.mail import send_due_links
+from retention.accounts.models import Link
+from retention.notifications import chat, email
 from retention.notifications.chores import deliver_chat, deliver_email
 from retention.notifications.models import Delivery
 from retention.notifications.outbox import notify
 from tests.support.certificates import self_signed
-from tests.support.installation import free_port
-from tests.support.receivers import mail_server, webhook_receiver
+from tests.support.installation import free_port, wait_for
+from tests.support.receivers import dripping_server, mail_server, webhook_receiver
 
 pytestmark = pytest.mark.servers
 
@@ -21,7 +28,7 @@ LINK = "https://retention.example.com/runs/7/"
 
 @pytest.fixture(autouse=True)
 def port(settings):
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_BACKEND = "retention.notifications.smtp.EmailBackend"
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
     return settings.EMAIL_PORT
 
@@ -127,3 +134,119 @@ def test_a_teams_card_has_our_link_and_no_markup_of_a_queues_name(settings, cert
     assert text.endswith(f"[Open in the console]({LINK})")
     assert r"\[mail\]\(elsewhere\)" in text
     assert "@everyone" not in json.dumps(post, ensure_ascii=False)
+
+
+def test_the_address_that_teams_gives_is_posted_to_as_it_is(settings, monkeypatch):
+    place = (
+        "https://default01.ab.environment.api.powerplatform.com:443"
+        "/powerautomate/automations/direct/workflows/0123abcd/triggers/manual/paths/invoke"
+    )
+    settings.RETENTION_CHAT_URLS = [f"{place}?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=a-B_c"]
+    asked = []
+
+    def answer(adapter, request, **options):
+        asked.append(request)
+        response = requests.Response()
+        response.status_code, response._content = 202, b""
+        return response
+
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", answer)
+    chat.check_channels()
+    tell()
+    deliver_chat()
+
+    assert outcomes() == [("sent", "")]
+    assert [request.url for request in asked] == settings.RETENTION_CHAT_URLS
+    assert f"[Open in the console]({LINK})" in asked[0].body
+
+
+@pytest.mark.parametrize("not_offered", ["PLAIN", "LOGIN"])
+@pytest.mark.parametrize(
+    ("password", "outcome"),
+    [("pässwörd", ("sent", "")), ("wröng", ("waiting", "The mail server refused the sign-in (535)."))],
+)
+def test_a_sign_in_beyond_ascii(operator, port, settings, not_offered, password, outcome):
+    settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD = "jürgen", password
+    right = ("jürgen".encode(), "pässwörd".encode())
+    tell(operator)
+
+    with mail_server(
+        port,
+        auth_require_tls=False,
+        auth_exclude_mechanism=[not_offered],
+        authenticator=lambda *given: AuthResult(success=given[-1] == right, handled=False),
+    ):
+        deliver_email()
+
+    assert outcomes() == [outcome]
+
+
+@pytest.fixture
+def short_deadlines(monkeypatch):
+    for medium in (email, chat):
+        monkeypatch.setattr(medium, "DEADLINE_SECONDS", 2)
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_mail_server_that_drips_is_cut_off_once(
+    operator, approver, settings, short_deadlines, certificate, monkeypatch, tls
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate.chain))
+    tell(operator, approver)
+    with dripping_server(b"220 ", certificate.server_context() if tls else None) as calls:
+        settings.EMAIL_PORT, settings.EMAIL_USE_SSL = calls.port, tls
+        deliver_email()
+        assert outcomes() == [("waiting", "The mail server did not answer in time.")] * 2
+        assert wait_for(lambda: calls.hung_up, "the console to hang up", 20) == calls.made == 1
+
+
+def test_invitations_wait_once_for_a_mail_server_that_drips(admin, settings, short_deadlines):
+    with dripping_server(b"220 ") as calls:
+        settings.EMAIL_PORT = calls.port
+        for name in ("first", "second"):
+            invite(admin, name=name, email=f"{name}@example.com")
+        assert calls.made == 0
+
+        send_due_links()
+
+        assert [link.mail_failures for link in Link.objects.all()] == [1, 1]
+        assert wait_for(lambda: calls.hung_up, "the console to hang up", 20) == calls.made == 1
+
+
+def test_a_webhook_that_drips_is_cut_off_and_the_next_gets_its_message(settings, short_deadlines):
+    with (
+        dripping_server(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n") as calls,
+        webhook_receiver() as posts,
+    ):
+        settings.RETENTION_CHAT_URLS = [f"json://127.0.0.1:{one.port}/hook" for one in (calls, posts)]
+        tell()
+        deliver_chat()
+
+        assert outcomes() == [("waiting", "The service did not answer in time."), ("sent", "")]
+        assert wait_for(lambda: calls.hung_up, "the console to hang up", 20) == calls.made == 1
+
+
+def test_a_mail_server_that_is_mute_is_cut_off(operator, port, short_deadlines):
+    tell(operator)
+    with socket.create_server(("127.0.0.1", port)):
+        deliver_email()
+
+    assert outcomes() == [("waiting", "The mail server did not answer in time.")]
+
+
+def test_nothing_is_sent_once_a_stalled_name_lookup_ends(operator, port, short_deadlines, monkeypatch):
+    look_up, may_answer, callers = socket.getaddrinfo, threading.Event(), []
+
+    def stall(*question, **options):
+        callers.append(threading.current_thread())
+        may_answer.wait(30)
+        return look_up(*question, **options)
+
+    tell(operator)
+    with mail_server(port) as mailbox:
+        monkeypatch.setattr(socket, "getaddrinfo", stall)
+        deliver_email()
+        may_answer.set()
+        callers[0].join(30)
+
+    assert (outcomes(), mailbox) == ([("waiting", "The mail server did not answer in time.")], [])

@@ -3,8 +3,10 @@
 import email
 import email.policy
 import json
+import socketserver
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from aiosmtpd.controller import Controller
@@ -64,5 +66,36 @@ def webhook_receiver(tls=None):
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:
             yield posts
+        finally:
+            server.shutdown()
+
+
+class Calls:
+    port = made = hung_up = 0
+
+
+@contextmanager
+def dripping_server(opening, tls=None):
+    """Begins an answer, and adds a byte to it too often for any timeout. After 30 s it has had enough."""
+    calls = Calls()
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            calls.made += 1
+            with suppress(OSError):
+                self.request.sendall(opening)
+                for _ in range(600):
+                    time.sleep(0.05)
+                    self.request.sendall(b"x")
+                return
+            calls.hung_up += 1
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        calls.port, server.daemon_threads = server.server_address[1], True
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield calls
         finally:
             server.shutdown()

@@ -1,5 +1,6 @@
 """The OpenID Connect exchange, which is allauth's."""
 
+from functools import partial
 from typing import Any
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -11,6 +12,10 @@ from django.http import HttpRequest
 
 from retention.accounts.identities import Claims
 from retention.accounts.pages import sso
+from retention.core.deadline import within
+
+# For each call to the provider, for which a person and a thread of the web server wait.
+DEADLINE_SECONDS = 5
 
 
 class ProviderAdapter(DefaultSocialAccountAdapter):
@@ -29,6 +34,12 @@ class ProviderAdapter(DefaultSocialAccountAdapter):
             },
         )
         return [app]
+
+    def get_requests_session(self) -> Any:
+        session = super().get_requests_session()
+        request = session.request
+        session.request = lambda *args, **kwargs: within(DEADLINE_SECONDS, partial(request, *args, **kwargs))
+        return session
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
         id_token = sociallogin.account.extra_data.get("id_token")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from retention.config.environment import bad_setting, env
-from retention.store.addresses import SQLITE, check_schema, parse_address
+from retention.store.addresses import POSTGRES, POSTGRES_KEEPALIVE, SQLITE, check_schema, parse_address
 from retention.store.ado import BadAddress
 from retention.store.drivers import require_driver
 
@@ -16,6 +16,8 @@ def _console_database(default_file: Path) -> dict[str, Any]:
         require_driver(database)
     except BadAddress as error:
         raise bad_setting("RETENTION_DATABASE_URL", str(error)) from None
+    if database["ENGINE"] == POSTGRES:
+        database["OPTIONS"] = POSTGRES_KEEPALIVE | database["OPTIONS"]
     if database["ENGINE"] != SQLITE:
         # Logging in to a server takes longer than most pages do.
         return database | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}

@@ -1,7 +1,10 @@
 from typing import Any
 
 from django.core.management.commands import migrate
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 
+from retention.config.console_database import check_options, lift_limits
 from retention.config.data_folder import prepare_data_folder
 from retention.core.commands import ConsoleCommand
 from retention.keys.keyring import ensure_keys
@@ -19,6 +22,8 @@ class Command(ConsoleCommand, migrate.Command):
         return super().execute(*args, **options)
 
     def handle(self, *args: Any, **options: Any) -> None:
+        check_options(is_new=not MigrationRecorder(connection).has_table())
+        lift_limits()
         super().handle(*args, **options)
         if _changes_things(options) and not options["app_label"]:
             ensure_keys()
