@@ -7,8 +7,9 @@ that: a gzip stream then lacks its end, and a tar falls short of its announced l
 import tarfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Any
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -16,10 +17,13 @@ from django.utils.translation import gettext_lazy as _
 from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import Subject
+from retention.audit.models import Outcome
 from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
+from retention.core.failures import ExpectedFailure
 from retention.exports import catalog, manifests, names, reading
-from retention.exports.audit_actions import DOWNLOAD_EXPORT
+from retention.exports.audit_actions import BEGIN_DOWNLOAD, DOWNLOAD_EXPORT
+from retention.exports.errors import ExportError
 from retention.exports.models import Export, ExportFile
 
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
@@ -45,30 +49,54 @@ def download_export(actor: Actor, run_id: int, *, form: Form) -> Download:
         export = catalog.kept_export(run_id)
     files = list(export.kept_files())
     read = reading.read_lines if form == Form.ROWS else reading.stored_bytes
-    # What is known to be wrong is said now, while there can still be an error page.
-    for file in files:
-        if file.problem or file is files[0]:
-            read(file)
     name = f"{names.folder_of(run_id)}-{form.value}"
-    if form == Form.ROWS:
-        download = Download(name, "application/gzip", _rows(files))
-    else:
-        download = _tar(name, export, files)
+    details = {"form": form.value, "files": len(files), "rows": sum(file.row_count for file in files)}
+    try:
+        # What is known to be wrong is said now, while there can still be an error page.
+        for file in files:
+            if file.problem or file is files[0]:
+                read(file, actor)
+        if form == Form.ROWS:
+            download = Download(name, "application/gzip", _rows(actor, files))
+        else:
+            download = _tar(actor, name, export, files)
+    except ExportError as error:
+        _record_end(actor, export, details, str(error))
+        raise
     with change(actor, DOWNLOAD_EXPORT, export.subject):
         catalog.kept_export(run_id)
-        details = {"form": form.value, "files": len(files), "rows": sum(file.row_count for file in files)}
-        record(actor, DOWNLOAD_EXPORT, export.subject, details=details)
-    return download
+        record(actor, BEGIN_DOWNLOAD, export.subject, details=details)
+    return replace(download, chunks=_to_the_end(actor, export, details, download.chunks))
 
 
-def _rows(files: list[ExportFile]) -> Iterator[bytes]:
+def _to_the_end(
+    actor: Actor, export: Export, details: dict[str, Any], chunks: Iterator[bytes]
+) -> Iterator[bytes]:
+    """The history says "downloaded" only once the last byte has been handed over."""
+    problem = "The download broke off before its end."
+    try:
+        yield from chunks
+        problem = ""
+    except ExpectedFailure as error:
+        problem += f" {error}"
+        raise
+    finally:
+        _record_end(actor, export, details, problem)
+
+
+def _record_end(actor: Actor, export: Export, details: dict[str, Any], problem: str) -> None:
+    outcome = Outcome.FAILED if problem else Outcome.OK
+    record(actor, DOWNLOAD_EXPORT, export.subject, details=details, reason=problem, outcome=outcome)
+
+
+def _rows(actor: Actor, files: list[ExportFile]) -> Iterator[bytes]:
     packer = zlib.compressobj(1, wbits=_GZIP_FRAMING)
     for file in files:
-        yield packer.compress(reading.read_lines(file))
+        yield packer.compress(reading.read_lines(file, actor))
     yield packer.flush()
 
 
-def _tar(name: str, export: Export, files: list[ExportFile]) -> Download:
+def _tar(actor: Actor, name: str, export: Export, files: list[ExportFile]) -> Download:
     def header(member: str, size: int) -> bytes:
         info = tarfile.TarInfo(member)
         info.size, info.mode, info.mtime = size, 0o600, int(export.written_at.timestamp())
@@ -79,7 +107,7 @@ def _tar(name: str, export: Export, files: list[ExportFile]) -> Download:
 
     def members() -> Iterator[bytes]:
         for file in files:
-            yield header(file.name, file.size) + reading.stored_bytes(file) + padding(file.size)
+            yield header(file.name, file.size) + reading.stored_bytes(file, actor) + padding(file.size)
 
     manifest = manifests.signed_manifest(export, files)
     start = header(f"{names.folder_of(export.run_id)}/manifest.json", len(manifest))

@@ -22,7 +22,8 @@ class Export(models.Model):
 
     verifying_since = models.DateTimeField(null=True)  # a large export takes several turns of a worker
     verified_at = models.DateTimeField(null=True)
-    problem = models.TextField(blank=True)  # the first that the latest verification found
+    problem = models.TextField(blank=True)  # the first found, by the latest verification or a read since
+    damaged_at = models.DateTimeField(null=True)  # a problem such as a missing key is not damage
 
     deletion_request_id = models.BigIntegerField(null=True)  # the approved request to remove it early
     removed_at = models.DateTimeField(null=True)  # nothing is read from it after this
@@ -57,8 +58,22 @@ class ExportFile(models.Model):
     encryption_key = models.CharField(max_length=100, blank=True)  # "age1…"; empty if not encrypted
     verified_at = models.DateTimeField(null=True)
     problem = models.TextField(blank=True)
+    damaged = models.BooleanField(default=False, db_default=False)  # the problem is in the file itself
     discarded_at = models.DateTimeField(null=True)  # its batch deleted nothing
     cleared_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Leftover(models.Model):
+    """A file that the console removed, and that the storage would not let go of."""
+
+    name = models.CharField(max_length=200, unique=True)
+    run_id = models.BigIntegerField(db_index=True)
+    only_versions = models.BooleanField()  # it is out of sight, but the bucket keeps its old versions
+    cause = models.TextField()
+    tried_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return self.name

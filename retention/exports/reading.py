@@ -1,4 +1,8 @@
-"""Reading an export. Nothing is handed on before it matches the checksum taken when it was written."""
+"""Reading an export. Nothing is handed on before it matches the checksum taken when it was written.
+
+Damage to a known file is recorded here, as found by `actor`. Read outside any transaction, or the error
+would roll that record back.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -7,30 +11,38 @@ from typing import Any
 
 from pyrage.x25519 import Identity
 
-from retention.exports import codec, storage
+from retention.core.actors import WORKER, Actor
+from retention.exports import codec, damage, storage
 from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import ExportFile
 from retention.keys import files as key_files
 from retention.keys.errors import KeyProblem
 
 
-def read_file(file: ExportFile) -> list[dict[str, Any]]:
-    """Each row's columns, exactly as they were."""
-    lines = read_lines(file)
-    with _unpacking(file.name):
+def read_file(file: ExportFile, actor: Actor = WORKER) -> list[dict[str, Any]]:
+    """Each row's columns, exactly as they were. This is the whole check of a file."""
+    lines = read_lines(file, actor)
+    with _noting_damage(file, actor), _unpacking(file.name):
         rows = codec.decode_rows(lines)
-    if len(rows) != file.row_count:
-        raise DamagedExport(f"The export file {file} holds {len(rows):,} rows, not {file.row_count:,}.")
+        if len(rows) != file.row_count:
+            raise DamagedExport(f"The export file {file} holds {len(rows):,} rows, not {file.row_count:,}.")
+    damage.note_intact(file)
     return rows
 
 
-def read_lines(file: ExportFile) -> bytes:
-    with _unpacking(file.name):
-        return codec.unpack(stored_bytes(file), _keys_for(file))
+def read_lines(file: ExportFile, actor: Actor = WORKER) -> bytes:
+    content = stored_bytes(file, actor)
+    with _noting_damage(file, actor), _unpacking(file.name):
+        return codec.unpack(content, _keys_for(file))
 
 
-def stored_bytes(file: ExportFile) -> bytes:
+def stored_bytes(file: ExportFile, actor: Actor = WORKER) -> bytes:
     """The file as it is stored, still compressed and encrypted."""
+    with _noting_damage(file, actor):
+        return _checked_content(file)
+
+
+def _checked_content(file: ExportFile) -> bytes:
     content = storage.read(file.name)
     if len(content) != file.size:
         raise DamagedExport(
@@ -49,6 +61,15 @@ def read_unknown_file(name: str) -> list[dict[str, Any]]:
     keys = list(_held_keys().values()) if name.endswith(".age") else None
     with _unpacking(name):
         return codec.decode_rows(codec.unpack(storage.read(name), keys))
+
+
+@contextmanager
+def _noting_damage(file: ExportFile, actor: Actor) -> Iterator[None]:
+    try:
+        yield
+    except DamagedExport as problem:
+        damage.note_damaged(actor, file, str(problem))
+        raise
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Proving that an export could be restored from: every file is opened, and compared with the manifest."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db.models import F, Q
@@ -7,13 +8,13 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from retention.accounts.models import Role, User
-from retention.accounts.roles import holders, require
+from retention.accounts.models import Role
+from retention.accounts.roles import require
 from retention.audit.actions import Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
-from retention.exports import catalog, manifests, names, storage
+from retention.exports import catalog, damage, manifests, names, storage
 from retention.exports.audit_actions import QUEUE_VERIFICATION, VERIFY_EXPORT
 from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import Export, ExportFile
@@ -35,9 +36,8 @@ def verify_export(actor: Actor, run_id: int) -> list[str]:
     """Verify it now, to the end. Returns the problems, each of which names a file."""
     with change(actor, VERIFY_EXPORT, Subject("export", run_id)):
         export = _begin(actor, run_id)
-    problems = _go_on(export, unhurried) or []
-    _conclude(actor, export, problems)
-    return problems
+    _check_files(actor, export, unhurried)
+    return _conclude(actor, export)
 
 
 def queue_verification(actor: Actor, run_id: int) -> Export:
@@ -65,13 +65,12 @@ def verify_due_exports() -> None:
             export.verifying_since = timezone.now()
             export.save(update_fields=["verifying_since"])
         try:
-            problems = _go_on(export, has_time)
+            if not _check_files(WORKER, export, has_time):
+                return
+            _conclude(WORKER, export)
         except ExportError as error:
             _report_outage(error)
             raise
-        if problems is None:
-            return
-        _conclude(WORKER, export, problems)
 
 
 def _begin(actor: Actor, run_id: int) -> Export:
@@ -82,35 +81,31 @@ def _begin(actor: Actor, run_id: int) -> Export:
     return export
 
 
-def _go_on(export: Export, has_time: HasTime) -> list[str] | None:
-    """The problems, or None if time ran out first."""
+def _check_files(actor: Actor, export: Export, has_time: HasTime) -> bool:
+    """False if time ran out first."""
     since: datetime = export.verifying_since or timezone.now()
     for file in export.kept_files().exclude(verified_at__gt=since):
         if not has_time():
-            return None
-        file.problem, file.verified_at = _problem_with(file), timezone.now()
-        file.save(update_fields=["problem", "verified_at"])
-    problems = list(export.kept_files().exclude(problem="").values_list("problem", flat=True))
-    try:
-        _check_manifest(export.run_id)
-    except DamagedExport as damage:
-        problems.append(str(damage))
-    return problems
+            return False
+        _check_file(actor, file)
+    return True
 
 
-def _problem_with(file: ExportFile) -> str:
+def _check_file(actor: Actor, file: ExportFile) -> None:
+    kept = ExportFile.objects.filter(pk=file.pk, discarded_at=None)
     try:
-        read_file(file)
-    except DamagedExport as damage:
-        return str(damage)
+        with suppress(DamagedExport):  # reading has recorded it
+            read_file(file, actor)
     except ExportError as error:
         # An outage says nothing about this file, so go no further unless the storage answers.
         storage.files_in(names.folder_of(file.export.run_id))
-        return str(error) if file.name in str(error) else f"The export file {file} cannot be read. {error}"
-    return ""
+        problem = str(error) if file.name in str(error) else f"The export file {file} cannot be read. {error}"
+        kept.filter(damaged=False).update(problem=problem)
+    kept.update(verified_at=timezone.now())
 
 
-def _check_manifest(run_id: int) -> None:
+def _manifest_damage(run_id: int) -> list[str]:
+    """What is wrong with the manifest, if anything."""
     catalog.write_manifest(run_id)
     export = Export.objects.get(run_id=run_id)
     expected = [manifests.listing(file) for file in export.kept_files()]
@@ -124,40 +119,41 @@ def _check_manifest(run_id: int) -> None:
             raise DamagedExport(
                 f"The manifest {export.manifest_name} does not list the files that the console recorded."
             )
-    except DamagedExport:
+    except DamagedExport as problem:
         if settled.exists():
-            raise
+            return [str(problem)]
+    return []
 
 
-def _conclude(actor: Actor, begun: Export, problems: list[str]) -> None:
+def _conclude(actor: Actor, begun: Export) -> list[str]:
+    of_manifest = _manifest_damage(begun.run_id)
     with serialized():
-        export = Export.objects.get(pk=begun.pk)
+        export, now = Export.objects.get(pk=begun.pk), timezone.now()
         if export.removed_at:  # its files went while we read them
-            return
-        earlier = export.problem
-        export.problem, export.verified_at = problems[0] if problems else "", timezone.now()
+            return []
+        # Under the lock, so that damage which another reader has just found is not written over.
+        failed = list(export.kept_files().exclude(problem=""))
+        problems = [file.problem for file in failed] + of_manifest
+        earlier, export.problem, export.verified_at = export.problem, problems[0] if problems else "", now
+        damaged = of_manifest or any(file.damaged for file in failed)
+        export.damaged_at = (export.damaged_at or now) if damaged else None
         if export.verifying_since == begun.verifying_since:
             export.verifying_since = None
-        export.save(update_fields=["problem", "verified_at", "verifying_since"])
-        if actor == WORKER and export.problem == earlier:  # no news
-            return
-        entry = record(
-            actor,
-            VERIFY_EXPORT,
-            export.subject,
-            details={"files": export.kept_files().count(), "problems": len(problems)},
-            reason=export.problem,
-            outcome=Outcome.FAILED if problems else Outcome.OK,
-        )
-        if problems and export.problem != earlier:
-            notify(
-                event="export.damaged",
-                title=_("The export of run %(run)s failed verification") % {"run": export.run_id},
-                body=export.problem,
-                path=export.get_absolute_url(),
-                people=_keepers(),
-                once=f"export.damaged:{entry.id}",
+        export.save(update_fields=["problem", "damaged_at", "verified_at", "verifying_since"])
+        damage.update_alert()
+        newly_damaged = export.damaged_at and export.damaged_at >= (begun.verifying_since or now)
+        if actor != WORKER or export.problem != earlier or newly_damaged:  # the worker records only news
+            entry = record(
+                actor,
+                VERIFY_EXPORT,
+                export.subject,
+                details={"files": export.kept_files().count(), "problems": len(problems)},
+                reason=export.problem,
+                outcome=Outcome.FAILED if problems else Outcome.OK,
             )
+            if problems and export.problem != earlier:
+                damage.tell_keepers(export, entry)
+    return problems
 
 
 def _report_outage(error: ExportError) -> None:
@@ -167,10 +163,6 @@ def _report_outage(error: ExportError) -> None:
             title=_("Exports cannot be verified"),
             body=str(error),
             path=reverse("purges:exports"),
-            people=_keepers(),
+            people=damage.keepers(),
             once=f"export.unverified:{timezone.now().date()}",
         )
-
-
-def _keepers() -> set[User]:
-    return {*holders(Role.OPERATOR), *holders(Role.AUDITOR)}

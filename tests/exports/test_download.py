@@ -61,6 +61,20 @@ def test_a_download_broken_off_by_damage_cannot_pass_for_whole(files, payload_re
 
     with pytest.raises(EOFError):
         gzip.decompress(b"".join(received))
+    end = Entry.objects.get(action="export.download")
+    assert end.outcome == "failed" and files[1].name in end.reason
+
+
+@pytest.mark.parametrize("form", Form)
+def test_a_download_is_on_record_before_it_starts_and_fails_if_the_reader_leaves(files, payload_reader, form):
+    chunks = download_export(payload_reader, 1, form=form).chunks
+    entries = Entry.objects.filter(subject="export:1").order_by("id").values_list("action", "outcome")
+    assert list(entries.all()) == [("export.download_begin", "ok")]
+
+    next(chunks)
+    chunks.close()
+
+    assert list(entries) == [("export.download_begin", "ok"), ("export.download", "failed")]
 
 
 @pytest.mark.parametrize("form", Form)
@@ -69,3 +83,5 @@ def test_a_missing_export_is_refused_before_anything_is_sent(files, payload_read
 
     with pytest.raises(DamagedExport, match=files[0].name):
         download_export(payload_reader, 1, form=form)
+
+    assert Entry.objects.get(action="export.download").outcome == "failed"

@@ -1,3 +1,6 @@
+import uuid
+from dataclasses import replace
+
 import pytest
 
 from retention.exports import catalog, storage
@@ -6,6 +9,7 @@ from retention.exports.models import Export
 from retention.exports.reading import read_file
 from tests.deployment.steps import ended, restore, set_up, start_purge
 from tests.support.exports import dlq_row, exported
+from tests.support.fixtures.s3 import keep_exports_in
 from tests.support.installation import Installation, free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.django_db]
@@ -51,6 +55,50 @@ def test_storage_that_cannot_be_used_names_the_cause_and_is_not_damage(s3_export
             attempt()
         assert not isinstance(raised.value, DamagedExport)
         assert s3_exports.secret not in str(raised.value) and "not-the-secret" not in str(raised.value)
+
+
+@pytest.fixture
+def new_bucket(s3_bucket, settings):
+    def make(**options):
+        bucket = replace(s3_bucket, name=uuid.uuid4().hex)
+        bucket.client().create_bucket(Bucket=bucket.name, **options)
+        keep_exports_in(bucket, settings)
+        return bucket
+
+    return make
+
+
+def versions_of(bucket, name):
+    found = bucket.client().list_object_versions(Bucket=bucket.name, Prefix=f"{bucket.prefix}/{name}")
+    return [*found.get("Versions", []), *found.get("DeleteMarkers", [])]
+
+
+def test_a_deleted_file_leaves_no_version(new_bucket):
+    bucket = new_bucket()
+    name = exported().name
+    bucket.client().put_bucket_versioning(Bucket=bucket.name, VersioningConfiguration={"Status": "Enabled"})
+    storage.save(name, b"newer")
+    assert len(versions_of(bucket, name)) == 2
+
+    storage.delete(name)
+
+    assert versions_of(bucket, name) == []
+
+
+def test_a_locked_version_is_reported_until_it_can_go(new_bucket):
+    bucket = new_bucket(ObjectLockEnabledForBucket=True)
+    name = exported().name
+    [version] = versions_of(bucket, name)
+    address = {"Bucket": bucket.name, "Key": version["Key"], "VersionId": version["VersionId"]}
+    bucket.client().put_object_legal_hold(**address, LegalHold={"Status": "ON"})
+
+    for _ in range(2):
+        with pytest.raises(ExportError, match="keeps old versions"):
+            storage.delete(name)
+    bucket.client().put_object_legal_hold(**address, LegalHold={"Status": "OFF"})
+    storage.delete(name)
+
+    assert versions_of(bucket, name) == []
 
 
 def test_a_served_console_purges_into_the_bucket_and_restores_from_it(s3_bucket, queue, tmp_path):

@@ -113,7 +113,11 @@ def test_the_schedule_finds_damage_tells_once_and_sees_the_repair(files, export_
     later(time_machine, days=1, minutes=1)
     verify_due_exports()
     assert not Export.objects.get().problem
-    assert [entry.outcome for entry in Entry.objects.order_by("id")] == ["failed", "ok"]
+    assert list(Entry.objects.order_by("id").values_list("action", "outcome")) == [
+        ("export.damage", "ok"),
+        ("export.verify", "failed"),
+        ("export.verify", "ok"),
+    ]
 
 
 def test_a_large_export_is_verified_over_several_turns(files, auditor, monkeypatch):

@@ -32,9 +32,12 @@ class ExportSerializer(serializers.Serializer):
     expires_at = serializers.SerializerMethodField(help_text="A hold or an unfinished run keeps it longer.")
     verifying = serializers.SerializerMethodField()
     verified_at = serializers.DateTimeField(allow_null=True)
-    problem = serializers.SerializerMethodField(help_text="The first that the latest verification found.")
+    problem = serializers.SerializerMethodField(help_text="The first found, by verification or any read.")
     removed_at = serializers.DateTimeField(allow_null=True)
     removed_by_request = serializers.IntegerField(source="deletion_request_id", allow_null=True)
+    cleared_at = serializers.DateTimeField(
+        allow_null=True, help_text="When the last of its files, old versions included, left the storage."
+    )
 
     def get_expires_at(self, export: Export) -> datetime:
         return export_life.kept_until(export, self.context.get("safeguards"))

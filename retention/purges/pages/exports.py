@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -13,9 +13,9 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
-from retention.exports import downloads, verification
+from retention.exports import downloads, leftovers, verification
 from retention.exports.catalog import kept_export
-from retention.exports.models import Export, ExportFile, UnknownFile
+from retention.exports.models import Export, ExportFile, Leftover, UnknownFile
 from retention.policies.models import Safeguards
 from retention.purges import export_life
 from retention.purges.pages.attachments import export_response
@@ -57,6 +57,10 @@ def export_list(request: HttpRequest) -> HttpResponse:
         ),
         "damaged": damaged.order_by("pk")[:_MOST_LISTED],
         "damaged_count": damaged.count(),
+        "leftovers": _grouped(Leftover.objects.all()),
+        "runs_left_over": set(
+            Leftover.objects.filter(run_id__in=runs).values_list("run_id", flat=True).distinct()
+        ),
         "unknown_files": UnknownFile.objects.order_by("name")[:_MOST_LISTED],
         "unknown_count": UnknownFile.objects.count(),
     }
@@ -74,6 +78,7 @@ def export_detail(request: HttpRequest, run_id: int) -> HttpResponse:
         "has_receipt": run.receipts.exists(),
         "restores": run.restores.order_by("pk"),
         "kept_until": export_life.kept_until(export),
+        "leftovers": _grouped(Leftover.objects.filter(run_id=run_id)),
         "encrypted": not export.kept_files().filter(encryption_key="").exists(),
     }
     if not export.removed_at:
@@ -89,6 +94,17 @@ def export_detail(request: HttpRequest, run_id: int) -> HttpResponse:
             "may_verify": bool(roles & set(verification.VERIFYING_ROLES)),
         }
     return render(request, "purges/exports/detail.html", context)
+
+
+def _grouped(files: QuerySet[Leftover]) -> list[dict[str, Any]]:
+    """By their way out."""
+    groups = []
+    for only_versions in (False, True):
+        alike = files.filter(only_versions=only_versions)
+        if listed := list(alike.order_by("-tried_at")[:_MOST_LISTED]):
+            wording = leftovers.explain(only_versions=only_versions)
+            groups.append({"wording": wording, "files": listed, "count": alike.count()})
+    return groups
 
 
 @requires(Role.PAYLOAD_READER)
