@@ -49,7 +49,7 @@ def reader(db):
 
 
 def alarm(actor):
-    return "damaged" in browser_of(actor).get("/").text
+    return "put back a copy from your backup" in browser_of(actor).get("/").text
 
 
 @pytest.mark.parametrize("which", [0, 1])
