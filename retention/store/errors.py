@@ -29,7 +29,7 @@ class StoreUnavailable(StoreError):
 
 
 class StoreTimeout(StoreUnavailable):
-    """A statement ran past its time limit."""
+    """A statement ran past its time limit. A write may still have been committed."""
 
 
 class RowsLocked(StoreUnavailable):

@@ -1,7 +1,8 @@
 """What every dialect of the job store does. `tests/store/` holds them all to it.
 
 A store is one connection that never reconnects: once the link is lost, every call raises
-StoreUnavailable. Every failure is a StoreError.
+StoreUnavailable. Every failure is a StoreError. A server that has not answered a few seconds after the
+time limit loses the link, with StoreTimeout.
 
 A table's order, oldest first, is age ascending and then key descending. That is the queue's own age
 index read backwards, so no read has to sort. Newest first is the exact reverse.
@@ -113,7 +114,7 @@ class JobStore(Protocol):
         """The rows that have these keys now, with digest and size, by the key as stored."""
 
     def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
-        """Which of these keys, as stored, the selection has. It meets no other row, so no other row's lock."""
+        """Which of these keys, as stored, the selection has. No other row's lock stops it."""
 
     def size_if_unchanged(self, table: Table, rows: Sequence[Row]) -> int | None:
         """The sum of these rows' sizes if every one is there at its version, and None if not."""

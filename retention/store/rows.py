@@ -107,7 +107,7 @@ class Pressure(NamedTuple):
     """How hard the queue is working. None is a signal that cannot be read, or was not asked for."""
 
     queue_lag_seconds: float | None  # how late the oldest due job is; 0 when none is due
-    log_used_percent: float | None
+    log_used_percent: float | None  # of the size that the log can grow to
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A TCP relay in front of the test server, to cut a link with."""
+"""A TCP relay in front of the test server, to cut a link with or to make it mute."""
 
 import selectors
 import socket
@@ -17,6 +17,8 @@ class Relay:
         login = parts.netloc.rpartition("@")[0]
         self.url = parts._replace(netloc=f"{login}@127.0.0.1:{self._listener.getsockname()[1]}").geturl()
         self._losing_answer = False
+        self._allowance = None
+        self._client = None
         self._thread = threading.Thread(target=self._carry, daemon=True)
         self._thread.start()
 
@@ -24,13 +26,23 @@ class Relay:
         """The server gets the next statement, and the link breaks once it has begun to answer."""
         self._losing_answer = True
 
+    def go_mute(self, *, after_bytes=0):
+        """The server still gets everything. Of its answers only this much more arrives, and no hang-up."""
+        self._allowance = after_bytes
+
+    def cut(self):
+        with suppress(OSError):
+            (self._client or self._listener).shutdown(socket.SHUT_RDWR)
+
     def wait_until_cut(self):
+        """Returns whether the link has ended."""
         self._thread.join(30)
+        return not self._thread.is_alive()
 
     def _carry(self):
         with ExitStack() as stack, suppress(OSError):
             with self._listener:
-                client = stack.enter_context(self._listener.accept()[0])
+                client = self._client = stack.enter_context(self._listener.accept()[0])
             server = stack.enter_context(socket.create_connection(self._server))
             selector = stack.enter_context(selectors.DefaultSelector())
             selector.register(client, selectors.EVENT_READ, server)
@@ -38,6 +50,11 @@ class Relay:
             while True:
                 for ready, _ in selector.select():
                     data = ready.fileobj.recv(65_536)
-                    if not data or (self._losing_answer and ready.fileobj is server):
+                    if ready.fileobj is server and self._allowance is not None:
+                        if not data:
+                            selector.unregister(server)
+                        data = data[: self._allowance]
+                        self._allowance -= len(data)
+                    elif not data or (self._losing_answer and ready.fileobj is server):
                         return
                     ready.data.sendall(data)

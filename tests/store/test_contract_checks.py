@@ -10,7 +10,7 @@ import time_machine
 
 from retention.store import grants
 from retention.store.connection import open_store
-from retention.store.errors import StoreReadOnly
+from retention.store.errors import RowsReferenced, StoreReadOnly
 from retention.store.filters import Selection
 from retention.store.fitness import examine_store
 from retention.store.rows import Level
@@ -67,6 +67,20 @@ def test_tables_of_another_shape(any_queue, damage, level, words):
     assert finding.level is level
     assert words in finding.message
     assert finding.fix
+
+
+def test_a_teams_additions_are_warnings_with_a_way_out(any_queue):
+    assert problems("additions") == []
+    any_queue.add_column("dlq", "Tenant")
+    any_queue.refer_to("dlq", on_delete="CASCADE", name="Notes")
+    any_queue.refer_to("archive", name="Invoices")
+
+    reference, column, cascade = found = problems("additions")
+
+    assert re.search(r"(?i)JobsArchive cannot be deleted .*Invoices", reference.message)
+    assert re.search(r"(?i)JobsDLQ has columns .*Tenant", column.message)
+    assert re.search(r"(?i)from JobsDLQ can delete .*Notes", cascade.message)
+    assert all(finding.level is Level.WARNING and finding.fix for finding in found)
 
 
 def test_a_mistyped_schema(server_queue, settings):
@@ -137,7 +151,7 @@ def test_the_grant_script_allows_all_our_work_and_nothing_on_active_jobs(server_
                 assert writer.locked_keys(rows) == set()
                 writer.delete_rows(selection, rows)
                 writer.delete_range(selection, store.next_range(selection, after=None, limit=1))
-                assert store.survey(table, rows).gone == 1
+                assert store.survey(table, rows).gone == {rows[0].key}
                 if table is not Table.METRICS:
                     writer.restore(whole)
     assert server_queue.counters() == {"mail": (1, 1)}
@@ -145,6 +159,17 @@ def test_the_grant_script_allows_all_our_work_and_nothing_on_active_jobs(server_
     for statement in ("DELETE FROM {}", 'UPDATE {} SET "Status" = 2', 'SELECT "Payload" FROM {}'):
         with pytest.raises(Exception, match=r"permission (was )?denied"):
             console.execute(statement.format(console.name("hot")))
+
+
+def test_a_table_that_the_login_cannot_read_is_still_named(server_queue, log_in):
+    notes = server_queue.refer_to("dlq", server_queue.add("dlq"))
+    log_in()
+    with open_store() as store, store.lock(Table.DLQ, lease_seconds=60) as writer:
+        rows = store.scan(DLQ, limit=1)
+        assert store.additions(Table.DLQ).references == (notes,)
+        assert writer.referenced_keys(rows) == set()
+        with pytest.raises(RowsReferenced, match=notes):
+            writer.delete_rows(DLQ, rows)
 
 
 def test_a_read_only_login_browses_and_deletes_nothing(server_queue, log_in):

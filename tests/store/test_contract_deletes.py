@@ -7,7 +7,7 @@ import pytest
 from retention.store.connection import open_store
 from retention.store.errors import LockLost, Mismatch, RowsLocked, TableBusy
 from retention.store.filters import Filter, Selection
-from retention.store.rows import Survey
+from retention.store.rows import RangeSurvey, Survey
 from retention.store.stamps import to_stamp
 from retention.store.tables import Table
 
@@ -27,9 +27,9 @@ def clean(store, selection, limit):
     sizes, after = [], None
     with lock(store, selection.table) as writer:
         while span := store.next_range(selection, after=after, limit=limit):
-            assert not store.ends_gone(selection.table, span)
+            assert store.survey_range(selection, span) == RangeSurvey(ends_present=2, rows=span.size)
             writer.delete_range(selection, span)
-            assert store.ends_gone(selection.table, span)
+            assert store.survey_range(selection, span) == RangeSurvey(ends_present=0, rows=0)
             sizes.append(span.size)
             after = span.last
     return sizes
@@ -90,6 +90,22 @@ def test_a_range_that_changed_since_its_read_loses_nothing(any_queue, store, eve
     assert (any_queue.ids("archive"), any_queue.counters()) == before
 
 
+def test_a_range_is_surveyed_by_its_ends_and_its_selected_rows(any_queue, store):
+    start = datetime.now(UTC) - timedelta(days=60)
+    first, *_ = any_queue.add("archive", 3, at=start, step=SECOND)
+    mail = Selection(Table.ARCHIVE, Filter(queues=("mail",)))
+    span, single = (store.next_range(mail, after=None, limit=size) for size in (3, 1))
+    any_queue.add("archive", 2, queue="billing", at=start + SECOND)
+    assert (store.survey_range(mail, span), store.survey_range(mail, single)) == ((2, 3), (2, 1))
+
+    any_queue.remove("archive", first)
+    any_queue.add("archive", id=first, age=timedelta(0))
+    assert (store.survey_range(mail, span), store.survey_range(mail, single)) == ((1, 2), (0, 0))
+
+    any_queue.add("archive", 9, at=start + SECOND)
+    assert store.survey_range(mail, span) == (1, 4)
+
+
 def test_a_range_steps_over_rows_that_are_kept(any_queue, store):
     start = datetime.now(UTC) - timedelta(days=60)
     mail = any_queue.add("archive", 6, at=start, step=SECOND)
@@ -121,26 +137,26 @@ def test_a_row_that_changed_since_its_read_stops_its_batch(any_queue, store, cha
         with pytest.raises(Mismatch):
             writer.delete_rows(DLQ, rows)
         assert (any_queue.rows("dlq"), any_queue.rows("hot"), any_queue.counters()) == before
-        assert store.survey(Table.DLQ, rows) == Survey(unchanged=2, gone=0)
+        assert store.survey(Table.DLQ, rows) == Survey(unchanged=set(others), gone=set())
 
         writer.delete_rows(DLQ, [row for row in rows if row.key in others])
 
     assert any_queue.ids("dlq") | any_queue.ids("hot") == {changed}
-    assert store.survey(Table.DLQ, rows) == Survey(unchanged=0, gone=2)
+    assert store.survey(Table.DLQ, rows) == Survey(unchanged=set(), gone=set(others))
 
 
 def test_an_edit_at_the_end_of_a_long_payload_changes_the_version(any_queue, store):
     [key] = any_queue.add("dlq", payload="x" * 50_000 + "1")
     rows = store.scan(DLQ, limit=1, versions=True)
     any_queue.edit(key, payload="x" * 50_000 + "2")
-    assert store.survey(Table.DLQ, rows).unchanged == 0
+    assert store.survey(Table.DLQ, rows) == Survey(unchanged=set(), gone=set())
 
 
 def test_text_moved_between_columns_changes_the_version(any_queue, store):
     [key] = any_queue.add("dlq", payload="ab", tags="c")
     rows = store.scan(DLQ, limit=1, versions=True)
     any_queue.edit(key, payload="a", tags="bc")
-    assert store.survey(Table.DLQ, rows).unchanged == 0
+    assert store.survey(Table.DLQ, rows) == Survey(unchanged=set(), gone=set())
 
 
 @pytest.mark.parametrize(
@@ -168,13 +184,13 @@ def test_a_delete_repeats_the_whole_predicate(any_queue, store, selection):
 
 @pytest.mark.parametrize("table", Table)
 def test_rows_read_without_versions_can_be_listed(any_queue, store, table):
-    *_, last = any_queue.add(table, 3, step=SECOND)
+    *first, last = any_queue.add(table, 3, step=SECOND)
     rows = store.scan(Selection(table), limit=2)
-    assert store.survey(table, rows) == Survey(unchanged=2, gone=0)
+    assert store.survey(table, rows) == Survey(unchanged=set(first), gone=set())
     with lock(store, table) as writer:
         writer.delete_rows(Selection(table), rows)
     assert any_queue.ids(table) == {last}
-    assert store.survey(table, rows) == Survey(unchanged=0, gone=2)
+    assert store.survey(table, rows) == Survey(unchanged=set(), gone=set(first))
 
 
 def test_counters_fold_names_stop_at_zero_and_note_the_time(any_queue, store):

@@ -155,9 +155,10 @@ def test_a_delete_whose_answer_is_lost_can_be_settled_and_is_never_repeated(serv
     with open_store() as store, once_free(store, Table.DLQ):
         # A driver that prepares first loses that answer instead, and then nothing was deleted.
         deleted = 3 - server_queue.count("dlq")
-        assert (deleted, store.survey(Table.DLQ, rows), store.ends_gone(Table.DLQ, span)) in [
-            (2, Survey(unchanged=0, gone=2), True),
-            (0, Survey(unchanged=2, gone=0), False),
+        keys = {row.key for row in rows}
+        assert (deleted, store.survey(Table.DLQ, rows), store.survey_range(DLQ, span)) in [
+            (2, Survey(unchanged=set(), gone=keys), (0, 0)),
+            (0, Survey(unchanged=keys, gone=set()), (2, 2)),
         ]
     assert server_queue.counters() == {"mail": (0, 3 - deleted)}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from retention.store.filters import Selection
+from retention.store.filters import Filter, Selection
 from retention.store.tables import Table
 
 
@@ -63,3 +63,55 @@ def test_a_whole_row_read_by_its_time_has_the_version_of_its_values(any_queue, s
 
     assert whole.values["Payload"] == "{}"
     assert whole.row.digest != frozen.digest
+
+
+def test_a_survey_names_each_rows_fate(any_queue, store):
+    same, edited, requeued, finished, reused, removed = any_queue.add("dlq", 6)
+    rows = read(store, Table.DLQ)
+    any_queue.edit(edited)
+    for key in (requeued, finished):
+        any_queue.requeue(key)
+    any_queue.finish(finished)
+    for key in (reused, removed):
+        any_queue.remove("dlq", key)
+    any_queue.add("hot", id=reused)
+
+    assert store.survey(Table.DLQ, rows) == ({same}, {removed})
+    assert store.survey(Table.DLQ, []) == (set(), set())
+
+
+@pytest.mark.parametrize("ask", ["survey", "locate"])
+def test_without_row_versions_a_job_that_one_look_misses_is_found(any_queue, store, monkeypatch, ask):
+    [key] = any_queue.add("dlq")
+    rows, run = read(store, Table.DLQ), store.link.run
+    any_queue.remove("dlq", key)
+
+    def land_after_the_first_look(*arguments):
+        monkeypatch.setattr(store.link, "run", run)
+        found = run(*arguments)
+        any_queue.add("hot", id=key)
+        return found
+
+    monkeypatch.setattr(store.link, "reads_versions", False)
+    monkeypatch.setattr(store.link, "run", land_after_the_first_look)
+    if ask == "survey":
+        assert store.survey(Table.DLQ, rows).gone == set()
+    else:
+        assert store.locate([key]) == {key: "hot"}
+
+
+def test_listed_keys_are_tried_against_a_selection(any_queue, store):
+    listed, _unlisted = any_queue.add("dlq", 2)
+    [held] = any_queue.add("dlq", queue="Billing")
+    selection = Selection(Table.DLQ, excluding=(Filter(queues=("billing",)),))
+    assert store.selected_keys(selection, [listed, held, "absent"]) == {listed}
+
+
+def test_queues_are_found_where_names_do_not_fold_by_themselves(any_queue, store, monkeypatch):
+    for name in ("billing", "mail", "zoo"):
+        any_queue.add("dlq", 2, queue=name)
+    monkeypatch.setattr(store.link, "folds_names", False)
+    table = store.link.table("JobsDLQ")
+    assert sorted(store.link.distinct(table, "Queue", 4)) == ["billing", "mail", "zoo"]
+    assert store.link.distinct(table, "Queue", 3) is None
+    assert store.count(Selection(Table.DLQ, Filter(queues=("MAIL",)))) == 2

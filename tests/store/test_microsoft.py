@@ -12,6 +12,7 @@ from retention.store.connection import open_store
 from retention.store.errors import RowsLocked, TableBusy
 from retention.store.filters import Filter, Selection
 from retention.store.rows import Level, Survey
+from retention.store.sql.additions import HIDDEN_TABLE
 from retention.store.tables import Table
 from retention.store.tsql.catalog import LARGEST_SAFE_BATCH
 from tests.support.queue import Queue
@@ -67,7 +68,7 @@ def test_a_batch_of_scattered_rows_does_not_lock_the_table(any_queue, store):
         writer.delete_range(DLQ, store.next_range(DLQ, after=None, limit=LARGEST_SAFE_BATCH))
         rows = store.scan(DLQ, limit=LARGEST_SAFE_BATCH, versions=True)
         writer.delete_rows(DLQ, rows)
-    assert store.survey(Table.DLQ, rows).gone == LARGEST_SAFE_BATCH
+    assert len(store.survey(Table.DLQ, rows).gone) == LARGEST_SAFE_BATCH
     assert escalations(any_queue) == before
 
     any_queue.execute(f"DELETE FROM {any_queue.name('dlq')} WITH (ROWLOCK)")
@@ -102,10 +103,35 @@ def test_an_uncommitted_delete_never_settles_a_batch(any_queue, store, snapshot)
     rows = store.scan(DLQ, limit=1, versions=True)
     with any_queue.uncommitted(f"DELETE FROM {any_queue.name('dlq')}"):
         if snapshot == "ON":
-            assert store.survey(Table.DLQ, rows) == Survey(unchanged=1, gone=0)
+            assert store.survey(Table.DLQ, rows) == Survey(unchanged={rows[0].key}, gone=set())
         else:
             with pytest.raises(RowsLocked):
                 store.survey(Table.DLQ, rows)
+
+
+def test_a_row_that_an_open_requeue_has_removed_is_locked_and_never_missing(any_queue, store, snapshot):
+    taken, gone, *free = keys = any_queue.add("dlq", 5)
+    rows = store.scan(DLQ, limit=5, versions=True)
+    any_queue.remove("dlq", gone)
+    removal = f'DELETE FROM {any_queue.name("dlq")} WHERE "Id" = CAST(? AS varchar(50))'
+    with lock(store) as writer, any_queue.uncommitted(removal, taken):
+        assert writer.locked_keys(rows) == {taken}
+        assert set(store.lookup(Table.DLQ, [gone, *free])) == set(free)
+        if snapshot == "ON":
+            assert taken in store.lookup(Table.DLQ, keys)
+        else:
+            with pytest.raises(RowsLocked):
+                store.lookup(Table.DLQ, keys)
+
+
+def test_a_foreign_key_that_the_login_cannot_see_is_still_noticed(any_queue, store):
+    any_queue.refer_to("dlq", on_delete="CASCADE")
+    any_queue.execute("CREATE USER narrow WITHOUT LOGIN")
+    any_queue.execute(f"GRANT SELECT ON {any_queue.name('dlq')} TO narrow")
+    store.link.run("EXECUTE AS USER = 'narrow'")
+    assert store.additions(Table.DLQ).cascades == (HIDDEN_TABLE,)
+    any_queue.execute("GRANT VIEW DEFINITION TO narrow")
+    assert store.additions(Table.DLQ).cascades == ("chokaq.Notes",)
 
 
 def test_the_server_describes_itself(any_queue, store, snapshot):

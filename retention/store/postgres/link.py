@@ -1,4 +1,7 @@
+import os
+import socket
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import orjson
@@ -7,7 +10,7 @@ import psycopg
 from retention.store.errors import Mismatch, StoreError
 from retention.store.sql import failures
 from retention.store.sql.layout import of_t
-from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Link, Parameters
+from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Parameters, ServerLink
 from retention.store.tables import Column, Kind, TableSpec
 
 TYPES = {
@@ -29,7 +32,7 @@ _KEEPALIVE = {
 }
 
 
-class PostgresLink(Link):
+class PostgresLink(ServerLink):
     driver_errors = (psycopg.Error,)
     clock = "(clock_timestamp() AT TIME ZONE 'UTC')"
     names_table = "pg_temp.retention_names"
@@ -37,6 +40,22 @@ class PostgresLink(Link):
 
     def __init__(self, database: Mapping[str, Any], schema: str, time_limit: float | None) -> None:
         super().__init__(schema, time_limit)
+        self._opened = ExitStack()
+        self._socket: socket.socket | None = None
+        try:
+            self._call(lambda: self._connect(database))
+            self.run(
+                f"SET statement_timeout = {max(1, round(self.time_limit * 1000))};"
+                f" SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET extra_float_digits = 3;"
+                " SET default_transaction_isolation = 'read committed';"
+                # Compiling a predicate of many holds takes longer than running it.
+                " SET jit = off"
+            )
+        except BaseException:
+            self.close()
+            raise
+
+    def _connect(self, database: Mapping[str, Any]) -> None:
         given = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
         options = {
             **_KEEPALIVE,
@@ -51,20 +70,20 @@ class PostgresLink(Link):
             )
         except psycopg.Error as error:
             raise failures.unreachable(str(error), database["PASSWORD"]) from None
-        self.run(
-            f"SET statement_timeout = {max(1, round(self.time_limit * 1000))};"
-            f" SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET extra_float_digits = 3;"
-            " SET default_transaction_isolation = 'read committed';"
-            # Compiling a predicate of many holds takes longer than running it.
-            " SET jit = off"
-        )
+        self._opened.callback(self.connection.close)
+        # A copy, since libpq may close its own at any time, and the number would then be another file's.
+        self._socket = self._opened.enter_context(socket.socket(fileno=os.dup(self.connection.fileno())))
 
     def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
         names = ", ".join(f'"{column.name}"' for column in columns)
         sql = f"COPY {self.table(table)} ({names}) FROM STDIN"
-        with self.explained(), self.connection.cursor() as cursor, cursor.copy(sql.encode()) as copy:
-            for row in rows:
-                copy.write_row(row)
+
+        def write() -> None:
+            with self.connection.cursor() as cursor, cursor.copy(sql.encode()) as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+        self.attempt(write)
 
     def begin_schema(self) -> None:
         self.run("BEGIN")
@@ -138,5 +157,10 @@ class PostgresLink(Link):
             return failures.overloaded(state)
         return failures.refused(state or type(error).__name__)
 
-    def _close(self) -> None:
-        self.connection.close()
+    def _interrupt(self) -> None:
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _disconnect(self) -> None:
+        self._opened.close()

@@ -8,7 +8,9 @@ from django.utils.translation import gettext as _
 from retention.store import grants
 from retention.store.rows import Finding, Level
 from retention.store.schema import HOT, INDEXES, KNOWN_VERSION, METRICS, MIGRATIONS, SHAPES
+from retention.store.sql.additions import additions
 from retention.store.sql.catalog import Catalog
+from retention.store.tables import Table
 
 # Clocks kept by NTP differ by far less, and the shortest retention is an hour.
 MAX_CLOCK_GAP_SECONDS = 60
@@ -22,7 +24,7 @@ def check(catalog: Catalog, now: Callable[[], datetime]) -> list[Finding]:
     }
     findings = [*catalog.engine_findings(), *_tables(catalog, tables, columns)]
     if tables:
-        findings += [*_indexes(catalog, tables), *_permissions(catalog, tables)]
+        findings += [*_additions(catalog, tables), *_indexes(catalog, tables), *_permissions(catalog, tables)]
     return [*findings, _clock(now())]
 
 
@@ -70,6 +72,43 @@ def _version(version: int | None) -> Finding:
     problem = _("The console knows versions up to %(known)s, and would not export a column added since.")
     fix = _("Upgrade the console before the next purge.")
     return Finding("tables", Level.WARNING, f"{message} {problem % {'known': KNOWN_VERSION}}", fix)
+
+
+def _additions(catalog: Catalog, tables: set[str]) -> list[Finding]:
+    findings = []
+    for table in Table:
+        if (name := table.spec.name) not in tables:
+            continue
+        added = additions(catalog, table)
+        cases = (
+            (
+                added.columns,
+                _("%(table)s has columns that the console does not know and does not export: %(names)s."),
+                _("Copy their values elsewhere before a deletion, or drop them if nothing needs them."),
+            ),
+            (
+                added.cascades,
+                _("Deleting from %(table)s can delete or alter rows that no export has, in: %(names)s."),
+                _("Back those rows up, or change the foreign key to ON DELETE NO ACTION to keep their jobs."),
+            ),
+            (
+                added.references,
+                _("Rows of %(table)s cannot be deleted while a foreign key refers to them from: %(names)s."),
+                _("Delete the referring rows first, or drop the foreign key."),
+            ),
+        )
+        findings += [
+            Finding("additions", Level.WARNING, problem % {"table": name, "names": ", ".join(names)}, fix)
+            for names, problem, fix in cases
+            if names
+        ]
+        if catalog.hides_foreign_keys(name):
+            problem = _(
+                "A foreign key refers to %(table)s, and this login may not see every table that has one."
+            )
+            fix = _("Have the DBA run the script that check_store --print-grants prints.")
+            findings.append(Finding("additions", Level.WARNING, problem % {"table": name}, fix))
+    return findings
 
 
 def _indexes(catalog: Catalog, tables: set[str]) -> list[Finding]:

@@ -36,6 +36,12 @@ def timed_out(seconds: float) -> StoreTimeout:
     return StoreTimeout(_("The job store did not answer within %(seconds)g s.") % {"seconds": seconds})
 
 
+def still_mute() -> StoreUnavailable:
+    return StoreUnavailable(
+        _("The job store has left many connections unanswered. The console tries again once they end.")
+    )
+
+
 def locked() -> RowsLocked:
     return RowsLocked(_("Another transaction has locked rows of the job store."))
 

@@ -1,18 +1,22 @@
 """One connection, and the few phrases in which its dialect differs from the others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
 
 from retention.store.errors import StoreError
 from retention.store.sql import failures
+from retention.store.sql.driver_thread import DriverThread, Overdue
 from retention.store.tables import Column, Kind, Table, TableSpec
 
 # Longer than any transaction of the queue's, and short enough that the rows we hold meanwhile are not missed.
 LOCK_WAIT_SECONDS = 2
 # Enough to count a very large table. It only ends a statement that nobody is waiting for any more.
 DEFAULT_TIME_LIMIT_SECONDS = 300
+# For a server to say that it has stopped a statement, which leaves the link usable, or to say goodbye.
+GRACE_SECONDS = 3
+
+T = TypeVar("T")
 
 # Always seven decimals: cast to a coarser column's own type, a cutoff would be rounded.
 MOMENT = Column("At", Kind.TIME, 7)
@@ -68,15 +72,14 @@ class Link(ABC):
 
     def run(self, sql: str, parameters: Parameters | None = None) -> list[Any]:
         """Send one statement, and return its rows if it has any."""
-        with self.explained():
-            return self._run(sql, parameters or Parameters(self))
+        return self.attempt(lambda: self._run(sql, parameters or Parameters(self)))
 
-    @contextmanager
-    def explained(self) -> Iterator[None]:
+    def attempt(self, work: Callable[[], T]) -> T:
+        """Every use of the driver's connection goes through here."""
         if self.lost:
             raise failures.link_lost()
         try:
-            yield
+            return self._call(work)
         except self.driver_errors as error:
             # The driver's message can quote a row, so it stays out of the traceback too.
             raise self._explain(error) from None
@@ -164,6 +167,9 @@ class Link(ABC):
         """Joins `records` to a table, aliased t, by looking each one up. ON follows."""
         return f"{keys} JOIN {self.table(table)} AS t"
 
+    def _call(self, work: Callable[[], T]) -> T:
+        return work()
+
     @abstractmethod
     def begin_schema(self) -> None:
         """Open a transaction in which the schema exists, to create a sample's tables in."""
@@ -207,3 +213,33 @@ class Link(ABC):
 
     @abstractmethod
     def _close(self) -> None: ...
+
+
+class ServerLink(Link):
+    """Over a network, where the other end can fall silent at any point."""
+
+    def __init__(self, schema: str, time_limit: float | None) -> None:
+        super().__init__(schema, time_limit)
+        self._thread = DriverThread()
+
+    def _call(self, work: Callable[[], T], seconds: float | None = None) -> T:
+        try:
+            return self._thread.call(work, seconds or self.time_limit + GRACE_SECONDS)
+        except Overdue:
+            raise failures.timed_out(self.time_limit) from None
+        finally:
+            # The time is up, or a signal ended the wait. Either way nobody will read this answer.
+            if self._thread.is_busy:
+                self.close()
+
+    def _close(self) -> None:
+        if self._thread.is_busy:
+            self._interrupt()
+        self._thread.finish(self._disconnect, GRACE_SECONDS)
+
+    def _interrupt(self) -> None:
+        """End the running call from another thread, where the driver has a way."""
+
+    @abstractmethod
+    def _disconnect(self) -> None:
+        """Runs on the connection's thread, also if connecting failed."""

@@ -55,9 +55,8 @@ class SqliteLink(Link):
         self.run("PRAGMA foreign_keys = ON")
 
     def run_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        with self.explained():
-            self._deadline = time.monotonic() + self.time_limit
-            self._connection.executemany(sql, rows)
+        self._deadline = time.monotonic() + self.time_limit
+        self.attempt(lambda: self._connection.executemany(sql, rows))
 
     def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
         names = ", ".join(f'"{column.name}"' for column in columns)

@@ -1,5 +1,7 @@
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -15,6 +17,32 @@ OLDEST_LEVEL = 130
 PAGE_BYTES = 8192
 # Random keys put each row on a page of its own, and page locks count towards the 5,000 that escalate.
 LARGEST_SAFE_BATCH = 2000
+# Two terabytes, which no log file can pass.
+LARGEST_LOG_PAGES = 268_435_456
+
+
+class LogFile(NamedTuple):
+    pages: int
+    max_pages: int  # 0 is no growth, and -1 no limit
+    growth: int  # pages or percent at a time; 0 is a fixed size
+    grows_by_percent: bool
+    disk: str | None = None
+    free_bytes: int | None = None  # on that disk
+
+
+def log_room(files: Sequence[LogFile]) -> float:
+    """The bytes that these files can hold once they have grown as far as they may."""
+    room = 0.0
+    taken: dict[str | None, float] = defaultdict(float)  # files on one disk share its free space
+    for file in files:
+        most = LARGEST_LOG_PAGES if file.max_pages == -1 else file.max_pages
+        allowed = max(0, most - file.pages) * PAGE_BYTES
+        step = (file.pages * file.growth / 100 if file.grows_by_percent else file.growth) * PAGE_BYTES
+        free = math.inf if file.free_bytes is None else file.free_bytes - taken[file.disk]
+        gain = min(allowed, free) if step and min(step, allowed) <= free else 0
+        taken[file.disk] += gain
+        room += file.pages * PAGE_BYTES + gain
+    return room
 
 
 class TsqlCatalog(Catalog):
@@ -78,13 +106,24 @@ class TsqlCatalog(Catalog):
             " (SELECT SUM(u.used_pages) FROM sys.partitions AS p"
             f" JOIN sys.allocation_units AS u ON u.container_id = p.partition_id WHERE {ours})"
         )
-        if not found or found[0] is None:
+        rows, pages = found[0] if found else (None, None)
+        if rows is None:
             return None
-        return TableSize(int(found[0]), None if found[1] is None else int(found[1]) * PAGE_BYTES)
+        return TableSize(int(rows), None if pages is None else int(pages) * PAGE_BYTES)
 
     def log_used_percent(self) -> float | None:
-        found = self._if_allowed("SELECT used_log_space_in_percent FROM sys.dm_db_log_space_usage")
-        return float(found[0]) if found else None
+        """Of the size that the log can reach. SQL Server's own percentage is of its present size."""
+        used = self._if_allowed("SELECT used_log_space_in_bytes FROM sys.dm_db_log_space_usage")
+        if not used:
+            return None
+        columns = "SELECT f.[size], f.max_size, f.growth, f.is_percent_growth"
+        files, logs = "FROM sys.database_files AS f", "WHERE f.[type] = 1 AND f.[state] = 0"
+        found = self._if_allowed(
+            f"{columns}, v.volume_mount_point, v.available_bytes {files}"
+            f" OUTER APPLY sys.dm_os_volume_stats(DB_ID(), f.file_id) AS v {logs}"
+        ) or self._if_allowed(f"{columns} {files} {logs}")  # Azure SQL Database does not show its disks
+        room = log_room([LogFile(*row) for row in found])
+        return min(100.0, 100 * used[0][0] / room) if room else None
 
     def engine_findings(self) -> list[Finding]:
         product, level, name = self.link.run(
@@ -153,11 +192,10 @@ class TsqlCatalog(Catalog):
         asked = "SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128))"
         return self.link.run(asked) == [("READ_ONLY",)]
 
-    def _if_allowed(self, sql: str) -> tuple[Any, ...] | None:
+    def _if_allowed(self, sql: str) -> list[Any]:
         try:
-            found = self.link.run(sql)
+            return self.link.run(sql)
         except StoreUnavailable:
             raise
         except StoreError:
-            return None
-        return found[0] if found else None
+            return []

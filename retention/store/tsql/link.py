@@ -1,6 +1,6 @@
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 import orjson
@@ -10,7 +10,7 @@ from mssql.base import DatabaseWrapper
 from retention.store.errors import RowsLocked, StoreError, StoreNotConfigured, StoreTimeout
 from retention.store.sql import failures
 from retention.store.sql.layout import of_t
-from retention.store.sql.link import DOCUMENT, LOCK_WAIT_SECONDS, Link, Parameters
+from retention.store.sql.link import DOCUMENT, GRACE_SECONDS, LOCK_WAIT_SECONDS, Parameters, ServerLink
 from retention.store.tables import Column, Kind, TableSpec
 from retention.store.tsql import errors
 
@@ -68,7 +68,7 @@ def _babelfish_records(document: str, columns: Sequence[Column]) -> str:
     return f"(SELECT {fields} FROM {items} AS e (item)) AS k"
 
 
-class TsqlLink(Link):
+class TsqlLink(ServerLink):
     clock = "SYSUTCDATETIME()"
     names_table = "#retention_names"
     indexes_end_with_key = True
@@ -78,10 +78,12 @@ class TsqlLink(Link):
         super().__init__(schema, time_limit)
         # The drivers count whole seconds, and take 0 for no limit.
         self.time_limit = max(1, math.ceil(self.time_limit))
-        self._connect({**database, "OPTIONS": {**database["OPTIONS"], "query_timeout": self.time_limit}})
+        self._connection: Any = None
+        options = {**database["OPTIONS"], "query_timeout": self.time_limit}
         try:
+            self._call(lambda: self._connect({**database, "OPTIONS": options}))
             ignores_case, self.is_babelfish, versioned = self.run(SESSION)[0]
-        except StoreError:
+        except BaseException:
             self.close()
             raise
         self.folds_names, self.reads_versions = bool(ignores_case), bool(versioned)
@@ -121,7 +123,14 @@ class TsqlLink(Link):
         try:
             return self.run(sql, parameters)
         finally:
+            self._read_committed_again()
+
+    def _read_committed_again(self) -> None:
+        try:
             self.run("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        except StoreError:
+            # Or the reads that decide would be dirty too.
+            self.close()
 
     def begin_schema(self) -> None:
         # CREATE SCHEMA must be alone in its batch.
@@ -248,14 +257,17 @@ class TsqlLink(Link):
         explained = errors.by_state(error, self.time_limit)
         # The drivers have many names for a broken link. If this gets through, it is not one.
         try:
-            with closing(self._connection.cursor()) as cursor:
-                cursor.execute(ROLL_BACK)
-        except self.driver_errors:
+            self._call(self._roll_back, GRACE_SECONDS)
+        except (*self.driver_errors, StoreTimeout):
             self.close()
             # ODBC hangs up on a server that is slow to cancel. The next batch must still be smaller.
             return explained if isinstance(explained, StoreTimeout) else failures.link_lost()
         return explained
 
-    def _close(self) -> None:
-        with suppress(*self.driver_errors):
+    def _roll_back(self) -> None:
+        with closing(self._connection.cursor()) as cursor:
+            cursor.execute(ROLL_BACK)
+
+    def _disconnect(self) -> None:
+        if self._connection:
             self._connection.close()
