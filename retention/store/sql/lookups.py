@@ -106,8 +106,8 @@ class KeyReads:
     def survey(self, table: Table, rows: Sequence[Row]) -> Survey:
         layout, link = Layout(self.link, table), self.link
         here = f"EXISTS (SELECT 1 FROM {layout.name} AS t{link.seek_hint} WHERE"
-        places = holding(link) if layout.is_job_table else {"changed": f"{here} {layout.same_key})"}
-        cases = {"unchanged": f"{here} {layout.same_version})", **places}
+        cases: dict[Any, str] = {"unchanged": f"{here} {layout.same_version})"}
+        cases |= holding(link) if layout.is_job_table else {"changed": f"{here} {layout.same_key})"}
 
         def look(wanted: Sequence[Row]) -> dict[Row, str]:
             parameters = Parameters(link)

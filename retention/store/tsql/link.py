@@ -256,9 +256,10 @@ class TsqlLink(ServerLink):
     def _explain(self, error: Exception) -> StoreError:
         explained = errors.by_state(error, self.time_limit)
         # The drivers have many names for a broken link. If this gets through, it is not one.
+        broken: tuple[type[Exception], ...] = (*self.driver_errors, StoreTimeout)
         try:
             self._call(self._roll_back, GRACE_SECONDS)
-        except (*self.driver_errors, StoreTimeout):
+        except broken:
             self.close()
             # ODBC hangs up on a server that is slow to cancel. The next batch must still be smaller.
             return explained if isinstance(explained, StoreTimeout) else failures.link_lost()
