@@ -19,6 +19,7 @@ from retention.accounts.roles import require
 from retention.audit.actions import Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record, refusals
+from retention.core import shares
 from retention.core.actors import Actor
 from retention.core.failures import ExpectedFailure
 from retention.exports import catalog, manifests, names, reading
@@ -47,6 +48,7 @@ def download_export(actor: Actor, run_id: int, *, form: Form) -> Download:
     with refusals(actor, DOWNLOAD_EXPORT, Subject("export", run_id)):
         require(actor, Role.PAYLOAD_READER)
         export = catalog.kept_export(run_id)
+    shares.DOWNLOADS.take()
     files = list(export.kept_files())
     read = reading.read_lines if form == Form.ROWS else reading.stored_bytes
     name = f"{names.folder_of(run_id)}-{form.value}"

@@ -71,6 +71,12 @@ def forget(name: str) -> None:
             _update_alerts()
 
 
+def is_hidden(name: str) -> bool:
+    """Judged and deleted before: only old versions are left, and they cannot be read to judge again."""
+    noted = Leftover.objects.filter(name=name, only_versions=True).exists()
+    return noted and name not in storage.files_in(name.partition("/")[0])
+
+
 def resting() -> QuerySet[Leftover]:
     """Those that it is too soon to try again. A time ahead of now came from a wrong clock."""
     now = timezone.now()

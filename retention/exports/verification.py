@@ -16,7 +16,7 @@ from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
 from retention.exports import catalog, damage, manifests, names, storage
 from retention.exports.audit_actions import QUEUE_VERIFICATION, VERIFY_EXPORT
-from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
 from retention.exports.turns import HasTime, one_turn, unhurried
@@ -96,6 +96,8 @@ def _check_file(actor: Actor, file: ExportFile) -> None:
     try:
         with suppress(DamagedExport):  # reading has recorded it
             read_file(file, actor)
+    except StorageUnavailable:
+        raise
     except ExportError as error:
         # An outage says nothing about this file, so go no further unless the storage answers.
         storage.files_in(names.folder_of(file.export.run_id))
