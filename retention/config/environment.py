@@ -42,7 +42,14 @@ def _path(name: str, text: str) -> Path:
 
 
 def _read(name: str) -> str:
-    return _unquoted(_as_written(name))
+    text = _as_written(name)
+    if text.endswith('",'):
+        raise bad_setting(
+            name,
+            "it ends with a stray quote and comma, as if copied out of JSON. Remove them, or put the whole "
+            "value in single quotes that no shell removes.",
+        )
+    return _unquoted(text)
 
 
 def _as_written(name: str) -> str:

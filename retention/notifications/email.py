@@ -48,8 +48,6 @@ def post(mail: EmailMessage) -> None:
         raise NotDelivered("The mail server does not offer STARTTLS or sign-in.", outage=True) from None
     except ssl.SSLError as error:
         raise NotDelivered(f"TLS with the mail server failed ({error.reason}).", outage=True) from None
-    except TimeoutError:
-        raise NotDelivered("The mail server did not answer in time.", outage=True) from None
     except OSError as error:
         cause = error.strerror or "no answer"
         raise NotDelivered(f"The mail server cannot be reached ({cause}).", outage=True) from None

@@ -47,6 +47,7 @@ BAD = [
     ),
     ("EXPORT_STORAGE", {"EXPORT_STORAGE": 's3://exports",'}),
     ("PUBLIC_URL", {**BEHIND_TLS, "PUBLIC_URL": 'https://retention.example.com",'}),
+    *((name, {name: f'"{SECRET * 10}",'}) for name in ("OIDC_CLIENT_SECRET", "METRICS_TOKEN", "CHAT_URLS")),
     ("MAIL_URL", {**MAIL, "MAIL_URL": "smtp://mail..example.com"}),
     ("SECRET_KEY_FILE", {"SECRET_KEY_FILE": "/no/such/file"}),
     ("SECRET_KEY", {"SECRET_KEY": SECRET * 10, "SECRET_KEY_FILE": __file__}),
@@ -137,6 +138,12 @@ def test_quotes_round_any_value_are_not_part_of_it(load, tmp_path, quote):
         return {name: value for name, value in vars(load(**variables)).items() if name.isupper()}
 
     assert read({name: f"{quote}{value}{quote}" for name, value in plain.items()}) == read(plain)
+
+
+@pytest.mark.parametrize("between", [" ", "\n", ",", ", ", " , "])
+def test_each_chat_address_is_a_channel_of_its_own(load, between):
+    urls = ["slack://A/B/C?to=one,two", "jsons://hooks.example.com/a"]
+    assert urls == load(CHAT_URLS=between.join(urls)).RETENTION_CHAT_URLS
 
 
 def test_a_tilde_that_no_shell_expanded_is_the_home_folder(load, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ from retention.notifications.chores import deliver_chat, deliver_email
 from retention.notifications.models import Delivery
 from retention.notifications.outbox import notify
 from tests.support.certificates import self_signed
-from tests.support.installation import free_port, wait_for
+from tests.support.installation import Installation, free_port, wait_for
 from tests.support.receivers import dripping_server, mail_server, webhook_receiver
 
 pytestmark = pytest.mark.servers
@@ -181,6 +181,28 @@ def test_a_sign_in_beyond_ascii(operator, port, settings, not_offered, password,
     assert outcomes() == [outcome]
 
 
+def test_a_real_worker_mails_with_settings_as_docker_passes_them(tmp_path, port):
+    variables = {
+        "RETENTION_DATA_DIR": f'"{tmp_path / "data"}"',
+        "RETENTION_MAIL_URL": f'"smtp://console:pässwörd@127.0.0.1:{port}"',
+        "RETENTION_MAIL_FROM": '"Jürgen <console@example.com>"',
+        "RETENTION_DATABASE_PORT": "tcp://127.0.0.1:5432",
+    }
+    right = (b"console", "pässwörd".encode())
+    signs_in = {"auth_required": True, "auth_require_tls": False}
+    signs_in["authenticator"] = lambda *given: AuthResult(success=given[-1] == right, handled=False)
+    with Installation(tmp_path, **variables) as console, mail_server(port, **signs_in) as mailbox:
+        console.manage("migrate")
+        console.add_user("admin", "admin")
+        console.serve()
+        console.api("admin").post("invitations/", {"name": "colleague", "email": "colleague@example.com"})
+
+        [mail] = wait_for(lambda: mailbox, "the invitation")
+
+    assert (mail["To"], mail["From"]) == ("colleague@example.com", "Jürgen <console@example.com>")
+    assert (console.data / "keys").is_dir()
+
+
 @pytest.fixture
 def short_deadlines(monkeypatch):
     for medium in (email, chat):
@@ -196,7 +218,7 @@ def test_a_mail_server_that_drips_is_cut_off_once(
     with dripping_server(b"220 ", certificate.server_context() if tls else None) as calls:
         settings.EMAIL_PORT, settings.EMAIL_USE_SSL = calls.port, tls
         deliver_email()
-        assert outcomes() == [("waiting", "The mail server did not answer in time.")] * 2
+        assert outcomes() == [("waiting", "The mail server cannot be reached (no answer).")] * 2
         assert wait_for(lambda: calls.hung_up, "the console to hang up", 20) == calls.made == 1
 
 
@@ -231,7 +253,7 @@ def test_a_mail_server_that_is_mute_is_cut_off(operator, port, short_deadlines):
     with socket.create_server(("127.0.0.1", port)):
         deliver_email()
 
-    assert outcomes() == [("waiting", "The mail server did not answer in time.")]
+    assert outcomes() == [("waiting", "The mail server cannot be reached (no answer).")]
 
 
 def test_nothing_is_sent_once_a_stalled_name_lookup_ends(operator, port, short_deadlines, monkeypatch):
@@ -249,4 +271,4 @@ def test_nothing_is_sent_once_a_stalled_name_lookup_ends(operator, port, short_d
         may_answer.set()
         callers[0].join(30)
 
-    assert (outcomes(), mailbox) == ([("waiting", "The mail server did not answer in time.")], [])
+    assert (outcomes(), mailbox) == ([("waiting", "The mail server cannot be reached (no answer).")], [])

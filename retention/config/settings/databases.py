@@ -11,6 +11,7 @@ from retention.store.drivers import require_driver
 
 def _console_database(default_file: Path) -> dict[str, Any]:
     address = env.str("RETENTION_DATABASE_URL", "")
+    database: dict[str, Any]
     try:
         database = parse_address(address) if address else {"ENGINE": SQLITE, "NAME": str(default_file)}
         require_driver(database)

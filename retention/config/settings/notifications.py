@@ -55,4 +55,6 @@ if _mail:
             'write one address, such as retention@example.com or "Shop, Inc." <retention@example.com>.',
         )
 
-RETENTION_CHAT_URLS = list(dict.fromkeys(env.str("RETENTION_CHAT_URLS", "").split()))
+# Apprise's own lists are separated by spaces or commas.
+_chat = re.split(r",?\s[\s,]*|,(?=\w+://)", env.str("RETENTION_CHAT_URLS", ""))
+RETENTION_CHAT_URLS = list(dict.fromkeys(filter(None, _chat)))
