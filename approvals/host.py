@@ -42,6 +42,12 @@ class Host(Protocol):
 
     def rules(self) -> Rules: ...
 
+    def now(self) -> datetime:
+        """The time to record."""
+
+    def earliest_now(self) -> datetime:
+        """A time that has certainly passed, even if this machine's clock is wrong."""
+
     def transition(self, actor: Any, event: Event, request_id: int | None) -> AbstractContextManager[None]:
         """A transaction that excludes every other change, and records a refusal after its rollback."""
 

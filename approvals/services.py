@@ -5,10 +5,10 @@ preparing → pending → approved
  failed     rejected | cancelled | expired
 """
 
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import standing
@@ -40,6 +40,7 @@ def open_request(
             reason=reason,
             terms=terms,
             findings=findings or {},
+            created_at=host().now(),
         )
         if not preparing:
             _make_pending(request)
@@ -75,7 +76,7 @@ def approve(actor: Actor, request_id: int, *, digest: str, comment: str = "") ->
     comment = clean_note(comment, "comment", required=False)
     expire_due()
     with host().transition(actor, Event.APPROVE, request_id):
-        request = _load_unexpired(request_id)
+        request = Request.objects.get(pk=request_id)
         standing.check_may_approve(actor, request)
         if not digest:
             raise ValidationError({"digest": [_("Send the digest of the request as you reviewed it.")]})
@@ -96,7 +97,7 @@ def reject(actor: Actor, request_id: int, *, comment: str = "") -> Request:
     comment = clean_note(comment, "comment", required=False)
     expire_due()
     with host().transition(actor, Event.REJECT, request_id):
-        request = _load_unexpired(request_id)
+        request = Request.objects.get(pk=request_id)
         standing.check_may_decide(actor, request)
         _vote(actor, request, Verdict.REJECT, comment)
         _close(request, State.REJECTED)
@@ -108,7 +109,7 @@ def cancel(actor: Actor, request_id: int, *, comment: str = "") -> Request:
     comment = clean_note(comment, "comment", required=False)
     expire_due()
     with host().transition(actor, Event.CANCEL, request_id):
-        request = _load_unexpired(request_id)
+        request = Request.objects.get(pk=request_id)
         if actor.user is None or actor.user.pk != request.requester_id:
             raise Forbidden(_("Only the person who made a request can cancel it."), "not_requester")
         standing.check_state(request, *OPEN_STATES)
@@ -129,9 +130,9 @@ def add_comment(actor: Actor, request_id: int, *, text: str) -> Comment:
     return comment
 
 
-def expire_due() -> None:
-    """Called before requests are shown or decided, so that expiry needs no worker."""
-    due = Request.objects.filter(state=State.PENDING, expires_at__lte=timezone.now())
+def expire_due(now: datetime | None = None) -> None:
+    """Close the requests whose time is certainly up. Also called before requests are shown or decided."""
+    due = Request.objects.filter(state=State.PENDING, expires_at__lte=now or host().earliest_now())
     for request_id in list(due.values_list("pk", flat=True)):
         with host().transition(None, Event.EXPIRE, request_id):
             if request := due.filter(pk=request_id).first():
@@ -148,17 +149,9 @@ def apply_shorter_expiry() -> None:
             request.save(update_fields=["expires_at"])
 
 
-def _load_unexpired(request_id: int) -> Request:
-    request = Request.objects.get(pk=request_id)
-    # The time may have run out while we waited for the lock.
-    if request.state == State.PENDING and request.expires_at and request.expires_at <= timezone.now():
-        request.state = State.EXPIRED
-    return request
-
-
 def _make_pending(request: Request) -> None:
     request.state = State.PENDING
-    request.submitted_at = timezone.now()
+    request.submitted_at = host().now()
     request.expires_at = request.submitted_at + host().rules().expiry
     request.terms_digest = standing.terms_digest(request)
     request.save()
@@ -186,5 +179,5 @@ def _close(request: Request, state: State) -> None:
     request.final_digest = standing.digest(request) or ""
     request.final_quorum = standing.quorum(request)
     request.state = state
-    request.closed_at = timezone.now()
+    request.closed_at = host().now()
     request.save()

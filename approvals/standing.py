@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.canonical import digest_of
@@ -78,11 +79,13 @@ def check_may_approve(actor: Actor, request: Request) -> None:
 
 
 def check_state(request: Request, *states: State) -> None:
-    if request.state in states:
+    # Refusing can be undone and closing cannot, so this need not wait until the time is certain.
+    overdue = request.state == State.PENDING and request.expires_at and request.expires_at <= timezone.now()
+    if request.state in states and not overdue:
         return
     if request.state == State.PREPARING:
         raise Conflict(_("This request is still being prepared."), "preparing")
-    if request.state == State.EXPIRED:
+    if request.state == State.EXPIRED or overdue:
         raise Conflict(_("This request has expired."), "expired")
     raise Conflict(
         _("This request is no longer open: %(state)s.") % {"state": State(request.state).label.lower()},

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -20,6 +19,7 @@ from retention.accounts.quorum import Reach, reach
 from retention.accounts.roles import BASIC_ROLES, clean_roles, granted, holders, require
 from retention.audit.actions import Action, Subject
 from retention.audit.recording import change, record
+from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
 from retention.core.errors import Conflict
 from retention.notifications.outbox import notify
@@ -101,7 +101,7 @@ def apply_reactivation(actor: Actor, user: User, *, reason: str, request: Reques
     user.is_active = True
     register.save_changed(user)
     # The roles count from now, so they cannot decide a request that was made while they were away.
-    user.grants.update(granted_at=timezone.now())
+    user.grants.update(granted_at=stamp_now())
     _record_gain(
         actor, REACTIVATE, user, request, before={"active": False}, after={"active": True}, reason=reason
     )

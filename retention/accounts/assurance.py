@@ -21,7 +21,7 @@ def has_totp(user: User) -> bool:
 
 
 def is_recent(actor: Actor) -> bool:
-    return actor.signed_in_at is not None and timezone.now() - actor.signed_in_at <= RECENT
+    return actor.signed_in_at is not None and abs(timezone.now() - actor.signed_in_at) <= RECENT
 
 
 def require_recent_sign_in(actor: Actor) -> None:

@@ -23,9 +23,13 @@ class BearerTokenAuthentication(TokenAuthentication):
             raise AuthenticationFailed(_("Invalid token."))
         user, found = super().authenticate_credentials(token)
         now = timezone.now()
-        if found.last_used_at is None or found.last_used_at < now - _USE_NOTED_EVERY:
+        if found.last_used_at is None or abs(now - found.last_used_at) > _USE_NOTED_EVERY:
             Token.objects.filter(pk=found.pk).update(last_used_at=now)
         return user, found
+
+    def _cleanup_token(self, auth_token: Token) -> bool:
+        """Only says whether it has expired. knox would also delete it, on the word of one clock."""
+        return auth_token.expiry is not None and auth_token.expiry <= timezone.now()
 
 
 class BearerScheme(OpenApiAuthenticationExtension):

@@ -13,12 +13,19 @@ from typing import Any
 from django.core.cache.backends.base import DEFAULT_TIMEOUT, BaseCache
 from django.core.signing import BadSignature, Signer
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from retention.accounts.models import CacheEntry
+from retention.core.times import TOLERANCE
 
 _SALT = "retention.accounts.cache"
+
+
+def _dead() -> Q:
+    """A lockout from a clock that ran ahead must not last until that time comes."""
+    now = timezone.now()
+    return Q(expires_at__lte=now) | Q(written_at__gt=now + TOLERANCE)
 
 
 class SharedCache(BaseCache):
@@ -39,7 +46,7 @@ class SharedCache(BaseCache):
         digest = self._digest(key, version)
         try:
             with transaction.atomic():
-                CacheEntry.objects.filter(key=digest, expires_at__lte=timezone.now()).delete()
+                CacheEntry.objects.filter(_dead(), key=digest).delete()
                 CacheEntry.objects.create(key=digest, **self._fields(value, timeout))
         except IntegrityError:
             return False
@@ -62,7 +69,7 @@ class SharedCache(BaseCache):
 
     def _live(self, key: Any, version: int | None) -> QuerySet[CacheEntry]:
         entries = CacheEntry.objects.filter(key=self._digest(key, version))
-        return entries.exclude(expires_at__lte=timezone.now())
+        return entries.exclude(_dead())
 
     def _expiry(self, timeout: Any) -> datetime | None:
         moment = self.get_backend_timeout(timeout)
@@ -70,4 +77,4 @@ class SharedCache(BaseCache):
 
     def _fields(self, value: Any, timeout: Any) -> dict[str, Any]:
         signed = Signer(salt=_SALT).sign(b64encode(pickle.dumps(value)).decode())
-        return {"value": signed, "expires_at": self._expiry(timeout)}
+        return {"value": signed, "written_at": timezone.now(), "expires_at": self._expiry(timeout)}

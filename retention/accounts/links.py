@@ -14,9 +14,10 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from retention.accounts.models import Invitation, Link, Purpose, User
+from retention.clocks.services import stamp_now
 from retention.core.errors import Conflict
 
-_LIFETIMES = {
+LIFETIMES = {
     Purpose.INVITATION: timedelta(days=7),
     Purpose.RESET: timedelta(hours=1),
     Purpose.SETUP: timedelta(days=3),
@@ -35,7 +36,7 @@ def new_link(
         invitation=invitation,
         email=email,
         language=get_language() or settings.LANGUAGE_CODE,
-        expires_at=timezone.now() + _LIFETIMES[purpose],
+        expires_at=stamp_now() + LIFETIMES[purpose],
     )
 
 

@@ -143,6 +143,7 @@ class CacheEntry(models.Model):
 
     key = models.CharField(max_length=64, primary_key=True)
     value = models.TextField()
+    written_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True, db_index=True)
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 
 from retention.accounts.models import Invitation, Link, RoleGrant, Token, User
 from retention.accounts.names import name_key
+from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
 from retention.core.errors import Forbidden, invalid
 
@@ -47,7 +48,7 @@ def check_email_free(email: str, *, owner: User | None = None) -> None:
 
 def add_grants(user: User, roles: Iterable[str]) -> None:
     for role in roles:
-        RoleGrant.objects.get_or_create(user=user, role=role)
+        RoleGrant.objects.get_or_create(user=user, role=role, defaults={"granted_at": stamp_now()})
 
 
 def save_changed(user: User) -> None:

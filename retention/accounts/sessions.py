@@ -58,7 +58,8 @@ def why_over(request: HttpRequest) -> str | None:
     sign_in, now = request.session.get(_KEY), time.time()
     if sign_in is None or now - sign_in["started"] >= settings.RETENTION_SESSION_HOURS * 3600:
         return "expired"
-    if now - sign_in["active"] >= settings.RETENTION_SESSION_IDLE_MINUTES * 60:
+    # A session from a clock that ran ahead would otherwise last until that time came.
+    if abs(now - sign_in["active"]) >= settings.RETENTION_SESSION_IDLE_MINUTES * 60:
         return "idle"
     if settings.RETENTION_REQUIRE_SSO and sign_in["method"] != SSO:
         return "sso_required"

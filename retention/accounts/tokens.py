@@ -12,13 +12,13 @@ from retention.accounts.models import Token, User
 from retention.accounts.register import own_account
 from retention.audit.actions import Subject
 from retention.audit.recording import change, record
+from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
 from retention.core.errors import Conflict, Forbidden, invalid
 
 DEFAULT_DAYS = 90
 MAX_DAYS = 365
 MAX_LABEL_LENGTH = 80
-# knox reads all of an account's tokens on each request.
 MAX_TOKENS = 50
 
 
@@ -45,7 +45,11 @@ def issue_token(actor: Actor, *, user_id: int, label: str, days: int = DEFAULT_D
         if not actor.is_host and live_tokens(user).count() >= MAX_TOKENS:
             message = _("You have %(limit)d tokens, which is the limit. Revoke one first.")
             raise Conflict(message % {"limit": MAX_TOKENS}, "too_many_tokens")
-        token, secret = Token.objects.create(user=user, expiry=timedelta(days=days), label=label)
+        token, secret = Token.objects.create(user=user, label=label)
+        # knox dates it by the host's clock alone.
+        token.created = stamp_now()
+        token.expiry = token.created + timedelta(days=days)
+        token.save(update_fields=["created", "expiry"])
         after = {"account": user.username, "label": label, "expires_at": token.expiry.isoformat()}
         record(actor, ISSUE_TOKEN, about_token(token), after=after)
     return secret

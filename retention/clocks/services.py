@@ -8,16 +8,17 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention.alerts.kinds import AlertKind, Wording
-from retention.clocks.models import Reading
+from retention.clocks.models import Outage, Reading
+from retention.core.times import TOLERANCE
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.interface import JobStore
 from retention.worker.chores import Postponed
 
-# Well above the drift of a machine that nobody synchronises, and small beside anything that we keep.
-TOLERANCE = timedelta(minutes=10)
 # A machine that still disagreed would have said so again by then.
 _REPORT_STANDS = timedelta(minutes=2)
+# Longer than a restart or a failover of the job store.
+_BRIEF_OUTAGE = timedelta(minutes=15)
 _STORE_SECONDS = 10
 
 
@@ -38,7 +39,16 @@ def _disagreement(*, machine: str, host: str, store: str) -> Wording:
     )
 
 
+def _unreadable() -> Wording:
+    text = _(
+        "The console cannot check its own clock, so no export, hold or request expires, and nothing is "
+        "pruned. Run check_store to see why. All of that resumes when the job store answers."
+    )
+    return Wording(_("The job store's clock cannot be read"), text)
+
+
 DISAGREEMENT = AlertKind("clocks_disagree", _disagreement)
+UNREADABLE = AlertKind("clock_unreadable", _unreadable, stops_work=False)
 
 
 def compare(store: JobStore) -> bool:
@@ -57,8 +67,9 @@ def agreed_now() -> datetime:
         with open_store(time_limit=_STORE_SECONDS) as store:
             reading = _read(store)
     except StoreError as error:
+        _note_outage()
         raise ClockDoubt(_("The job store's clock cannot be read: %(cause)s") % {"cause": error}) from error
-    if not _agree(reading):
+    if not _agree(reading) or DISAGREEMENT.standing():
         raise ClockDoubt(_("The console's clock and the job store's disagree"))
     return min(reading.host, reading.store)
 
@@ -73,6 +84,19 @@ def latest_now() -> datetime:
     """A time that neither clock has passed. A life that is counted from it cannot come out short."""
     now, last = timezone.now(), Reading.objects.first()
     return max(now, last.store, now + (last.store - last.host)) if last else now
+
+
+def stamp_now() -> datetime:
+    """The host's time, unless that may be far behind. For dating what would otherwise be born expired."""
+    latest, now = latest_now(), timezone.now()
+    return latest if latest - now > TOLERANCE else now
+
+
+def _note_outage() -> None:
+    if settings.RETENTION_STORE_URL:
+        outage = Outage.objects.get_or_create(pk=1, defaults={"since": timezone.now()})[0]
+        if abs(timezone.now() - outage.since) > _BRIEF_OUTAGE:
+            UNREADABLE.report()
 
 
 def _agree(reading: Reading) -> bool:
@@ -95,4 +119,7 @@ def _read(store: JobStore) -> Reading:
         DISAGREEMENT.report(machine=machine, host=reading.host.isoformat(), store=reading.store.isoformat())
     if not Reading.objects.update(**values):
         Reading.objects.get_or_create(pk=1, defaults=values)
+    if Outage.objects.exists():
+        Outage.objects.all().delete()
+    UNREADABLE.clear()
     return reading

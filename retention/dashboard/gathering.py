@@ -10,12 +10,14 @@ from django.db.models import Max, Sum
 from django.utils import timezone
 
 from retention.audit.recording import serialized
+from retention.clocks.services import compare
 from retention.core.errors import Refusal
 from retention.core.failures import ExpectedFailure
 from retention.dashboard.census import Census, midnights, take_census
 from retention.dashboard.models import DayFigure, PolicyFigure, TableFigure
 from retention.policies.models import Hold, Policy, Safeguards
 from retention.policies.pin import check_pin, pinned
+from retention.policies.reach import safe_now
 from retention.runs.models import Batch, BatchState, Run, RunKind
 from retention.store.connection import open_store
 from retention.store.stamps import to_stamp
@@ -42,6 +44,8 @@ def gather(table: Table) -> None:
     try:
         with open_store(time_limit=_STATEMENT_SECONDS) as store:
             check_pin(store.identity())
+            if earlier and safe_now(store) < earlier and not compare(store):
+                return  # counting as of a time long past would wipe out the days since
             census = take_census(store, table, since=earlier)
     except (ExpectedFailure, Refusal) as error:
         problem = str(error)

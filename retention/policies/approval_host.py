@@ -16,6 +16,7 @@ from retention.accounts.roles import holders, require, roles_of
 from retention.audit.actions import Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record
+from retention.clocks.services import earliest_now, stamp_now
 from retention.core.actors import WORKER, Actor
 from retention.core.errors import Forbidden
 from retention.policies import request_notices
@@ -35,6 +36,12 @@ class ConsoleHost:
         safeguards = Safeguards.current()
         expiry = timedelta(hours=safeguards.request_expiry_hours)
         return Rules(safeguards.approvals_required, expiry, safeguards.revision)
+
+    def now(self) -> datetime:
+        return stamp_now()
+
+    def earliest_now(self) -> datetime:
+        return earliest_now()
 
     def transition(
         self, actor: Actor | None, event: Event, request_id: int | None

@@ -10,6 +10,7 @@ from retention.accounts.models import Role
 from retention.accounts.roles import holders
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
+from retention.core.times import not_within
 from retention.notifications.outbox import notify
 from retention.policies.audit_actions import HOLD_FELL
 from retention.policies.coverage import filters_of
@@ -22,7 +23,7 @@ from retention.store.tables import Table
 
 
 def count_due_holds() -> None:
-    stale = Q(counted_at=None) | Q(counted_at__lte=timezone.now() - timedelta(days=1))
+    stale = Q(counted_at=None) | not_within("counted_at", timedelta(days=1))
     if holds := list(Hold.objects.in_force().filter(stale)):
         with open_store(time_limit=300) as store:
             for hold in holds:

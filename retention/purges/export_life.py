@@ -12,6 +12,7 @@ from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import Subject
 from retention.audit.recording import change, record, serialized
+from retention.clocks.services import agreed_now, earliest_now
 from retention.core.actors import WORKER, Actor
 from retention.core.errors import Conflict
 from retention.exports.audit_actions import REMOVE_EXPORT
@@ -58,7 +59,7 @@ def _unfinished_work(run: Run) -> Conflict | None:
     if run.needs_wrapping_up or Run.objects.filter(going, pk=run.pk).exists():
         message = _("Run %(run)s has not finished. Let it finish, or cancel it.")
         return Conflict(message % {"run": run.pk}, "still_running")
-    resumable = Q(state__in=RESUMABLE_STATES, finished_at__gt=timezone.now() - JOURNAL_LIFE)
+    resumable = Q(state__in=RESUMABLE_STATES, finished_at__gt=earliest_now() - JOURNAL_LIFE)
     if restore := run.restores.filter(going | resumable).first():
         message = _("Run %(run)s, a restore from this export, has not finished. Let it finish, or cancel it.")
         return Conflict(message % {"run": restore.pk}, "being_restored")
@@ -72,18 +73,18 @@ def _hold_obstacle(run: Run) -> Conflict | None:
 
 
 def remove_expired_exports() -> None:
-    has_time = one_turn()
+    now, has_time = agreed_now(), one_turn()
     # In no fixed order, or exports that a hold keeps could use up every turn.
-    for export in Export.objects.filter(removed_at=None, expires_at__lte=timezone.now()).order_by("?"):
+    for export in Export.objects.filter(removed_at=None, expires_at__lte=now).order_by("?"):
         if not has_time():
             return
         holds = holds_in_force(export.table)
         # Searching the rows for held ones can be slow, so it is done first, without the lock.
-        if kept_until(export) > timezone.now() or obstacle_to_removal(export):
+        if kept_until(export) > now or obstacle_to_removal(export):
             continue
         with serialized():
             export.refresh_from_db()
-            still_due = not export.removed_at and kept_until(export) <= timezone.now()
+            still_due = not export.removed_at and kept_until(export) <= now
             run = Run.objects.get(pk=export.run_id)
             if still_due and holds == holds_in_force(export.table) and not _unfinished_work(run):
                 remove(WORKER, export)

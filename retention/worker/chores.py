@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.utils import timezone
 from django_q.models import Task
 
 from retention.core.failures import ExpectedFailure
+from retention.core.times import TOLERANCE
 from retention.worker.models import ChoreTurn, Heartbeat
 
 _FAILURES_KEPT = 200
@@ -36,12 +36,11 @@ def chore(*, every: timedelta) -> Callable[[Callable[[], None]], Callable[[], No
     return register
 
 
-@chore(every=timedelta(minutes=10))
-def prune_worker_records() -> None:
+def prune_records(now: datetime) -> None:
     """django-q2 keeps no successes here, but would keep failures for ever."""
-    week_ago = timezone.now() - timedelta(days=7)
+    week_ago = now - timedelta(days=7)
     newest = Task.objects.order_by("-stopped").values_list("stopped", flat=True)
     cutoff = max([week_ago, *newest[_FAILURES_KEPT : _FAILURES_KEPT + 1]])
     Task.objects.filter(stopped__lte=cutoff).delete()
-    Heartbeat.objects.filter(at__lt=week_ago).delete()
+    Heartbeat.objects.exclude(at__range=(week_ago, now + TOLERANCE)).delete()
     ChoreTurn.objects.filter(due_at__lt=week_ago).delete()  # those that an upgrade removed

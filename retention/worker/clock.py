@@ -46,7 +46,7 @@ def take_turn(name: str, chore: Chore) -> datetime:
     except Postponed as cause:
         logger.debug("The chore %s waits: %s", name, cause)
         due_at = min(due_at, timezone.now() + _POSTPONED_FOR)
-        turn.update(due_at=due_at)
+        turn.update(failing=False, due_at=due_at)
     except Exception:
         logger.exception("The chore %s failed.", name)
         db.close_old_connections()
@@ -71,7 +71,8 @@ def _repeat(name: str, chore: Chore) -> None:
         if chore.every >= _KEEP_CONNECTION_UNDER:
             db.connections.close_all()
         link.send(Report.IDLE)
-        pause = min(max(pause, 0.05), _RETRY_AFTER.total_seconds())
+        # Never more than a period, even if the clock went back during the turn.
+        pause = min(max(pause, 0.05), min(chore.every, _RETRY_AFTER).total_seconds())
 
 
 def run_chores(chores: dict[str, Chore], *, while_alive: Callable[[], bool]) -> list[threading.Thread]:

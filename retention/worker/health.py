@@ -9,6 +9,7 @@ from django.db import DatabaseError, InterfaceError
 from django.db.models import Max
 from django.utils import timezone
 
+from retention.core.times import TOLERANCE, not_within
 from retention.worker.models import Heartbeat
 
 logger = logging.getLogger(__name__)
@@ -34,11 +35,11 @@ def write_heartbeat() -> None:
 
 
 def last_heartbeat() -> datetime | None:
-    return Heartbeat.objects.aggregate(last=Max("at"))["last"]
+    return Heartbeat.objects.filter(at__lte=timezone.now() + TOLERANCE).aggregate(last=Max("at"))["last"]
 
 
 def live_clusters(*, on_this_machine: bool = False) -> int:
-    live = Heartbeat.objects.filter(at__gte=timezone.now() - _ALIVE_FOR, stopped=False)
+    live = Heartbeat.objects.filter(stopped=False).exclude(not_within("at", _ALIVE_FOR))
     return (live.filter(cluster__startswith=_machine()) if on_this_machine else live).count()
 
 
