@@ -16,6 +16,12 @@ groups:
         annotations:
           summary: No worker has run for five minutes, so nothing is deleted and nobody is notified.
 
+      - alert: RetentionAlertStanding
+        expr: max without (instance) (retention_alerts) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The console reports {{ $labels.kind }}. Its overview names the cause and the way out.
+
       - alert: RetentionPolicyFailing
         expr: max without (instance) (retention_policy_failing) == 1
         labels: {severity: warning}

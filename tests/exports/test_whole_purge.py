@@ -53,7 +53,7 @@ def assert_resumes_and_restores(run, before, queue, operator):
     assert queue.rows("dlq") == before
 
 
-def test_purge_verify_restore_and_expire(any_storage, queue, operator, approver):
+def test_purge_verify_restore_and_expire(any_storage, queue, clocks, operator, approver):
     queue.add("dlq", 25, payload="🔥\0")
     before = queue.rows("dlq"), queue.counters()
 

@@ -70,7 +70,7 @@ def test_a_request_awaits_you(told, operator, second_approver):
     assert told("Approval needed", f"/requests/{request.pk}/") == ["approver", "second_approver"]
 
 
-def test_a_request_is_about_to_expire_and_then_expires(told, operator, time_machine):
+def test_a_request_is_about_to_expire_and_then_expires(told, operator, clocks, time_machine):
     request = pending_purge(operator)
     page = request.get_absolute_url()
     for hours, readers in [(13, []), (11, ["approver", "operator"]), (1, ["approver", "operator"])]:

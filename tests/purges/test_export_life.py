@@ -1,7 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from django.utils import timezone
 
 from retention.audit.models import Entry
 from retention.core.errors import Conflict, Forbidden
@@ -27,9 +26,9 @@ def run(queue, operator, approver):
 
 
 @pytest.fixture
-def is_kept_after(time_machine, export_folder):
+def is_kept_after(clocks, export_folder):
     def check(**span):
-        time_machine.move_to(timezone.now() + timedelta(**span))
+        clocks.advance(**span)
         remove_expired_exports()
         clear_files()
         on_disk = any(export_folder.glob("run-*"))

@@ -1,10 +1,8 @@
 import hashlib
 import json
-from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
-from django.utils import timezone
 
 from retention.audit.models import Entry
 from retention.exports.clearing import clear_files
@@ -143,8 +141,8 @@ def test_a_resumed_run_gets_a_second_edition_and_the_first_stays(
     assert "a newer edition replaces" in browser_of(viewer).get(f"/runs/{run.pk}/receipt/1/").text
 
 
-def test_it_outlives_the_export_and_the_frozen_rows(run, file, viewer, time_machine):
-    time_machine.move_to(timezone.now() + timedelta(days=400))
+def test_it_outlives_the_export_and_the_frozen_rows(run, file, viewer, clocks):
+    clocks.advance(days=400)
     remove_expired_exports(), clear_files(), prune()
 
     assert not FrozenRow.objects.exists()

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.utils import timezone
 
@@ -9,6 +10,8 @@ from retention.exports.models import Export
 from retention.runs.models import Batch, FrozenRow, Run
 from retention.runs.pruning import prune
 from tests.support.work import approved_purge, clean, finish, pending_purge, policy
+
+pytestmark = pytest.mark.usefixtures("clocks")
 
 
 def prune_after(days):

@@ -5,7 +5,6 @@ from datetime import timedelta
 
 import pytest
 from django.conf import settings as django_settings
-from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -15,7 +14,6 @@ from retention.accounts.models import Role
 from retention.core.actors import SHELL
 from retention.policies.coverage import Coverage
 from retention.policies.holds import place_hold
-from retention.store.sql.store import SqlStore
 from tests.accounts.steps import invited
 from tests.security.one_person import AGES, COLLEAGUES, OnePerson
 from tests.security.witness import QUEUES, Breach
@@ -27,10 +25,9 @@ SEQUENCES = int(os.environ.get("RETENTION_TEST_SEQUENCES", "16"))
 
 
 @pytest.fixture
-def explore(db, queue, export_folder, tmp_path, monkeypatch):
+def explore(db, queue, export_folder, tmp_path, clocks):
     """A console in use: a hold, a default policy that one queue is shielded from, and an earlier purge."""
     autodiscover_modules("chores")
-    monkeypatch.setattr(SqlStore, "now", lambda store: timezone.now())  # so that time passes there too
     one = person("one", *Role.values, is_superuser=True, is_staff=True)
     colleague, _ = (person(name, "approver") for name in COLLEAGUES)
     invited(one, "spare")

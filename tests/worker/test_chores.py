@@ -7,7 +7,8 @@ from django.db import connection
 from django.utils import timezone
 from django_q.models import Task
 
-from retention.worker.chores import Chore, prune_worker_records
+from retention.clocks.chores import prune_worker_records
+from retention.worker.chores import Chore
 from retention.worker.clock import take_turn
 from retention.worker.models import ChoreTurn
 
