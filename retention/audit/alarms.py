@@ -1,4 +1,4 @@
-"""How the audit history calls for help. Receivers live in `audit_alarms` modules of the layers above."""
+"""How the audit history calls for help, or asks leave. Receivers live in `audit_alarms` modules above."""
 
 from django.dispatch import Signal
 
@@ -6,3 +6,9 @@ from django.dispatch import Signal
 verification_failed = Signal()
 # Sent with `cause`, when a key or a storage keeps a checkpoint from being written.
 checkpoint_failed = Signal()
+
+# A receiver of these two objects by raising an ExpectedFailure.
+# Sent after the checkpoints in the export storage were listed: is the storage really there?
+storage_listed = Signal()
+# Sent before a checkpoint is signed and stored: is this console the one that may write?
+about_to_sign = Signal()

@@ -1,20 +1,24 @@
 """A checkpoint as a file, and the two places that keep them."""
 
+import errno
 import json
+import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from django.conf import settings
-from django.core.files.base import ContentFile
-from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.utils import timezone
 
+from retention.audit.alarms import storage_listed
 from retention.audit.findings import Finding, Kind
 from retention.audit.models import ChainHead, Entry
+from retention.core import export_storage
+from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
 from retention.core.durable import write_durably
 from retention.core.failures import ExpectedFailure
 from retention.keys.errors import BadSignature
@@ -40,12 +44,13 @@ class Checkpoint:
     length: int
     hash: str
     signed_at: datetime
+    environment: str
     key: str
     content: bytes = field(repr=False)
 
     @property
     def name(self) -> str:
-        return f"{self.length:012}-{self.hash[:16]}.json"
+        return _name(self.length, self.hash)
 
     def contradiction(self, head: ChainHead, file: str, *, agreed: int = 0) -> Finding | None:
         """How the stored chain differs from what was signed. Entries up to `agreed` are known to match."""
@@ -89,71 +94,121 @@ def parse(content: bytes) -> Checkpoint:
             f"A checkpoint has version {document['version']}, which only a later release reads."
         )
     signed_at = datetime.fromisoformat(document["signed_at"])
-    return Checkpoint(document["length"], document["hash"], signed_at, signed["signature"]["key"], content)
+    environment, key = document["environment"], signed["signature"]["key"]
+    return Checkpoint(document["length"], document["hash"], signed_at, environment, key, content)
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(ABC):
     title: str
-    storage: Storage
 
     def names(self) -> list[str]:
         """Oldest first."""
         with self._reaching():
-            try:
-                files = self.storage.listdir(FOLDER)[1]
-            except FileNotFoundError:
-                return []
-        return sorted(filter(NAME.fullmatch, files))
+            return sorted(filter(NAME.fullmatch, self._list()))
 
     def has(self, name: str) -> bool:
         with self._reaching():
-            return self.storage.exists(f"{FOLDER}/{name}")
+            return self._read(name) is not None
 
     def read(self, name: str) -> Checkpoint:
-        with self._reaching(), self.storage.open(f"{FOLDER}/{name}") as file:
-            content = file.read(MAX_BYTES + 1)
+        with self._reaching():
+            if (content := self._read(name)) is None:
+                raise FileNotFoundError(errno.ENOENT, f"{name} went while it was being read")
         checkpoint = parse(content)
         if checkpoint.name != name:
             raise BadCheckpoint(f"It holds another checkpoint, {checkpoint.name}.")
         return checkpoint
 
-    def newest(self) -> Checkpoint | None:
+    def newest(self, among: list[str] | None = None) -> Checkpoint | None:
         """Passes over damaged files, which verification reports."""
-        for name in reversed(self.names()):
-            try:
+        for name in sorted(self.names() if among is None else among, reverse=True):
+            with suppress(BadCheckpoint):
                 return self.read(name)
-            except BadCheckpoint:
-                continue
         return None
 
     def keep(self, checkpoint: Checkpoint) -> None:
         """A file of that name is left as it is: if damaged, it is evidence."""
-        if self.has(checkpoint.name):
-            return
-        path = f"{FOLDER}/{checkpoint.name}"
-        with self._reaching():
-            if isinstance(self.storage, FileSystemStorage):
-                write_durably(Path(self.storage.path(path)), checkpoint.content)
-            else:
-                self.storage.save(path, ContentFile(checkpoint.content))
+        if not self.has(checkpoint.name):
+            with self._reaching():
+                self._write(checkpoint)
 
     def describe(self, name: str) -> str:
         return f"{name} ({self.title})"
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        failures: tuple[type[Exception], ...] = (OSError, *getattr(self.storage, "failures", ()))
         try:
             yield
-        except failures as error:
-            cause = getattr(error, "strerror", None) or type(error).__name__
+        except (OSError, export_storage.StorageFailure) as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             raise PlaceUnreachable(f"{FOLDER}/ in the {self.title} cannot be used: {cause}.") from error
 
+    @abstractmethod
+    def _list(self) -> list[str]: ...
 
-def data_folder() -> Place:
-    return Place("data folder", FileSystemStorage(settings.RETENTION_DATA_DIR))
+    @abstractmethod
+    def _read(self, name: str) -> bytes | None: ...
+
+    @abstractmethod
+    def _write(self, checkpoint: Checkpoint) -> None: ...
+
+
+class DataFolder(Place):
+    title = "data folder"
+
+    @property
+    def _folder(self) -> Path:
+        return settings.RETENTION_DATA_DIR / FOLDER
+
+    def _list(self) -> list[str]:
+        return os.listdir(self._folder) if self._folder.exists() else []  # noqa: PTH208 - names, not paths
+
+    def _read(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError), (self._folder / name).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+        return None
+
+    def _write(self, checkpoint: Checkpoint) -> None:
+        write_durably(self._folder / checkpoint.name, checkpoint.content)
+
+
+class ExportStorage(Place):
+    title = "export storage"
+
+    def _list(self) -> list[str]:
+        names = stored_names()
+        # An empty mount point must not pass for a storage with no checkpoint.
+        storage_listed.send(None)
+        return names
+
+    def _read(self, name: str) -> bytes | None:
+        return export_storage.read(f"{FOLDER}/{name}", most=MAX_BYTES + 1)
+
+    def _write(self, checkpoint: Checkpoint) -> None:
+        export_storage.save(f"{FOLDER}/{checkpoint.name}", checkpoint.content)
 
 
 def places() -> list[Place]:
-    return [data_folder(), Place("export storage", storages["exports"])]
+    return [DataFolder(), ExportStorage()]
+
+
+def stored_names() -> list[str]:
+    """The checkpoints in whatever lies where the export storage should be, oldest first."""
+    return sorted(filter(NAME.fullmatch, export_storage.listing(FOLDER)[1]))
+
+
+def length_of(name: str) -> int:
+    return int(name.partition("-")[0])
+
+
+def not_in_history(names: Iterable[str]) -> list[str]:
+    """Judged by name alone: a restored backup may lack the key that signed a later checkpoint."""
+    missing = set(names)
+    for lengths in chunks({length_of(name) for name in missing}, PARAMETERS_PER_QUERY):
+        entries = Entry.objects.filter(id__in=lengths).values_list("id", "hash")
+        missing -= {_name(length, str(stored)) for length, stored in entries}
+    return sorted(missing)
+
+
+def _name(length: int, entry_hash: str) -> str:
+    return f"{length:012}-{entry_hash[:16]}.json"

@@ -1,19 +1,24 @@
 """Signing the chain's head, so that a later rewrite or truncation shows."""
 
 import logging
+from contextlib import suppress
 
 from django.db import transaction
 
-from retention.audit.alarms import checkpoint_failed
+from retention.audit.alarms import about_to_sign, checkpoint_failed
+from retention.audit.breaks import excused_checkpoints
 from retention.audit.checkpoint_files import Checkpoint, places, sign_head
 from retention.audit.findings import Finding
 from retention.audit.models import GENESIS, ChainHead
 from retention.audit.verifications import report_damage
 from retention.audit.walk import first_break, read_head
+from retention.core import export_storage
 from retention.core.failures import ExpectedFailure
 from retention.worker import pulse
 
 logger = logging.getLogger(__name__)
+
+HURRY_SECONDS = 2.0
 
 
 def write_checkpoint() -> Checkpoint | None:
@@ -29,9 +34,20 @@ def write_checkpoint() -> Checkpoint | None:
         return None
 
 
+def try_checkpoint() -> None:
+    """For a person who is waiting: gives up soon, and leaves it to the worker to try again and complain."""
+    with suppress(ExpectedFailure), export_storage.hurried(HURRY_SECONDS):
+        _write()
+
+
 def _write() -> Checkpoint | None:
+    excused = excused_checkpoints()
     # Files before the head: another machine's newer checkpoint must not make our head look truncated.
-    earlier = {place.describe(found.name): found for place in places() if (found := place.newest())}
+    earlier = {
+        place.describe(found.name): found
+        for place in places()
+        if (found := place.newest([name for name in place.names() if name not in excused]))
+    }
     with transaction.atomic(durable=True):
         head, stray = read_head()
     newest = max(earlier.values(), key=lambda checkpoint: checkpoint.length, default=None)
@@ -40,8 +56,10 @@ def _write() -> Checkpoint | None:
         return None
     if head.length == 0:
         return None
+    about_to_sign.send(None)
     checkpoint = newest if newest and newest.length == head.length else sign_head(head)
-    for place in places():
+    # The storage first: a checkpoint in a data folder then tells what the storage must have.
+    for place in reversed(places()):
         place.keep(checkpoint)
     return checkpoint
 
@@ -54,4 +72,9 @@ def _contradiction(head: ChainHead, earlier: dict[str, Checkpoint]) -> Finding |
 def _unsigned_break(head: ChainHead, newest: Checkpoint | None) -> Finding | None:
     """Older entries need no second look: the new hash descends from the one that was signed for them."""
     start, start_hash = (newest.length, newest.hash) if newest else (0, GENESIS)
-    return first_break(head, start=start, start_hash=start_hash, progress=lambda position: pulse.beat())
+    return first_break(head, start=start, start_hash=start_hash, progress=_go_on)
+
+
+def _go_on(position: int) -> None:
+    pulse.beat()
+    export_storage.check_hurry()

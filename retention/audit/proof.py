@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from retention.audit.breaks import excused_checkpoints
 from retention.audit.checkpoint_files import BadCheckpoint, Checkpoint, parse, places
 from retention.audit.findings import Finding, Kind
 from retention.audit.guards import guards_in_place
@@ -48,9 +49,11 @@ def check_history(
 
 def _stored(report: Report) -> list[Source]:
     sources: list[Source] = []
+    excused = excused_checkpoints()
     for place in places():
         try:
-            sources += [(place.describe(name), partial(place.read, name)) for name in place.names()]
+            names = [name for name in place.names() if name not in excused]
+            sources += [(place.describe(name), partial(place.read, name)) for name in names]
         except ExpectedFailure as error:
             report.findings.append(Finding(Kind.UNREACHABLE, cause=str(error)))
     return sorted(sources, key=lambda source: source[0])

@@ -14,4 +14,4 @@ class DamagedExport(ExportError):
 
 
 class StorageUnavailable(ExportError):
-    """The storage is not mounted, not ours, or not answering. It says nothing of any file: wait, and try again."""
+    """The storage is not mounted, not ours, or not answering. That says nothing of any file, so wait."""

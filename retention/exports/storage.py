@@ -1,37 +1,38 @@
-"""The export storage, with each of its failures turned into one line that names the cause."""
+"""The export storage, as exports use it.
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+A copy of the console changes nothing in it. And a share can go at any moment, so no answer that an empty
+mount point would give too is believed until the storage has shown that it is there.
+"""
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import Storage, storages
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from retention.exports.errors import DamagedExport, ExportError
+from retention.core import export_storage
+from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
+from retention.installation.problems import DeletionStopped
+from retention.installation.services import check_may_write, check_storage_is_there
 
 
 def save(name: str, content: bytes) -> None:
-    with _storage("written to") as storage:
-        storage.save(name, ContentFile(content))
+    _change(lambda: export_storage.save(name, content))
 
 
 def read(name: str) -> bytes:
-    with _storage("read") as storage:
-        try:
-            with storage.open(name) as file:
-                return file.read()
-        except FileNotFoundError:
-            raise DamagedExport(f"The export file {name} is missing from {storage}.") from None
+    with _explained():
+        # Twice, in case the share came back just before it was checked.
+        for _ in range(2):
+            if (content := export_storage.read(name)) is not None:
+                return content
+            check_storage_is_there()
+    raise DamagedExport(f"The export file {name} is missing from {export_storage.location()}.")
 
 
 def delete(name: str) -> None:
-    with _storage("deleted from") as storage:
-        storage.delete(name)
+    _change(lambda: export_storage.delete(name))
 
 
 def delete_folder_if_empty(folder: str) -> None:
-    with suppress(NotImplementedError, OSError):  # a bucket has no folders
-        Path(storages["exports"].path(folder)).rmdir()
+    _change(lambda: export_storage.delete_folder_if_empty(folder))
 
 
 def folders() -> list[str]:
@@ -43,18 +44,30 @@ def files_in(folder: str) -> list[str]:
 
 
 def _listing(folder: str) -> tuple[list[str], list[str]]:
-    with _storage("listed") as storage:
-        try:
-            return storage.listdir(folder)
-        except FileNotFoundError:
-            return [], []
+    with _explained():
+        check_storage_is_there()
+        found = export_storage.listing(folder)
+        check_storage_is_there()
+    return found
+
+
+def _change(make: Callable[[], None]) -> None:
+    with _explained():
+        check_may_write()
+        make()
+        check_storage_is_there()
 
 
 @contextmanager
-def _storage(verb: str) -> Iterator[Storage]:
-    storage = storages["exports"]
+def _explained() -> Iterator[None]:
+    """Tells trouble with the whole storage from trouble with one file, or a full disk."""
     try:
-        yield storage
-    except (OSError, *getattr(storage, "failures", ())) as error:
-        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0] or type(error).__name__
-        raise ExportError(f"The export storage {storage} cannot be {verb}: {cause.rstrip('.')}.") from error
+        try:
+            yield
+        except export_storage.NoAnswer:
+            raise
+        except export_storage.StorageFailure as failure:
+            check_storage_is_there()
+            raise ExportError(str(failure)) from failure
+    except (DeletionStopped, export_storage.NoAnswer) as cause:
+        raise StorageUnavailable(str(cause)) from cause

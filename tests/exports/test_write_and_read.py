@@ -105,7 +105,8 @@ def test_the_file_and_each_new_folder_are_synced(export_folder, monkeypatch):
 
     path = export_folder / write(dlq_row()).name
 
-    assert synced == {each.stat().st_ino for each in (path, *path.parents[:3])}
+    marker = export_folder / "retention-console.json"
+    assert synced == {each.stat().st_ino for each in (path, marker, *path.parents[:3])}
 
 
 def test_a_full_disk_is_named_and_leaves_no_piece(export_folder, monkeypatch):

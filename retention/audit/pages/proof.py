@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
 
 from retention.accounts.models import Role
+from retention.audit.breaks import accepted_breaks
 from retention.audit.checkpoint_files import NAME, BadCheckpoint, Place, places
 from retention.audit.models import ChainHead
 from retention.audit.verifications import findings_of, latest_result, request_verification, unfinished
@@ -32,6 +33,7 @@ def proof(request: HttpRequest) -> HttpResponse:
         "worker_is_silent": running is not None and not is_alive(),
         "verification": result,
         "findings": findings_of(result) if result else [],
+        "breaks": accepted_breaks(),
         "head": ChainHead.objects.first() or ChainHead(),
     }
     if is_htmx(request):

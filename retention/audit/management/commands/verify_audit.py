@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from tqdm import tqdm
 
+from retention.audit.breaks import accepted_breaks
 from retention.audit.checkpoint_files import MAX_BYTES
 from retention.audit.proof import Report, check_history
 from retention.audit.verifications import remember
@@ -30,6 +31,8 @@ class Command(ConsoleCommand):
         # A wrong file on the command line is no reason to alarm everyone.
         if not given:
             remember(SHELL, report)
+        for accepted in accepted_breaks():
+            self.stdout.write(str(accepted))
         if report.findings:
             raise CommandError("\n".join(map(str, report.findings)))
         self.stdout.write(_summary(report))
