@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import islice
 from urllib.parse import urlencode
 
 from django.conf import settings
@@ -21,7 +22,8 @@ from retention.alerts.kinds import standing_alerts
 from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
 from retention.dashboard.standing import Standing
-from retention.policies.models import Hold
+from retention.policies.models import Hold, Policy
+from retention.policies.renewal import reasons_to_renew
 from retention.runs.causes import Cause
 from retention.runs.models import Run, RunState
 from retention.worker.health import is_alive, last_heartbeat
@@ -49,6 +51,7 @@ def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
         *_requests(actor),
         *_worker(),
         *_store(standings),
+        *_policies(),
         *_runs(),
         *_holds(),
         *_behind(standings),
@@ -92,6 +95,13 @@ def _store(standings: list[Standing]) -> Iterator[Item]:
         yield Item(
             "database", "failure", _("The job store cannot be read"), problem, reverse("dashboard:store")
         )
+
+
+def _policies() -> Iterator[Item]:
+    stopped = ((policy, reasons_to_renew(policy)) for policy in Policy.objects.select_related("approval"))
+    for policy, reasons in islice((pair for pair in stopped if pair[1]), _MOST_OF_A_KIND):
+        title = _("The policy for %(scope)s must be renewed") % {"scope": policy}
+        yield Item("policy", "failure", title, f"{'. '.join(reasons)}.", policy.get_absolute_url())
 
 
 def _runs() -> Iterator[Item]:

@@ -8,10 +8,12 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from retention.clocks.services import latest_now
 from retention.core.errors import Conflict
 from retention.exports import manifests, names, storage
 from retention.exports.errors import ExportError
 from retention.exports.models import Export, ExportFile
+from retention.exports.removal import remove_file
 from retention.exports.writing import WrittenFile
 from retention.store.tables import Table
 
@@ -29,16 +31,16 @@ def kept_export(run_id: int) -> Export:
 
 def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
     """Call in the transaction that journals the batch's intent."""
-    now = timezone.now()
-    if now - written.written_at > REGISTER_WITHIN:
+    if timezone.now() - written.written_at > REGISTER_WITHIN:
         raise ExportError(f"The export file {written.name} was written too long ago to be relied on.")
+    now = latest_now()
     expiry = now + timedelta(days=keep_days)
     export, _created = Export.objects.get_or_create(
         run_id=run_id, defaults={"table": table, "created_at": now, "written_at": now, "expires_at": expiry}
     )
     if export.removed_at:
         raise ExportError(f"The export of run {run_id} was removed, so this run cannot go on. Start another.")
-    export.written_at, export.expires_at = now, max(export.expires_at, expiry)
+    export.written_at, export.expires_at = max(export.written_at, now), max(export.expires_at, expiry)
     export.revision = F("revision") + 1
     export.save(update_fields=["written_at", "expires_at", "revision"])
     return ExportFile.objects.create(
@@ -53,7 +55,7 @@ def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days:
 
 @transaction.atomic
 def discard_file(file: ExportFile) -> None:
-    """The batch deleted nothing, so its file no longer counts. A chore clears it from the storage."""
+    """The batch deleted nothing, so its file no longer counts. A chore removes it once that is safe."""
     now = timezone.now()
     if ExportFile.objects.filter(pk=file.pk, discarded_at=None).update(discarded_at=now):
         Export.objects.filter(pk=file.export_id).update(revision=F("revision") + 1)
@@ -73,4 +75,4 @@ def write_manifest(run_id: int) -> None:
     ours_counts = unchanged.update(manifest_name=name, manifest_revision=export.revision)
     if superseded := export.manifest_name if ours_counts else name:
         with suppress(ExportError):  # a spare manifest does no harm
-            storage.delete(superseded)
+            remove_file(superseded)

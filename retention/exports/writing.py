@@ -10,8 +10,10 @@ from django.conf import settings
 from django.utils import timezone
 from pyrage.x25519 import Identity
 
+from retention.core.failures import ExpectedFailure
 from retention.exports import codec, names, storage
 from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.removal import remove_file
 from retention.keys import keyring
 from retention.keys.errors import KeyProblem
 from retention.store.rows import WholeRow
@@ -48,8 +50,8 @@ def write_batch(*, run_id: int, table: Table, rows: Sequence[WholeRow]) -> Writt
     content = codec.pack(plain, key)
     storage.save(name, content)
     if not _reads_back(name, content, plain, key):
-        with suppress(ExportError):
-            storage.delete(name)
+        with suppress(ExpectedFailure):
+            remove_file(name, rows=[whole.values for whole in rows if whole.row.key not in unexportable])
         raise ExportError(f"The export file {name} did not read back as it was written.")
     return WrittenFile(
         name=name,
@@ -63,9 +65,9 @@ def write_batch(*, run_id: int, table: Table, rows: Sequence[WholeRow]) -> Writt
 
 
 def abandon(written: WrittenFile) -> None:
-    """Delete a file that is certainly named by no intent. One that stays is cleared later, as a stray."""
-    with suppress(ExportError):
-        storage.delete(written.name)
+    """For a file that is certainly named by no intent. One that stays is judged again later, as a stray."""
+    with suppress(ExpectedFailure):
+        remove_file(written.name)
 
 
 def _key() -> Identity | None:

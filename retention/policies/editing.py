@@ -1,7 +1,8 @@
 """Creating, changing and deleting policies. A change that could expose DLQ rows becomes a request."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any
 
 from django.utils import timezone
@@ -16,16 +17,25 @@ from retention.audit.actions import Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import Conflict
-from retention.policies.audit_actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY
+from retention.core.failures import ExpectedFailure
+from retention.policies import additions
+from retention.policies.audit_actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY, RENEW_POLICY
 from retention.policies.keep import span_of
 from retention.policies.models import Policy
+from retention.policies.pin import pinned
 from retention.policies.policy_input import Terms, clean_terms, with_terms
+from retention.policies.renewal import reasons_to_renew
 from retention.policies.schedules import times_after
+from retention.store.connection import open_store
 from retention.store.filters import fold
 from retention.store.tables import Table
 
+_LOOK_SECONDS = 3
+
 
 def create_policy(actor: Actor, *, terms: Mapping[str, Any], reason: str = "") -> Policy | Request:
+    if terms.get("table") == Table.DLQ:
+        _look_at_the_dlq()
     with change(actor, CREATE_POLICY, Subject("policy")):
         require(actor, Role.OPERATOR)
         after = clean_terms(terms)
@@ -43,6 +53,22 @@ def change_policy(
         before = policy.terms()
         after = clean_terms(terms, before)
         return policy if after == before else _apply_or_ask(actor, policy, before, after, reason)
+
+
+def renew_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Policy | Request:
+    """Agree to a policy again, for the job store as it is now."""
+    with change(actor, RENEW_POLICY, Subject("policy", policy_id)):
+        require(actor, Role.OPERATOR)
+        policy = Policy.objects.get(pk=policy_id)
+        if not reasons_to_renew(policy):
+            raise Conflict(_("This policy needs no renewal."), "nothing_to_renew")
+        if policy.table == Table.DLQ:
+            return _ask(actor, policy, policy.terms(), policy.terms(), reason)
+        policy.accepted_losses = additions.known_losses(policy.table)
+        policy.save(update_fields=["accepted_losses"])
+        reason = clean_note(reason, "reason", required=False)
+        record(actor, RENEW_POLICY, policy.subject, details={"losses": policy.accepted_losses}, reason=reason)
+        return policy
 
 
 def delete_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Request | None:
@@ -85,6 +111,7 @@ def apply_terms(
             reschedule(policy)
         policy.save()
     action = DELETE_POLICY if after is None else CHANGE_POLICY if before else CREATE_POLICY
+    action = RENEW_POLICY if before == after else action
     subject = replace(policy.subject, thread=f"request:{request.pk}" if request else "")
     record(actor, action, subject, before=before, after=after, reason=reason)
     if after is None:
@@ -102,6 +129,20 @@ def _apply_or_ask(
     actor: Actor, policy: Policy, before: Terms | None, after: Terms | None, reason: str
 ) -> Policy | Request:
     if needs_approval(before, after):
-        terms = {"policy": policy.pk, "before": before, "after": after, "dlq_policies": dlq_policies()}
-        return open_request(actor, kind="policy", terms=terms, reason=reason)
+        return _ask(actor, policy, before, after, reason)
     return apply_terms(actor, policy, after, reason=clean_note(reason, "reason", required=False))
+
+
+def _ask(actor: Actor, policy: Policy, before: Terms | None, after: Terms | None, reason: str) -> Request:
+    terms = {"policy": policy.pk, "before": before, "after": after, "dlq_policies": dlq_policies()}
+    if store := pinned():
+        terms["store"] = asdict(store)
+    if after and (losses := additions.known_losses(Table.DLQ)):
+        terms["losses"] = losses
+    return open_request(actor, kind="policy", terms=terms, reason=reason)
+
+
+def _look_at_the_dlq() -> None:
+    """So that the approver is told of its latest columns. If this fails, the run still checks."""
+    with suppress(ExpectedFailure), open_store(time_limit=_LOOK_SECONDS) as store:
+        additions.observe(store, Table.DLQ)

@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy
 from approvals.kinds import Kind, register
 from approvals.models import Request
 from retention.core.errors import Conflict, describe
-from retention.policies import editing, holds, safeguards
+from retention.policies import additions, editing, holds, safeguards
 from retention.policies.keep import keep_in_words
 from retention.policies.models import Hold, Policy, Safeguards, scope_in_words
+from retention.policies.pin import check_is_for_pinned_store
 from retention.policies.policy_input import check_minimum
 
 
@@ -35,9 +36,12 @@ class PolicyKind(Kind):
         names["keep"] = keep_in_words(after["keep"])
         if before is None:
             return _("New policy for %(scope)s: keep %(keep)s") % names
+        if before == after:
+            return _("Renew the policy for %(scope)s: keep %(keep)s") % names
         return _("Change the policy for %(scope)s: keep %(keep)s") % names
 
     def check_still_holds(self, request: Request) -> None:
+        check_is_for_pinned_store(request)
         terms = request.terms
         policy = Policy.objects.filter(pk=terms["policy"]).first()
         if terms["dlq_policies"] != editing.dlq_policies() or terms["before"] != (policy and policy.terms()):
@@ -52,6 +56,9 @@ class PolicyKind(Kind):
         policy = Policy.objects.get(pk=request.terms["policy"]) if request.terms["policy"] else Policy()
         editing.apply_terms(actor, policy, request.terms["after"], reason=request.reason, request=request)
 
+    def warnings(self, request: Request) -> list[str]:
+        return additions.in_words(request.terms.get("losses", []))
+
     def destroys(self, request: Request) -> bool:
         return True
 
@@ -64,6 +71,8 @@ class PolicyKind(Kind):
             return ""
         if after is None:
             return reverse("policies:delete", args=[policy_id])
+        if before == after:
+            return reverse("policies:renew", args=[policy_id])
         changed = {name: value for name, value in after.items() if not before or value != before[name]}
         path = reverse("policies:edit", args=[policy_id]) if before else reverse("policies:new")
         return (

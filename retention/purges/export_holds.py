@@ -21,7 +21,7 @@ def holds_in_force(table: str) -> set[tuple[int, int]]:
 def hold_over(run: Run) -> Hold | None:
     @cache
     def kinds_between(period: Filter) -> list[Row]:
-        return _kinds(_within(frozen.deleted_rows(run), period))
+        return _kinds(_within(frozen.taken_rows(run), period))
 
     for hold in Hold.objects.in_force().filter(table=run.table).order_by("pk"):
         if run.rowset is None or run.rowset.pruned_at:  # nothing shows that it does not
@@ -29,7 +29,7 @@ def hold_over(run: Run) -> Hold | None:
         conditions = Filter.from_json(hold.conditions)
         period = Filter(after=conditions.after, before=conditions.before)
         if hold.id_count:
-            named = frozen.deleted_rows(run).filter(folded_key__in=hold.ids.values("folded_key"))
+            named = frozen.taken_rows(run).filter(folded_key__in=hold.ids.values("folded_key"))
             kinds = _kinds(_within(named, period))
         else:
             kinds = kinds_between(period)

@@ -8,9 +8,11 @@ from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
 from approvals.models import Request, State
+from retention.policies import additions
 from retention.purges.models import Preparation
 from retention.runs import frozen
 from retention.runs.models import FrozenRow, RowSet
+from retention.runs.sealing import digest_of_rows
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
 from retention.store.stamps import from_stamp, to_stamp
@@ -36,7 +38,9 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
     groups.sort(key=lambda group: (-group["rows"], group["queue"], group["type"]))
     return {
         "row_count": rowset.last_seq,
-        "rows_digest": preparation.rows_digest,
+        "rows_digest": digest_of_rows(rowset),
+        "rows_digest_version": 2,
+        "losses": additions.losses_of(additions.observe(store, Table.DLQ)),
         "left_out": {"held": preparation.held, "too_young": _too_young(store, preparation)},
         "oldest": min((group["oldest"] for group in groups), default=None),
         "newest": max((group["newest"] for group in groups), default=None),

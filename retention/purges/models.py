@@ -13,7 +13,7 @@ class Preparation(models.Model):
     position = models.JSONField(null=True)
     scanned = models.BooleanField(default=False)
     held = models.BigIntegerField(default=0)
-    rows_digest = models.CharField(max_length=64, blank=True)
+    attempts = models.PositiveIntegerField(default=0)  # since it last advanced
     advanced_at = models.DateTimeField(default=timezone.now)
     nudged_at = models.DateTimeField(null=True)
 

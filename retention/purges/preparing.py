@@ -1,13 +1,11 @@
 """Freezing a purge's rows, in slices. A page is added only where the last ended, so duplicates do no harm."""
 
-import hashlib
-from dataclasses import asdict
 from datetime import timedelta
 from time import monotonic
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -15,6 +13,7 @@ from approvals import services
 from approvals.models import State
 from retention.audit.recording import serialized
 from retention.policies.coverage import Coverage
+from retention.policies.pin import is_for_pinned_store, pinned
 from retention.purges.findings import findings_of
 from retention.purges.models import Preparation
 from retention.runs import frozen
@@ -33,12 +32,18 @@ _SLICE_SECONDS = 10
 _STATEMENT_SECONDS = 120
 _LOST_AFTER = timedelta(seconds=30)
 _GIVE_UP_AFTER = timedelta(minutes=10)
+# More than an outage takes to be given up on, so these ended with no error at all.
+_MOST_ATTEMPTS = 25
 
 
 def prepare(request_id: int) -> None:
     preparation = _unfinished().filter(rowset__request=request_id).first()
     if preparation is None:
         return
+    if preparation.attempts >= _MOST_ATTEMPTS and _has_stalled(preparation):
+        _conclude(request_id, why=str(Cause.KEEPS_DYING.label))
+        return
+    Preparation.objects.filter(pk=preparation.pk).update(attempts=F("attempts") + 1)
     try:
         with open_store(time_limit=_STATEMENT_SECONDS) as store:
             _prepare(store, preparation, request_id)
@@ -53,15 +58,14 @@ def prepare(request_id: int) -> None:
 
 def wake_stalled_preparations() -> None:
     now = timezone.now()
-    for preparation in (
-        _unfinished().filter(advanced_at__lt=now - _LOST_AFTER).exclude(nudged_at__gt=now - _LOST_AFTER)
-    ):
+    lately = (now - _LOST_AFTER, now + _LOST_AFTER)  # a time further ahead is from a clock that was wrong
+    for preparation in _unfinished().exclude(advanced_at__range=lately).exclude(nudged_at__range=lately):
         Preparation.objects.filter(pk=preparation.pk).update(nudged_at=now)
         enqueue(prepare, preparation.rowset.request_id or 0)
 
 
 def _has_stalled(preparation: Preparation) -> bool:
-    return timezone.now() - preparation.advanced_at > _GIVE_UP_AFTER
+    return abs(timezone.now() - preparation.advanced_at) > _GIVE_UP_AFTER
 
 
 def _unfinished() -> QuerySet[Preparation]:
@@ -72,7 +76,7 @@ def _unfinished() -> QuerySet[Preparation]:
 
 def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None:
     assert preparation.rowset.request
-    if asdict(store.identity()) != preparation.rowset.request.terms["store"]:
+    if store.identity() != pinned() or not is_for_pinned_store(preparation.rowset.request):
         _conclude(request_id, why=_("The job store is no longer the one that this request was made for."))
         return
     selection = Selection(Table.DLQ, Filter.from_json(preparation.filter), preparation.cutoff)
@@ -103,12 +107,11 @@ def _add_page(preparation: Preparation, rows: list[Row], held: set[str]) -> bool
         return False
     chosen = [row for row in rows if row.key not in held]
     frozen.append(preparation.rowset, chosen)
-    versions = "".join(f"{row.key}\0{row.at}\0{row.digest}\0" for row in chosen)
-    preparation.rows_digest = hashlib.sha256((preparation.rows_digest + versions).encode()).hexdigest()
+    preparation.attempts = 0
     preparation.held += len(held)
     preparation.position = list(rows[-1].position) if rows else preparation.position
     preparation.scanned, preparation.advanced_at = len(rows) < _PAGE, timezone.now()
-    preparation.save(update_fields=["rows_digest", "held", "position", "scanned", "advanced_at"])
+    preparation.save(update_fields=["attempts", "held", "position", "scanned", "advanced_at"])
     return True
 
 

@@ -4,21 +4,20 @@ from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from approvals.kinds import Kind, register
 from approvals.models import Request, State
+from retention.clocks.services import earliest_now
 from retention.core.actors import WORKER
-from retention.core.errors import Conflict
+from retention.policies import additions
 from retention.policies.approval_host import waivers_of
 from retention.policies.models import Safeguards
-from retention.policies.pin import pinned
+from retention.policies.pin import check_is_for_pinned_store
 from retention.purges.purge_review import review_of
 from retention.runs.authority import ALLOWANCE_PERIOD
 from retention.runs.starting import start_purge
-from retention.store.rows import StoreIdentity
 
 _WARNINGS = {
     "waive_minimum": gettext_lazy("Waives the minimum retention"),
@@ -30,7 +29,7 @@ def allowance_left() -> int:
     """Rows that may still be purged without approval. A purge uses up its whole count when it is granted."""
     allowance = Safeguards.current().unapproved_rows_per_day
     recent = Request.objects.filter(
-        kind="purge", state=State.APPROVED, final_quorum=0, closed_at__gt=timezone.now() - ALLOWANCE_PERIOD
+        kind="purge", state=State.APPROVED, final_quorum=0, closed_at__gt=earliest_now() - ALLOWANCE_PERIOD
     )
     return max(0, allowance - sum(found["row_count"] for found in recent.values_list("findings", flat=True)))
 
@@ -48,17 +47,17 @@ class PurgeKind(Kind):
         return title % {"count": intcomma(count)}
 
     def check_still_holds(self, request: Request) -> None:
-        if StoreIdentity(**request.terms["store"]) != pinned():
-            raise Conflict(_("This request was made for another job store. Make a new one."), "stale_request")
+        check_is_for_pinned_store(request)
 
     def needs_no_approval(self, request: Request) -> bool:
-        return not waivers_of(request.terms) and request.findings["row_count"] <= allowance_left()
+        return not self.warnings(request) and request.findings["row_count"] <= allowance_left()
 
     def carry_out(self, request: Request, actor: Any) -> None:
         start_purge(actor or WORKER, request)
 
     def warnings(self, request: Request) -> list[str]:
-        return [str(_WARNINGS[waiver]) for waiver in waivers_of(request.terms)]
+        waivers = [str(_WARNINGS[waiver]) for waiver in waivers_of(request.terms)]
+        return waivers + additions.in_words(request.findings.get("losses", []))
 
     def destroys(self, request: Request) -> bool:
         return True

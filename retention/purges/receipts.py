@@ -25,13 +25,13 @@ from retention.purges.export_life import kept_until
 from retention.purges.models import Receipt
 from retention.purges.receipt_files import FORMAT, VERSION
 from retention.runs import frozen
-from retention.runs.models import BatchState, Run, RunKind
+from retention.runs.models import BatchState, Run
 from retention.store.filters import fold
 from retention.store.tables import Table
 
 
 def earns_receipt(run: Run) -> bool:
-    return run.table == Table.DLQ and run.kind != RunKind.RESTORE and run.deleted > 0
+    return run.table == Table.DLQ and run.perhaps_deleted > 0
 
 
 def receipt_of(run_id: int, edition: int | None = None) -> Receipt:

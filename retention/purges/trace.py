@@ -18,7 +18,7 @@ from retention.policies.filter_input import MAX_ID_LENGTH
 from retention.purges.export_life import kept_until
 from retention.runs import frozen
 from retention.runs.lifecycle import has_batch_in_flight
-from retention.runs.models import UNFINISHED_STATES, Batch, FrozenRow, Run
+from retention.runs.models import UNFINISHED_STATES, Batch, FrozenRow, Run, Skip
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.filters import Filter, fold
@@ -33,6 +33,7 @@ class Status(models.TextChoices):
     ARCHIVED = "archived", gettext_lazy("Archived")
     DLQ = "dlq", gettext_lazy("In the DLQ")
     DELETED = "deleted", pgettext_lazy("what became of a job", "Deleted")
+    IN_DOUBT = "in_doubt", gettext_lazy("In doubt")
     NOT_FOUND = "not_found", gettext_lazy("Not found")
     UNKNOWN = "unknown", gettext_lazy("Unknown")
 
@@ -54,6 +55,10 @@ class Deletion:
     run: Run
     batch: Batch
     present: bool = False  # the job store has its id again
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.row.skipped == Skip.IN_DOUBT
 
     @property
     def at(self) -> datetime:
@@ -119,15 +124,19 @@ def trace_job(job_id: str) -> Trace:
         with open_store(time_limit=_STORE_SECONDS) as store:
             places = store.locate(list(dict.fromkeys([*keys, *(found.row.key for found in deletions)])))
     except StoreError as error:
-        return Trace(
-            keys[-1], Status.DELETED if deletions else Status.UNKNOWN, deletions, to_come, str(error)
-        )
+        return Trace(keys[-1], _fate(deletions) or Status.UNKNOWN, deletions, to_come, str(error))
     for deletion in deletions:
         deletion.present = deletion.row.key in places
     if places:
         key, place = next(iter(places.items()))
         return Trace(key, _STATUS_OF[place], deletions, to_come if place == Place.DLQ else [])
-    return Trace(keys[-1], Status.DELETED if deletions else Status.NOT_FOUND, deletions, [])
+    return Trace(keys[-1], _fate(deletions) or Status.NOT_FOUND, deletions, [])
+
+
+def _fate(deletions: list[Deletion]) -> Status | None:
+    if not deletions:
+        return None
+    return Status.IN_DOUBT if deletions[0].in_doubt else Status.DELETED
 
 
 def deletions_of(keys: Sequence[str]) -> Iterator[Deletion]:
@@ -137,7 +146,7 @@ def deletions_of(keys: Sequence[str]) -> Iterator[Deletion]:
         if row.rowset_id not in runs:
             runs[row.rowset_id], batch = Run.objects.get(rowset=row.rowset_id), None
         if batch is None or row.seq > (batch.last_seq or 0):
-            batch = frozen.batch_that_deleted(runs[row.rowset_id], row.seq)
+            batch = frozen.batch_that_took(runs[row.rowset_id], row.seq)
         if batch:
             yield Deletion(row, runs[row.rowset_id], batch)
 
@@ -151,5 +160,5 @@ def _purges_to_come(keys: list[str]) -> list[Request]:
 
 def _frozen(keys: Sequence[str]) -> QuerySet[FrozenRow]:
     return FrozenRow.objects.filter(
-        folded_key__in={fold(key) for key in keys}, skipped="", rowset__traced=True
+        folded_key__in={fold(key) for key in keys}, skipped__in=frozen.TAKEN, rowset__traced=True
     )

@@ -28,7 +28,7 @@ def undo_if_approved(*, skip_export: bool, safeguards: Safeguards) -> Undo:
 
 def undo_of(run: Run) -> Undo | None:
     """Of a cleanup or a purge. None if it has deleted nothing, and is not about to."""
-    if run.deleted:
+    if run.perhaps_deleted:
         if (export := Export.objects.filter(run_id=run.pk).first()) is None:
             return Undo("never")
         if export.removed_at:

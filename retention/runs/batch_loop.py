@@ -9,10 +9,12 @@ from django.conf import settings
 from django.utils import timezone
 
 from retention.audit.recording import serialized
-from retention.policies.pin import check_pin
+from retention.clocks import services as clocks
+from retention.installation.services import check_may_delete
+from retention.policies.pin import check_pin, is_pinned
 from retention.policies.reach import safe_now, unheld_by_queue
-from retention.runs.authority import mandate_for
-from retention.runs.causes import Exhausted, StartAgain, Superseded, Wait
+from retention.runs.authority import check_not_stood_too_long, check_rows, mandate_for
+from retention.runs.causes import Exhausted, Halt, StartAgain, Superseded, Wait
 from retention.runs.deleting import Deleter
 from retention.runs.journal import Journal
 from retention.runs.models import Pacing, Run, RunKind, Skip
@@ -20,7 +22,14 @@ from retention.runs.pacer import Pacer, check_turn, check_window
 from retention.runs.restoring import Restorer
 from retention.runs.settling import table_taken
 from retention.store.connection import open_store
-from retention.store.errors import Mismatch, RowsLocked, StoreTimeout, StoreUnavailable
+from retention.store.errors import (
+    Mismatch,
+    RowsLocked,
+    RowsReferenced,
+    StoreError,
+    StoreTimeout,
+    StoreUnavailable,
+)
 from retention.store.interface import JobStore
 from retention.store.tables import Table
 from retention.worker import pulse
@@ -40,16 +49,22 @@ def statement_time_limit() -> float:
 def run_batches(run: Run, seconds: float) -> None:
     """Returns when the slice's time is up. Every other ending is an exception."""
     if run.stopping_as:
-        # Its last batch is in doubt. Settling that lets the stop take effect, and backs off in an outage.
+        # Its last batch is still open. Settling that lets the stop take effect, and backs off in an outage.
         with open_store(time_limit=statement_time_limit()) as store, table_taken(store, Table(run.table)):
             raise Superseded
-    mandate_for(run)
+    _check_approval_lasts(run)
+    mandate = mandate_for(run)
     check_window(run, Pacing.current())
     check_turn(run)
+    check_may_delete(exporting=mandate.exporting or run.kind == RunKind.RESTORE)
+    pulse.beat()
     with open_store(time_limit=statement_time_limit()) as store:
+        clocks.compare(store)
         if run.clock is None:
             _begin(store, run)
         with table_taken(store, Table(run.table)) as (writer, epoch):
+            _follow_the_store(store, run)
+            check_rows(run)
             journal = Journal(run.pk, run.lease, epoch)
             stepper = (Restorer if run.kind == RunKind.RESTORE else Deleter)(store, writer, journal)
             pacer = Pacer(store, run.batch_size)
@@ -68,6 +83,18 @@ def run_batches(run: Run, seconds: float) -> None:
                     ours.update(batch_size=pacer.size, cutoff=journal.mandate.cutoff)
 
 
+def _check_approval_lasts(run: Run) -> None:
+    try:
+        check_not_stood_too_long(run, timezone.now())
+    except Halt as halt:
+        # Unless it is only our clock that says so.
+        try:
+            with open_store(time_limit=statement_time_limit()) as store:
+                check_not_stood_too_long(run, safe_now(store))
+        except StoreError:
+            raise halt from None
+
+
 def _begin(store: JobStore, run: Run) -> None:
     """Fix the run's clock and its store."""
     identity = store.identity()
@@ -84,6 +111,13 @@ def _begin(store: JobStore, run: Run) -> None:
             raise Superseded
 
 
+def _follow_the_store(store: JobStore, run: Run) -> None:
+    """After a move, and once its batches at the old address are settled."""
+    if run.store != (identity := asdict(store.identity())) and is_pinned(run.store):
+        with serialized():
+            Run.objects.filter(pk=run.pk).update(store=identity)
+
+
 def _loop(journal: Journal, stepper: Deleter | Restorer, pacer: Pacer, deadline: float) -> None:
     failed_attempts, history_length = 0, journal.history_length
     while not pulse.stopping():
@@ -97,6 +131,10 @@ def _loop(journal: Journal, stepper: Deleter | Restorer, pacer: Pacer, deadline:
         try:
             batch = stepper.step(pacer.limit(journal.pacing), careful=failed_attempts > 0)
         except StartAgain:
+            continue
+        except RowsReferenced:
+            # Down to the one row, where the login cannot ask which it is.
+            pacer.shrink()
             continue
         except (Mismatch, RowsLocked) as error:
             failed_attempts += 1

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from retention.policies import additions
 from retention.runs import pruning, scheduling, sweeping
 from retention.runs.models import Run
 from retention.runs.wrapping_up import wrap_up
@@ -10,6 +11,7 @@ chore(every=timedelta(seconds=5))(sweeping.settle_open_intents)
 chore(every=timedelta(seconds=10))(scheduling.start_due_cleanups)
 chore(every=timedelta(minutes=1))(sweeping.fail_purges_paused_too_long)
 chore(every=timedelta(minutes=1))(sweeping.report_stuck_runs)
+chore(every=timedelta(minutes=2))(additions.observe_all)
 chore(every=timedelta(hours=1))(pruning.prune)
 
 

@@ -10,11 +10,12 @@ from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import Action, Subject
 from retention.audit.recording import change, record
+from retention.clocks.services import latest_now
 from retention.core.actors import Actor
 from retention.core.errors import Conflict
 from retention.runs import authority, frozen, lifecycle, restoring
 from retention.runs.audit_actions import CANCEL_RUN, IGNORE_WINDOW, PAUSE_RUN, RESUME_RUN
-from retention.runs.causes import Halt
+from retention.runs.causes import Cause, Halt
 from retention.runs.models import RESUMABLE_STATES, UNDONE, UNFINISHED_STATES, Run, RunKind, RunState
 from retention.runs.starting import check_no_other_run
 
@@ -26,7 +27,8 @@ def can_pause(run: Run) -> bool:
 def can_resume(run: Run) -> bool:
     if run.stopping_as:
         return run.stopping_as == RunState.PAUSED
-    return run.state in RESUMABLE_STATES
+    # No further pass can clear up a doubt.
+    return run.state in RESUMABLE_STATES and run.cause != Cause.IN_DOUBT
 
 
 def can_cancel(run: Run) -> bool:
@@ -58,8 +60,8 @@ def resume(actor: Actor, run_id: int) -> Run:
                 frozen.take_up_again(run, UNDONE)
         if not run.is_active:
             run.state, run.cause, run.cause_detail = RunState.QUEUED, "", ""
-            run.finished_at, run.retries, run.revisits = None, 0, 0
-        run.stopping_as, run.attended_at = "", timezone.now()
+            run.finished_at, run.retries, run.revisits, run.deaths = None, 0, 0, 0
+        run.stopping_as, run.attended_at = "", latest_now()
         run.save()
         lifecycle.nudge(run)
         return run
@@ -67,7 +69,7 @@ def resume(actor: Actor, run_id: int) -> Run:
 
 def check_authority_remains(run: Run) -> None:
     try:
-        authority.check_not_stood_too_long(run)
+        authority.check_not_stood_too_long(run, timezone.now())
         authority.mandate_for(run)
     except Halt as halt:
         raise Conflict(_("This run cannot go on. %(why)s") % {"why": halt}, halt.cause.value) from None

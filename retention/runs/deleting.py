@@ -1,13 +1,18 @@
 """One step of a purge or a cleanup: read, export, journal, delete."""
 
+from collections.abc import Callable
+from functools import partial
+
 from retention.exports.catalog import register_file
 from retention.exports.models import ExportFile
 from retention.exports.writing import WrittenFile, abandon
+from retention.policies import additions
 from retention.runs import frozen
 from retention.runs.causes import Cause, Exhausted, Halt, StartAgain, Superseded, Wait
 from retention.runs.journal import Journal
 from retention.runs.models import Batch, RowSet, RunKind, Skip
 from retention.runs.sifting import Sifting
+from retention.store.errors import RowsReferenced
 from retention.store.interface import JobStore, TableWriter
 from retention.store.rows import Position
 from retention.store.tables import Table
@@ -21,19 +26,23 @@ _MOST_LOCKED = 10_000
 class Deleter:
     def __init__(self, store: JobStore, writer: TableWriter, journal: Journal) -> None:
         self._store, self._writer, self._journal = store, writer, journal
+        found = additions.observe(store, Table(journal.run.table))
+        self._losses, self._is_referred_to = additions.losses_of(found), bool(found.references)
 
     def step(self, limit: int, *, careful: bool) -> Batch | None:
         """Returns the batch, if this step deleted one. Be `careful` after a mismatch or a lock."""
         run, mandate = self._journal.run, self._journal.mandate
+        if mandate.exporting and (losses := additions.beyond(self._losses, mandate.accepted_losses)):
+            raise Halt(Cause.UNKNOWN_DATA, " ".join(f"{loss}." for loss in additions.in_words(losses)))
         if run.max_rows is not None:
-            limit = min(limit, run.max_rows - run.deleted)
+            limit = min(limit, run.max_rows - run.perhaps_deleted)
         if limit <= 0:
             raise Exhausted
         if run.rowset and run.done_seq < run.rowset.last_seq:
             return self._delete_listed(run.rowset, limit, careful=careful or run.revisits > 0)
         if run.kind == RunKind.PURGE or run.skipped[Skip.LOCKED] >= _MOST_LOCKED:
             raise self._at_the_end()
-        if careful or self._records_rows() or mandate.coverage.id_holds:
+        if careful or self._is_referred_to or self._records_rows() or mandate.coverage.id_holds:
             self._freeze_next(limit)
             return None
         return self._delete_range(limit)
@@ -53,12 +62,15 @@ class Deleter:
         with journal.checked():
             ends = {"first": span.first, "last": span.last}
             batch = journal.open_batch(size=span.size, intent=ends, position=span.last)
-        return journal.carry_out(batch, lambda: self._writer.delete_range(selection, span))
+        return self._carry_out(batch, lambda: self._writer.delete_range(selection, span))
 
     def _freeze_next(self, limit: int) -> None:
         mandate = self._journal.mandate
-        rows = self._store.scan(mandate.selection, after=self._position(), limit=limit, versions=True)
-        if not rows:
+        scan = partial(
+            self._store.scan, mandate.selection, after=self._position(), limit=limit, versions=True
+        )
+        # The first may read past a lock, so only the second can show that nothing is left.
+        if not (rows := scan() or scan(committed=True)):
             raise self._at_the_end()
         # Left out rather than frozen, or every night's run would record the same held rows again.
         held = mandate.coverage.held_keys(rows)
@@ -74,11 +86,15 @@ class Deleter:
         journal, mandate, first_seq = self._journal, self._journal.mandate, self._journal.run.done_seq + 1
         listed = frozen.next_after(rowset, journal.run.done_seq, limit)
         sifting = Sifting(self._store, mandate, listed, listed[-1][0] if listed else rowset.last_seq)
+        if careful:
+            sifting.keep_those_free(self._writer)
         if careful or not sifting.all_are_unchanged():
             sifting.keep_those_unchanged()
         sifting.keep_those_allowed()
         if careful:
-            sifting.keep_those_free(self._writer)
+            sifting.keep_those_selected()
+        if self._is_referred_to:
+            sifting.keep_those_unreferenced(self._writer)
         written = sifting.export(journal.run.pk) if mandate.exporting and sifting.rows else None
         pulse.beat()
         try:
@@ -91,7 +107,22 @@ class Deleter:
         if batch is None:
             return None
         rows = [row for _, row in sifting.rows]
-        return journal.carry_out(batch, lambda: self._writer.delete_rows(mandate.selection, rows))
+        try:
+            return self._carry_out(batch, lambda: self._writer.delete_rows(mandate.selection, rows))
+        except RowsReferenced:
+            if len(rows) > 1:
+                raise
+        with journal.checked():
+            frozen.mark_skipped(journal.run, {sifting.rows[0][0]: Skip.REFERENCED})
+            journal.run.save(update_fields=["skips"])
+        return None
+
+    def _carry_out(self, batch: Batch, write: Callable[[], None]) -> Batch:
+        try:
+            return self._journal.carry_out(batch, write)
+        except RowsReferenced:
+            self._is_referred_to = True
+            raise
 
     def _journal_listed(self, sifting: Sifting, first_seq: int, written: WrittenFile | None) -> Batch | None:
         run = self._journal.run
@@ -101,6 +132,12 @@ class Deleter:
             run.save(update_fields=["skips", "done_seq"])
         if not sifting.rows:
             return None
+        if (
+            run.expected is not None
+            and run.kind == RunKind.PURGE
+            and run.handled + len(sifting.rows) > run.expected
+        ):
+            raise Halt(Cause.ROWS_ALTERED)
         if run.rowset and not run.rowset.traced and self._records_rows():
             run.rowset.traced = True
             run.rowset.save(update_fields=["traced"])

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from django.db.models import F, Min, QuerySet, Sum
+from django.db.models import F, Min, Q, QuerySet, Sum
 
 from retention.core.bulk import insert_many
 from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
 from retention.policies.models import FOLDED_KEY_LENGTH
-from retention.runs.models import Batch, BatchState, FrozenRow, RowSet, Run, Skip
+from retention.runs.models import EFFECTIVE_STATES, Batch, BatchState, FrozenRow, RowSet, Run, Skip
 from retention.store.filters import Filter, fold
 from retention.store.rows import Row
 
 Numbered = list[tuple[int, Row]]  # rows with their `seq`
 _FIELDS = ("key", "at", "queue", "type", "reason", "digest")
 _PAGE = 4000
+TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may have, once it is past them
 
 
 def append(rowset: RowSet, rows: Sequence[Row]) -> None:
@@ -36,11 +37,7 @@ def between(rowset_id: int, first_seq: int, last_seq: int) -> Numbered:
 
 
 def next_after(rowset: RowSet, seq: int, limit: int) -> Numbered:
-    # A closed span keeps the plan an index range even while the table's statistics are behind.
-    if rows := between(rowset.pk, seq + 1, seq + limit):
-        return rows
-    following = _unskipped(rowset.pk).filter(seq__gt=seq).aggregate(seq=Min("seq"))["seq"]
-    return [] if following is None else between(rowset.pk, following, following + limit - 1)
+    return _page_after(_unskipped(rowset.pk), seq, limit)
 
 
 def mark_skipped(run: Run, skips: dict[int, Skip]) -> None:
@@ -58,28 +55,26 @@ def count_skipped(run: Run, reason: Skip, rows: int) -> None:
 
 
 def take_up_again(run: Run, reasons: Iterable[Skip]) -> None:
-    """Move skipped rows to the end of the set, where the run meets them like any others. The caller saves."""
-    if run.rowset is None:
-        return
-    rows = run.rowset.rows.filter(skipped__in=list(reasons))
-    if (first := rows.aggregate(seq=Min("seq"))["seq"]) is not None:
-        shift = run.rowset.last_seq + 1 - first
-        rows.update(seq=F("seq") + shift, skipped="")
-        run.rowset.last_seq += shift
-        run.rowset.save(update_fields=["last_seq"])
-    run.skips = {reason: count for reason, count in run.skips.items() if reason not in reasons}
+    """Have the run meet skipped rows again. The caller saves."""
+    if run.rowset:
+        _move_to_the_end(run.rowset, run.rowset.rows.filter(skipped__in=list(reasons)))
+        run.skips = {reason: count for reason, count in run.skips.items() if reason not in reasons}
 
 
-def deleted_by(run: Run, chosen: Filter, *, after_seq: int = 0) -> Iterator[tuple[int, Numbered]]:
-    """Pages of the rows that a run deleted and that match, each with the `seq` that it reaches."""
-    if run.rowset is None:
-        return
+def postpone(run: Run, first_seq: int, last_seq: int) -> None:
+    """Take the rows that are not skipped out of a span, for a later batch."""
+    assert run.rowset
+    _move_to_the_end(run.rowset, _unskipped(run.rowset.pk).filter(seq__range=(first_seq, last_seq)))
+
+
+def taken_by(run: Run, chosen: Filter, *, after_seq: int = 0) -> Iterator[tuple[int, Numbered]]:
+    """Pages of the `taken_rows` that match, each with the `seq` that it reaches."""
     if 0 < len(chosen.ids) <= PARAMETERS_PER_QUERY:
-        named = _unskipped(run.rowset.pk).filter(folded_key__in=[fold(key) for key in chosen.ids])
+        named = _taken(run).filter(folded_key__in=[fold(key) for key in chosen.ids])
         rows = [pair for pair in _numbered(named) if after_seq < pair[0] <= run.done_seq]
         yield run.done_seq, [(seq, row) for seq, row in rows if chosen.matches(row)]
         return
-    while after_seq < run.done_seq and (page := next_after(run.rowset, after_seq, _PAGE)):
+    while after_seq < run.done_seq and (page := _page_after(_taken(run), after_seq, _PAGE)):
         after_seq = min(page[-1][0], run.done_seq)
         yield after_seq, [(seq, row) for seq, row in page if seq <= after_seq and chosen.matches(row)]
 
@@ -88,31 +83,58 @@ def deleted_rows(run: Run) -> QuerySet[FrozenRow]:
     return _unskipped(run.rowset_id or 0).filter(seq__lte=run.done_seq)
 
 
+def taken_rows(run: Run) -> QuerySet[FrozenRow]:
+    """The rows that a run deleted, or may have. Their copies are kept, held and restored alike."""
+    return _taken(run).filter(seq__lte=run.done_seq)
+
+
 def count_exported(run: Run) -> int:
-    """Fewer than it deleted, if exporting was switched on or off while it ran."""
-    exported = run.batches.filter(state=BatchState.DONE, file__isnull=False)
-    return exported.aggregate(rows=Sum("size", default=0))["rows"]
+    """Of its taken rows. Not all, if exporting was switched on or off while it ran."""
+    totals = run.batches.filter(file__isnull=False).aggregate(
+        deleted=Sum("size", filter=Q(state=BatchState.DONE), default=0), doubtful=Sum("in_doubt", default=0)
+    )
+    return totals["deleted"] + totals["doubtful"]
 
 
 def without_the_unexported(run: Run, rows: Numbered) -> Numbered:
-    """Of a page of the rows that a run deleted, those that have a copy."""
+    """Of a page of a run's taken rows, those that have a copy."""
     if not rows:
         return rows
     unexported = run.batches.filter(
-        state=BatchState.DONE, file=None, last_seq__gte=rows[0][0], first_seq__lte=rows[-1][0]
+        state__in=EFFECTIVE_STATES, file=None, last_seq__gte=rows[0][0], first_seq__lte=rows[-1][0]
     )
     spans = [(first or 0, last or 0) for first, last in unexported.values_list("first_seq", "last_seq")]
     return [(seq, row) for seq, row in rows if not any(first <= seq <= last for first, last in spans)]
 
 
-def batch_that_deleted(run: Run, seq: int) -> Batch | None:
-    """For a frozen row that is not skipped."""
-    batch = run.batches.filter(state=BatchState.DONE, last_seq__gte=seq).order_by("last_seq").first()
+def batch_that_took(run: Run, seq: int) -> Batch | None:
+    batch = run.batches.filter(state__in=EFFECTIVE_STATES, last_seq__gte=seq).order_by("last_seq").first()
     return batch if batch and batch.first_seq is not None and batch.first_seq <= seq else None
+
+
+def _move_to_the_end(rowset: RowSet, rows: QuerySet[FrozenRow]) -> None:
+    """There the run meets them like any others."""
+    if (first := rows.aggregate(seq=Min("seq"))["seq"]) is not None:
+        shift = rowset.last_seq + 1 - first
+        rows.update(seq=F("seq") + shift, skipped="")
+        rowset.last_seq += shift
+        rowset.save(update_fields=["last_seq"])
+
+
+def _page_after(rows: QuerySet[FrozenRow], seq: int, limit: int) -> Numbered:
+    # A closed span keeps the plan an index range even while the table's statistics are behind.
+    if page := _numbered(rows.filter(seq__range=(seq + 1, seq + limit))):
+        return page
+    following = rows.filter(seq__gt=seq).aggregate(seq=Min("seq"))["seq"]
+    return [] if following is None else _numbered(rows.filter(seq__range=(following, following + limit - 1)))
 
 
 def _unskipped(rowset_id: int) -> QuerySet[FrozenRow]:
     return FrozenRow.objects.filter(rowset_id=rowset_id, skipped="")
+
+
+def _taken(run: Run) -> QuerySet[FrozenRow]:
+    return FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=TAKEN)
 
 
 def _numbered(rows: QuerySet[FrozenRow]) -> Numbered:

@@ -10,16 +10,17 @@ from django.conf import settings
 from django.utils import timezone
 
 from retention.audit.recording import serialized
+from retention.clocks.services import latest_now
 from retention.core.one_row import read_value, update_row
 from retention.exports.catalog import discard_file
 from retention.policies.models import TableEpoch
 from retention.runs.authority import Mandate, check_allowance, mandate_for
 from retention.runs.causes import StartAgain, Superseded
 from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, RunState
-from retention.store.errors import LockLost, Mismatch, RowsLocked, StoreReadOnly
+from retention.store.errors import LockLost, Mismatch, RowsLocked, RowsReferenced, StoreReadOnly
 
 # After these the job store is known to be unchanged. After any other failure only settling can tell.
-_ROLLED_BACK = (Mismatch, RowsLocked, LockLost, StoreReadOnly)
+_ROLLED_BACK = (Mismatch, RowsLocked, RowsReferenced, LockLost, StoreReadOnly)
 
 
 def raise_epoch(table: str) -> int:
@@ -32,20 +33,21 @@ def raise_epoch(table: str) -> int:
 
 
 def close_batch(
-    batch: Batch, kind: str, *, done: bool, recovered: bool = False, in_doubt: bool = False
+    batch: Batch, kind: str, state: BatchState, *, recovered: bool = False, in_doubt: int = 0
 ) -> bool:
     """Journal the outcome, the totals and the cursor together. False if someone else already has."""
     outcome = {
-        "state": BatchState.DONE if done else BatchState.ABANDONED,
+        "state": state,
         "recovered": recovered,
+        "in_doubt": in_doubt,
         "seconds": batch.seconds,
         "closed_at": timezone.now(),
     }
     closed = update_row(Batch, where={"id": batch.pk, "state": BatchState.OPEN}, values=outcome)
-    if closed and done:
-        progress = {**_cursor(batch), "retries": 0}
+    if closed and state == BatchState.DONE:
+        progress = {**_cursor(batch), "retries": 0, "deaths": 0}
         update_row(Run, where={"id": batch.run_id}, values=progress, add=_totals(batch, kind))
-    elif closed and batch.file and not in_doubt:
+    elif closed and state == BatchState.ABANDONED and batch.file:
         discard_file(batch.file)
     return closed
 
@@ -81,7 +83,7 @@ class Journal:
         """A transaction in which this worker still has the table, and the rules are those that it read."""
         with serialized() as head:
             if self._finished:
-                close_batch(self._finished, self.run.kind, done=True)
+                close_batch(self._finished, self.run.kind, BatchState.DONE)
             self._check_epoch()
             # Every change to the console adds to the audit history, so one number tells if any was made.
             if head.length != self.history_length:
@@ -119,7 +121,7 @@ class Journal:
             write()
         except _ROLLED_BACK:
             with serialized():
-                close_batch(batch, self.run.kind, done=False)
+                close_batch(batch, self.run.kind, BatchState.ABANDONED)
             raise
         batch.seconds = monotonic() - began
         self._finished = batch
@@ -132,7 +134,7 @@ class Journal:
     def flush(self) -> None:
         if self._finished:
             with serialized():
-                close_batch(self._finished, self.run.kind, done=True)
+                close_batch(self._finished, self.run.kind, BatchState.DONE)
             self._finished = None
 
     def _check_epoch(self) -> None:
@@ -153,6 +155,6 @@ class Journal:
         ours = Run.objects.filter(pk=self._run_id, lease=self._lease)
         until = now + timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
         working = {"state": RunState.RUNNING, "cause": "", "cause_detail": "", "waiting_since": None}
-        if not ours.update(lease_until=until, attended_at=now, **working):
+        if not ours.update(lease_until=until, attended_at=latest_now(), **working):
             raise Superseded
         self._renewed_at = monotonic()

@@ -8,6 +8,7 @@ queued → running → succeeded | incomplete | failed | cancelled
 from datetime import timedelta
 from typing import Any
 
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -16,6 +17,7 @@ from retention.accounts.roles import holders
 from retention.audit.actions import Action
 from retention.audit.models import Outcome
 from retention.audit.recording import record
+from retention.clocks.services import latest_now
 from retention.core.actors import WORKER
 from retention.notifications.outbox import notify
 from retention.policies.approval_host import waivers_of
@@ -46,7 +48,7 @@ def rest(run: Run, cause: Cause | None, seconds: float, detail: str = "") -> Non
     if cause is None or cause != run.cause:
         run.waiting_since = now if cause else None
     _leave(run, RunState.WAITING if cause else RunState.RUNNING, cause, detail)
-    run.wake_at, run.nudged_at, run.attended_at = now + timedelta(seconds=seconds), None, now
+    run.wake_at, run.nudged_at, run.attended_at = now + timedelta(seconds=seconds), None, latest_now()
     run.save()
     acknowledge_stop(run)
 
@@ -89,6 +91,26 @@ def record_totals(run: Run, action: Action, outcome: Outcome = Outcome.OK) -> No
 
 def why(run: Run) -> str:
     return f"{Cause(run.cause).label} {run.cause_detail}".strip() if run.cause else ""
+
+
+def doubt_in_words(run: Run, rows: int) -> str:
+    if run.kind == RunKind.RESTORE:
+        text = _(
+            "Rows in doubt: %(rows)s. A batch was cut off, and their ids are now in the job store in another "
+            "form, so nothing shows whether this run brought them back."
+        )
+    else:
+        text = _(
+            "Rows in doubt: %(rows)s. A batch was cut off, and the job store has changed since, so nothing "
+            "shows whether this run deleted them. Any copy of them is kept, and can be restored."
+        )
+    return text % {"rows": intcomma(rows)}
+
+
+def tell_of_doubt(run: Run, rows: int) -> None:
+    tell_operators(
+        run, "run.in_doubt", _("%(run)s has rows in doubt") % {"run": run}, doubt_in_words(run, rows)
+    )
 
 
 def tell_operators(run: Run, event: str, title: str, body: str, *, once: str = "") -> None:

@@ -1,5 +1,8 @@
+from datetime import timedelta
+
 from django.conf import settings
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -19,10 +22,12 @@ class Skip(models.TextChoices):
     TOO_YOUNG = "too_young", _("Younger than the minimum")
     LOCKED = "locked", _("Locked by someone else")
     UNEXPORTABLE = "unexportable", _("Could not be exported")
+    REFERENCED = "referenced", _("Referred to by another table")
+    IN_DOUBT = "in_doubt", _("In doubt after a crash")
 
 
 # Skips that are work left undone, where the others are rows rightly kept.
-UNDONE = (Skip.LOCKED, Skip.UNEXPORTABLE)
+UNDONE = (Skip.LOCKED, Skip.UNEXPORTABLE, Skip.REFERENCED)
 
 
 class RowSet(models.Model):
@@ -84,6 +89,24 @@ class RunState(models.TextChoices):
 ACTIVE_STATES = (RunState.QUEUED, RunState.RUNNING, RunState.WAITING)  # a worker will come
 UNFINISHED_STATES = (*ACTIVE_STATES, RunState.PAUSED)
 RESUMABLE_STATES = (RunState.PAUSED, RunState.INCOMPLETE, RunState.FAILED)
+# No wait is this long, so a time further ahead was written while a clock was wrong.
+_FAR_AHEAD = timedelta(minutes=15)
+
+
+def is_to_come(field: str, *, within: timedelta = _FAR_AHEAD) -> Q:
+    now = timezone.now()
+    return Q(**{f"{field}__gt": now, f"{field}__lte": now + within})
+
+
+def is_leased(prefix: str = "") -> Q:
+    lease = timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
+    return is_to_come(f"{prefix}lease_until", within=lease + _FAR_AHEAD)
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def due(self) -> "RunQuerySet":
+        """Those that want a worker now, and have none."""
+        return self.filter(state__in=ACTIVE_STATES).exclude(is_to_come("wake_at")).exclude(is_leased())
 
 
 class Run(models.Model):
@@ -119,7 +142,7 @@ class Run(models.Model):
     rowset = models.OneToOneField(RowSet, models.PROTECT, null=True, related_name="run")
     hold = models.ForeignKey(Hold, models.PROTECT, null=True, related_name="+")  # over what it restored
     done_seq = models.BigIntegerField(default=0)  # frozen rows up to here are dealt with
-    position = models.JSONField(null=True)  # a cleanup's place in the table; a restore's damaged files
+    position = models.JSONField(null=True)  # a cleanup's place in the table; see Restorer
     expected = models.BigIntegerField(null=True)  # exact for a purge, an estimate for a cleanup
     deleted = models.BigIntegerField(default=0)
     restored = models.BigIntegerField(default=0)
@@ -128,6 +151,7 @@ class Run(models.Model):
     batch_size = models.PositiveIntegerField(null=True)  # where the pacing has brought it
     revisits = models.PositiveSmallIntegerField(default=0)  # passes made over locked rows
     retries = models.PositiveSmallIntegerField(default=0)  # transient failures in a row
+    deaths = models.PositiveSmallIntegerField(default=0)  # workers that died on it since it last moved
 
     # Its worker.
     lease = models.CharField(max_length=32, blank=True)
@@ -144,6 +168,8 @@ class Run(models.Model):
     finished_at = models.DateTimeField(null=True)
     entry_id = models.BigIntegerField(null=True)  # the audit entry that holds its latest totals
 
+    objects = RunQuerySet.as_manager()
+
     def __str__(self) -> str:
         return gettext("%(kind)s run %(id)s") % {"kind": RunKind(self.kind).label, "id": self.pk}
 
@@ -157,6 +183,15 @@ class Run(models.Model):
     @property
     def skipped(self) -> dict[str, int]:
         return {reason: self.skips.get(reason, 0) for reason in Skip.values}
+
+    @property
+    def in_doubt(self) -> int:
+        return self.skips.get(Skip.IN_DOUBT, 0)
+
+    @property
+    def perhaps_deleted(self) -> int:
+        """The rows that it deleted, or may have."""
+        return 0 if self.kind == RunKind.RESTORE else self.deleted + self.in_doubt
 
     @property
     def handled(self) -> int:
@@ -177,6 +212,11 @@ class BatchState(models.TextChoices):
     OPEN = "open", _("In flight")
     DONE = "done", _("Done")
     ABANDONED = "abandoned", _("Rolled back")
+    IN_DOUBT = "in_doubt", _("In doubt")
+
+
+# Of batches that may have changed the job store, and so keep their file.
+EFFECTIVE_STATES = (BatchState.DONE, BatchState.IN_DOUBT)
 
 
 class Batch(models.Model):
@@ -188,10 +228,11 @@ class Batch(models.Model):
     epoch = models.BigIntegerField()
     entry_id = models.BigIntegerField()  # the length of the audit history when it was checked
     size = models.PositiveIntegerField()
+    in_doubt = models.PositiveIntegerField(default=0)  # of its rows, those whose fate is unknown
     # Listed rows: the run's frozen rows in this span that are not skipped. A restore has only `last_seq`.
     first_seq = models.BigIntegerField(null=True)
     last_seq = models.BigIntegerField(null=True)
-    # "cutoff", "holds" and "shielded"; for a range, "first" and "last"; for a restore, "sample".
+    # "cutoff", "holds" and "shielded"; for a range, "first" and "last"; for a restore, "present".
     intent = models.JSONField()
     position = models.JSONField(null=True)  # where a cleanup stands once this range is done
     file = models.ForeignKey(ExportFile, models.PROTECT, null=True, related_name="batches")

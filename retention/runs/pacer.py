@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from retention.runs.causes import Cause, Wait
-from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind, RunState
+from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind, RunState, is_leased
 from retention.runs.windows import next_opening
 from retention.store.interface import JobStore
 
@@ -53,7 +53,7 @@ class Pacer:
         most_lag, most_log = pacing.max_queue_lag_seconds, pacing.max_log_used_percent
         if not (most_lag or most_log) or monotonic() < self._pressure_due:
             return
-        lag, log_used = self._store.pressure()
+        lag, log_used = self._store.pressure(lag=bool(most_lag), log=bool(most_log))
         self._pressure_due = monotonic() + _SECONDS_BETWEEN_PRESSURE_CHECKS
         if most_lag and lag is not None and lag > most_lag:
             raise Wait(Cause.QUEUE_LATE, _PRESSURE_WAIT_SECONDS, f"{lag:.0f} s > {most_lag} s")
@@ -76,7 +76,7 @@ def check_turn(run: Run) -> None:
     others = Run.objects.filter(table=run.table, state__in=ACTIVE_STATES).exclude(kind=RunKind.CLEANUP)
     now = timezone.now()
     # One that no worker has come for in a whole lease would hold up the `cleanup` command for ever.
-    heeded = Q(lease_until__gt=now) | Q(wake_at__gt=now - timedelta(seconds=settings.RETENTION_LEASE_SECONDS))
+    heeded = is_leased() | Q(wake_at__gt=now - timedelta(seconds=settings.RETENTION_LEASE_SECONDS))
     for state, cause, wake_at in others.filter(heeded).values_list("state", "cause", "wake_at"):
         if cause == Cause.TABLE_BUSY or (state != RunState.WAITING and wake_at <= now):
             raise Wait(Cause.PURGE_FIRST, 5)

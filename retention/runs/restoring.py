@@ -1,11 +1,11 @@
 """One step of a restore. It walks the deleting run's frozen rows, and takes each from its file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.utils import timezone
-
+from retention.clocks.services import latest_now
 from retention.core.actors import WORKER
 from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
 from retention.exports.errors import DamagedExport
@@ -22,13 +22,13 @@ from retention.store.rows import Row, WholeRow
 
 # Restored rows are as old as ever, so without a hold the next cleanup would take them again.
 HOLD_PERIOD = timedelta(days=7)
-# Any one of a batch's rows shows that all were inserted; a few more allow for some being requeued at once.
-_SAMPLE_SIZE = 50
 _PREVIEW_CHECKS = 10_000
 
 
 class Restorer:
-    """The run's `position` may hold "damaged" (messages by batch id) and "only" (batches to try again)."""
+    """The run's `position` may hold "damaged" (messages by batch id), "only" (batches to try again) and
+    "counted" (rows ahead of the cursor that settling has counted already).
+    """
 
     def __init__(self, store: JobStore, writer: TableWriter, journal: Journal) -> None:
         assert journal.run.source
@@ -38,14 +38,15 @@ class Restorer:
 
     def step(self, limit: int, *, careful: bool) -> Batch | None:
         run = self._journal.run
-        pages = frozen.deleted_by(self._source, self._filter, after_seq=run.done_seq)
+        pages = frozen.taken_by(self._source, self._filter, after_seq=run.done_seq)
         reached, matching = next(pages, (run.done_seq, []))
+        matching = _uncounted(run, matching)
         if not matching:
             if reached <= run.done_seq:
                 raise Exhausted
             self._pass_over(reached)
             return None
-        origin = frozen.batch_that_deleted(self._source, matching[0][0])
+        origin = frozen.batch_that_took(self._source, matching[0][0])
         assert origin and origin.last_seq
         chosen = [(seq, row) for seq, row in matching[:limit] if seq <= origin.last_seq]
         rows, last_seq = [row for _, row in chosen], chosen[-1][0]
@@ -65,7 +66,7 @@ class Restorer:
             return None
         present = self._store.locate([row.key for row in rows])
         if absent := [found for found in whole if found.row.key not in present]:
-            return self._insert(absent, last_seq, already_present=len(present))
+            return self._insert(absent, last_seq, present=[seq for seq, row in chosen if row.key in present])
         self._pass_over(last_seq, already_present=len(present))
         return None
 
@@ -78,16 +79,15 @@ class Restorer:
             raise DamagedExport(f"{origin.file.name} does not hold the rows that the journal lists for it.")
         return [WholeRow(row, by_key[row.key]) for row in rows]
 
-    def _insert(self, rows: list[WholeRow], last_seq: int, *, already_present: int) -> Batch:
-        sample = [[found.row.key, found.row.at] for found in rows[:_SAMPLE_SIZE]]
+    def _insert(self, rows: list[WholeRow], last_seq: int, *, present: list[int]) -> Batch:
         with self._journal.checked():
             self._hold([found.row.key for found in rows])
-            intent = {"sample": sample, "already_present": already_present}
+            intent = {"present": present, "already_present": len(present)}
             batch = self._journal.open_batch(size=len(rows), intent=intent, last_seq=last_seq)
         return self._journal.carry_out(batch, lambda: self._writer.restore(rows))
 
     def _hold(self, keys: list[str]) -> None:
-        run, lapses_at = self._journal.run, timezone.now() + HOLD_PERIOD
+        run, lapses_at = self._journal.run, latest_now() + HOLD_PERIOD
         hold = Hold.objects.in_force().filter(pk=run.hold_id or 0).first()
         if hold is None:
             reason = f"Restored by run {run.pk}: {run.reason}"
@@ -122,6 +122,32 @@ class Restorer:
             run.save(update_fields=["done_seq", "already_present", "skips", "position"])
 
 
+def rows_of(batch: Batch) -> frozen.Numbered:
+    """Those that a restore's open batch set out to insert."""
+    run, present = batch.run, set(batch.intent.get("present", ()))
+    assert run.source and batch.last_seq
+    rows: frozen.Numbered = []
+    for reached, page in frozen.taken_by(
+        run.source, Filter.from_json(run.terms["filter"]), after_seq=run.done_seq
+    ):
+        rows += [(seq, row) for seq, row in page if seq <= batch.last_seq and seq not in present]
+        if reached >= batch.last_seq:
+            break
+    return _uncounted(run, rows)
+
+
+def pass_over_later(run: Run, seqs: Iterable[int]) -> None:
+    """For rows that settling has counted. The caller saves."""
+    position = run.position or {}
+    ahead = [seq for seq in position.get("counted", ()) if seq > run.done_seq]
+    run.position = {**position, "counted": [*ahead, *seqs]}
+
+
+def _uncounted(run: Run, rows: frozen.Numbered) -> frozen.Numbered:
+    counted = set((run.position or {}).get("counted", ()))
+    return [(seq, row) for seq, row in rows if seq not in counted]
+
+
 def damaged_files(run: Run) -> dict[str, str]:
     return (run.position or {}).get("damaged", {})
 
@@ -144,7 +170,7 @@ class RestorePreview:
 def preview_restore(store: JobStore, source: Run, chosen: Filter) -> RestorePreview:
     first: list[Row] = []
     row_count = 0
-    for _, deleted in frozen.deleted_by(source, chosen):
+    for _, deleted in frozen.taken_by(source, chosen):
         page = frozen.without_the_unexported(source, deleted)
         row_count += len(page)
         first += [row for _, row in page[: _PREVIEW_CHECKS - len(first)]]

@@ -1,6 +1,6 @@
 """Deciding, for a batch of frozen rows, which may go now and why each of the others stays."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from retention.exports.writing import WrittenFile, write_batch
 from retention.runs.authority import Mandate
@@ -13,7 +13,7 @@ from retention.worker import pulse
 
 # An exported batch is in memory a few times over, so it is bounded in bytes as well as rows.
 MAX_BATCH_BYTES = 32 * 1024 * 1024
-MAX_ROW_BYTES = 512 * 1024 * 1024
+MAX_ROW_BYTES = 64 * 1024 * 1024
 
 
 @dataclass
@@ -53,15 +53,19 @@ class Sifting:
             self._skip(Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff})
 
     def keep_those_free(self, writer: TableWriter) -> None:
-        """After a failed attempt: ask the store what is locked, and how its own collation reads the holds."""
+        """After a failed attempt, and before any read that would wait for a locked row."""
+        self._skip(Skip.LOCKED, writer.locked_keys([row for _, row in self.rows]))
+
+    def keep_those_selected(self) -> None:
+        """After a failed attempt: ask the store how its own collation reads the holds."""
         selection = self.mandate.selection
         if self.rows and selection.excluding and self._table != Table.METRICS:
-            named = replace(selection, filter=replace(selection.filter, ids=tuple(self._keys())))
-            selected = {row.key for row in self.store.scan(named, limit=2 * len(self.rows))}
+            selected = self.store.selected_keys(selection, self._keys())
             self.keep_those_unchanged()
             self._skip(Skip.HELD, set(self._keys()) - selected)
-        if self.rows:
-            self._skip(Skip.LOCKED, writer.locked_keys([row for _, row in self.rows]))
+
+    def keep_those_unreferenced(self, writer: TableWriter) -> None:
+        self._skip(Skip.REFERENCED, writer.referenced_keys([row for _, row in self.rows]))
 
     def export(self, run_id: int) -> WrittenFile | None:
         """Keep only the rows that are now durably exported, at exactly their frozen version."""

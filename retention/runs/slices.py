@@ -15,15 +15,17 @@ from django.utils import timezone
 from retention.audit.recording import serialized
 from retention.core.errors import Conflict
 from retention.core.log_context import bound
-from retention.exports.errors import ExportError
+from retention.exports.errors import ExportError, StorageUnavailable
+from retention.installation.services import DeletionStopped
+from retention.policies.additions import known_references
 from retention.runs import lifecycle
-from retention.runs.authority import check_not_stood_too_long
 from retention.runs.batch_loop import run_batches
 from retention.runs.causes import Cause, Exhausted, Halt, Superseded, Wait
-from retention.runs.models import ACTIVE_STATES, UNDONE, Run, RunKind, RunState
+from retention.runs.models import UNDONE, Run, RunKind, RunState, Skip
 from retention.runs.restoring import damaged_files
 from retention.runs.wrapping_up import wrap_up
 from retention.store.errors import Mismatch, StoreError, StoreUnavailable, TableBusy
+from retention.worker import pulse
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +33,9 @@ SLICE_SECONDS = 10.0
 # With the back-off below, about two hours.
 MOST_RETRIES = 30
 _LONGEST_BACK_OFF_SECONDS = 300
+# More than a restart or two would cost, and each takes a lease to notice.
+MOST_DEATHS = 5
+_STOPPED_SECONDS = 10
 
 
 def work(run_id: int, seconds: float = SLICE_SECONDS, *, requeue: bool = True) -> None:
@@ -42,6 +47,7 @@ def work(run_id: int, seconds: float = SLICE_SECONDS, *, requeue: bool = True) -
         conclude = _attempt(run, seconds)
         with serialized():
             if ours := Run.objects.filter(pk=run_id, lease=run.lease).first():
+                ours.deaths = 0
                 conclude(ours)
                 _hand_over(ours, requeue=requeue)
         if ours and (ours.state, ours.cause, ours.handled) != before:
@@ -52,21 +58,26 @@ def work(run_id: int, seconds: float = SLICE_SECONDS, *, requeue: bool = True) -
 
 def _claim(run_id: int) -> Run | None:
     with serialized():
-        now = timezone.now()
-        due = Run.objects.filter(pk=run_id, state__in=ACTIVE_STATES, wake_at__lte=now)
-        if (run := due.exclude(lease_until__gt=now).first()) is None:
+        if (run := Run.objects.due().filter(pk=run_id).first()) is None:
             return None
+        if run.lease:  # its last worker never gave it back
+            run.deaths += 1
+            if run.deaths >= MOST_DEATHS:
+                lifecycle.end(run, RunState.FAILED, Cause.KEEPS_DYING)
+                return None
+            if run.deaths > 1:  # in case it is the batch that kills them
+                run.batch_size = max(1, (run.batch_size or settings.RETENTION_BATCH_SIZE) // 4)
         run.lease = uuid.uuid4().hex
-        run.lease_until = now + timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
-        run.save(update_fields=["lease", "lease_until"])
+        run.lease_until = timezone.now() + timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
+        run.save(update_fields=["lease", "lease_until", "deaths", "batch_size"])
     return run
 
 
 def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
     """Work, and return what is then to be done to the run."""
     try:
-        check_not_stood_too_long(run)
-        run_batches(run, seconds)
+        with pulse.watched():
+            run_batches(run, seconds)
     except Exhausted:
         return _finish
     except Superseded:
@@ -75,6 +86,8 @@ def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
         return _resting(wait)
     except TableBusy as busy:
         return _resting(Wait(Cause.TABLE_BUSY, 2, busy.holder))
+    except (DeletionStopped, StorageUnavailable) as stop:
+        return _resting(Wait(Cause.STOPPED, _STOPPED_SECONDS, str(stop)))
     except (StoreUnavailable, Mismatch) as error:
         return _retrying(str(error))
     except Halt as halt:
@@ -95,8 +108,12 @@ def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
 def _finish(run: Run) -> None:
     if run.kind == RunKind.RESTORE and (damage := damaged_files(run)):
         lifecycle.end(run, RunState.INCOMPLETE, Cause.DAMAGED_EXPORT, " ".join(list(damage.values())[:5]))
+    elif run.skipped[Skip.REFERENCED]:
+        lifecycle.end(run, RunState.INCOMPLETE, Cause.REFERENCED, ", ".join(known_references(run.table)))
     elif any(run.skipped[reason] for reason in UNDONE):
         lifecycle.end(run, RunState.INCOMPLETE, Cause.LEFT_UNDONE)
+    elif run.in_doubt:
+        lifecycle.end(run, RunState.INCOMPLETE, Cause.IN_DOUBT, lifecycle.doubt_in_words(run, run.in_doubt))
     else:
         lifecycle.end(run, RunState.SUCCEEDED)
 

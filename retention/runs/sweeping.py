@@ -4,17 +4,17 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention.audit.recording import serialized
+from retention.clocks.services import earliest_now
 from retention.core.errors import Conflict
 from retention.runs import lifecycle
 from retention.runs.authority import check_not_stood_too_long
 from retention.runs.batch_loop import statement_time_limit
 from retention.runs.causes import Cause, Halt
-from retention.runs.models import ACTIVE_STATES, Batch, BatchState, Run, RunKind, RunState
+from retention.runs.models import Batch, BatchState, Run, RunKind, RunState, is_leased
 from retention.runs.settling import table_taken
 from retention.store.connection import open_store
 from retention.store.errors import StoreError, TableBusy
@@ -29,8 +29,8 @@ OVERDUE_AFTER = timedelta(hours=1)
 
 def wake_due_runs() -> None:
     now = timezone.now()
-    due = Run.objects.filter(state__in=ACTIVE_STATES, wake_at__lte=now).exclude(lease_until__gt=now)
-    due = due.filter(Q(nudged_at=None) | Q(nudged_at__lte=now - _LOST_AFTER) | ~Q(lease=""))
+    # A call from the future was made by a clock that was wrong.
+    due = Run.objects.due().exclude(nudged_at__range=(now - _LOST_AFTER, now + _LOST_AFTER), lease="")
     if due.exists():
         with serialized():
             for run in sorted(due, key=lambda run: (run.kind == RunKind.CLEANUP, run.pk)):
@@ -39,7 +39,7 @@ def wake_due_runs() -> None:
 
 def settle_open_intents() -> None:
     """Of runs that no worker is on, whatever their state."""
-    orphans = Batch.objects.filter(state=BatchState.OPEN).exclude(run__lease_until__gt=timezone.now())
+    orphans = Batch.objects.filter(state=BatchState.OPEN).exclude(is_leased("run__"))
     for table, batch in {batch.run.table: batch for batch in orphans.select_related("run")}.items():
         try:
             with open_store(time_limit=statement_time_limit()) as store, table_taken(store, Table(table)):
@@ -58,7 +58,7 @@ def fail_purges_paused_too_long() -> None:
     with serialized():
         for run in paused:
             try:
-                check_not_stood_too_long(run)
+                check_not_stood_too_long(run, earliest_now())
             except Halt as halt:
                 lifecycle.end(run, RunState.FAILED, halt.cause)
 

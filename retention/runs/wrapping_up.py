@@ -21,7 +21,7 @@ def wrap_up(run_id: int) -> None:
     try:
         write_manifest(run.pk)
         run_stopped.send(sender=Run, run=run)
-        if run.kind == RunKind.PURGE or (run.table == Table.DLQ and run.deleted):
+        if run.kind == RunKind.PURGE or (run.table == Table.DLQ and run.perhaps_deleted):
             write_checkpoint()
     except ExpectedFailure as failure:
         logger.warning("Run %s will be wrapped up later: %s", run.pk, failure)

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from retention.audit.models import Entry
 from retention.exports import catalog
-from retention.exports.models import Export, UnknownFile
+from retention.exports.models import Export, ExportFile, UnknownFile
 from retention.exports.writing import write_batch
 from retention.policies.models import StorePin
 from retention.purges.export_strays import clear_strays
@@ -36,9 +36,9 @@ def stray(written, export_folder):
 
 
 @pytest.fixture
-def tidy(time_machine):
+def tidy(clocks):
     def after(hours=25):
-        time_machine.move_to(timezone.now() + timedelta(hours=hours))
+        clocks.advance(hours=hours)
         clear_strays()
 
     return after
@@ -62,9 +62,26 @@ def test_it_goes_once_another_attempt_deleted_its_rows_and_that_attempts_file_st
     assert [path.name for path in stray.parent.glob("*.age")] == [Batch.objects.get().file.name.split("/")[1]]
 
 
-def test_it_stays_if_that_attempt_is_only_inferred(run, stray, tidy):
+@pytest.mark.parametrize(
+    "weaken",
+    [
+        lambda other: other.write_bytes(b"damaged"),
+        lambda other: other.unlink(),
+        lambda other: Export.objects.update(removed_at=timezone.now()),
+        lambda other: ExportFile.objects.update(discarded_at=timezone.now()),
+        lambda other: Export.objects.update(
+            expires_at=timezone.now() + timedelta(days=9), written_at=timezone.now() - timedelta(days=300)
+        ),
+    ],
+    ids=["damaged", "missing", "removed", "discarded", "kept less long"],
+)
+def test_it_stays_unless_that_attempts_file_reads_back_and_lasts_as_long(
+    run, stray, tidy, export_folder, weaken
+):
     finish(run)
-    Batch.objects.update(recovered=True)
+    other = export_folder / Batch.objects.get().file.name
+    other.chmod(0o600)
+    weaken(other)
 
     tidy()
 

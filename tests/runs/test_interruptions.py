@@ -98,7 +98,7 @@ def test_an_intent_from_an_earlier_epoch_is_refused(any_queue, run_of_25, steps)
     assert_exact(finish(run_of_25), any_queue)
 
 
-def test_a_row_requeued_after_its_worker_died_counts_as_skipped(any_queue, operator, approver, steps):
+def test_a_row_requeued_after_its_worker_died_is_in_doubt(any_queue, operator, approver, steps):
     (only,) = any_queue.add("dlq")
     run = approved_purge(operator, approver)
     steps.before_write(raising(Crash()))
@@ -107,7 +107,7 @@ def test_a_row_requeued_after_its_worker_died_counts_as_skipped(any_queue, opera
 
     run = finish(run)
 
-    assert (run.deleted, run.skips, any_queue.ids("hot")) == (0, {"missing": 1}, {only})
+    assert (run.deleted, run.skips, any_queue.ids("hot")) == (0, {"in_doubt": 1}, {only})
 
 
 def test_a_row_requeued_between_read_and_delete_is_untouched(any_queue, operator, approver, steps):

@@ -1,10 +1,7 @@
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
-import time_machine
 from django.core.files.storage import storages
-from django.utils import timezone
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
@@ -95,7 +92,7 @@ def test_a_filter_restores_only_its_part(queue, operator, approver):
     assert queue.ids("dlq") == {*billing, mail[3]}
 
 
-def test_restored_rows_outlast_a_racing_cleanup_until_their_hold_lapses(queue, operator, approver):
+def test_restored_rows_outlast_a_racing_cleanup_until_their_hold_lapses(queue, operator, approver, clocks):
     queue.add("dlq", 25)
     default = policy(operator, approver, table="dlq")
     run = one_slice(start_restore(operator, clean(operator, default).pk, reason="Mistake"), seconds=0)
@@ -104,8 +101,8 @@ def test_restored_rows_outlast_a_racing_cleanup_until_their_hold_lapses(queue, o
     assert clean(operator, default).skips == {"held": 10}
     finish(control.resume(operator, run.pk))
     assert (clean(operator, default).deleted, Hold.objects.get().id_count) == (0, 25)
-    with time_machine.travel(timezone.now() + timedelta(days=8)):
-        assert clean(operator, default).deleted == 25
+    clocks.advance(days=8)
+    assert clean(operator, default).deleted == 25
 
 
 @pytest.mark.parametrize("step", ["before_write", "after_write"])

@@ -5,10 +5,12 @@ from django.utils import timezone
 
 from approvals import services, standing
 from approvals.models import Request
+from retention.exports.clearing import clear_files
 from retention.policies.editing import create_policy
 from retention.policies.models import Policy
 from retention.policies.safeguards import change_safeguards
 from retention.purges.asking import request_purge
+from retention.purges.export_strays import clear_discarded_files
 from retention.purges.preparing import prepare
 from retention.runs.models import Run
 from retention.runs.slices import work
@@ -73,3 +75,9 @@ def crash(run):
         one_slice(run)
     Run.objects.filter(pk=run.pk).update(lease_until=timezone.now())
     return Run.objects.get(pk=run.pk)
+
+
+def tidy_up():
+    """The chores that remove the files which the console knows."""
+    clear_discarded_files()
+    clear_files()

@@ -14,6 +14,7 @@ from retention.policies.api.bodies import reason_field, values_and_reason
 from retention.policies.filter_input import MAX_NAME_LENGTH
 from retention.policies.models import Policy
 from retention.policies.reach import Preview, preview
+from retention.policies.renewal import reasons_to_renew
 from retention.policies.schedules import MAX_SCHEDULE_LENGTH
 from retention.runs.api.serializers import RunSerializer
 from retention.runs.starting import MOST_ROWS, start_cleanup
@@ -69,8 +70,12 @@ class PolicySerializer(TermsSerializer):
     approval = serializers.IntegerField(
         source="approval_id", allow_null=True, help_text="Of a DLQ policy: the request that authorised it."
     )
+    reasons_to_renew = serializers.SerializerMethodField(help_text="While there are any, it deletes nothing.")
     next_run_at = serializers.DateTimeField(allow_null=True)
     created_at = serializers.DateTimeField()
+
+    def get_reasons_to_renew(self, policy: Policy) -> list[str]:
+        return reasons_to_renew(policy)
 
     def to_representation(self, instance: Policy) -> dict[str, Any]:
         return {"id": instance.pk} | super().to_representation(instance) | instance.terms()
@@ -78,6 +83,10 @@ class PolicySerializer(TermsSerializer):
 
 class PolicyRemovalSerializer(StrictSerializer):
     reason = serializers.CharField(allow_blank=True, default="")
+
+
+class PolicyRenewalSerializer(StrictSerializer):
+    reason = serializers.CharField(allow_blank=True, default="", help_text="Required for the DLQ.")
 
 
 class QueueRowsSerializer(serializers.Serializer):
@@ -189,3 +198,17 @@ class PolicyRun(APIView):
         query_of(request, StrictSerializer)
         run = start_cleanup(actor_of(request), pk, **body_of(request, CleanupSerializer))
         return Response(RunSerializer(run).data, 202)
+
+
+class PolicyRenewal(APIView):
+    required_roles = {"POST": _OPERATOR}
+
+    @extend_schema(
+        operation_id="policies_renew",
+        request=PolicyRenewalSerializer,
+        responses={200: PolicySerializer, 202: _ASKED},
+    )
+    def post(self, request: ApiRequest, pk: int) -> Response:
+        """Agree to a policy again, despite its `reasons_to_renew`. One for the DLQ needs approval."""
+        body = body_of(request, PolicyRenewalSerializer)
+        return _answer(editing.renew_policy(actor_of(request), pk, **body), 200)

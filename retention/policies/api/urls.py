@@ -7,6 +7,7 @@ urlpatterns = [
     path("policies/<int:pk>/", policies.PolicyDetail.as_view(), name="policy"),
     path("policies/<int:pk>/preview/", policies.PolicyPreview.as_view(), name="policy_preview"),
     path("policies/<int:pk>/run/", policies.PolicyRun.as_view(), name="policy_run"),
+    path("policies/<int:pk>/renew/", policies.PolicyRenewal.as_view(), name="policy_renew"),
     path("safeguards/", safeguards.SafeguardsView.as_view(), name="safeguards"),
     path("holds/", holds.HoldList.as_view(), name="holds"),
     path("holds/<int:pk>/", holds.HoldDetail.as_view(), name="hold"),

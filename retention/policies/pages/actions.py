@@ -1,4 +1,7 @@
-"""Running, enabling, disabling and deleting a policy. Whatever can delete rows first shows how many."""
+"""Running, renewing, enabling, disabling and deleting a policy.
+
+Whatever can delete rows first shows how many.
+"""
 
 from typing import Any
 
@@ -17,9 +20,11 @@ from retention.policies.exposure import policy_exposure
 from retention.policies.models import Policy
 from retention.policies.pages.asking import ReasonForm, to_request
 from retention.policies.pages.counting import try_counting
-from retention.policies.pages.policies import is_exported, preview_context
+from retention.policies.pages.policies import preview_context
 from retention.policies.policy_input import Terms
+from retention.policies.renewal import is_exported, reasons_to_renew
 from retention.runs.starting import MOST_ROWS, start_cleanup
+from retention.store.tables import Table
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
 
@@ -70,6 +75,24 @@ def enable(request: HttpRequest, pk: int) -> HttpResponse:
             return redirect(policy)
     context = _confirmation(form, policy, after) | {"exported": is_exported(policy)}
     return render(request, "policies/enable.html", context, status=status_of(form))
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def renew(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    if not (reasons := reasons_to_renew(policy)):
+        return redirect(policy)
+    form = ReasonForm(request, for_approver=policy.table == Table.DLQ)
+    if form.is_valid():
+        with errors_on(form):
+            result = editing.renew_policy(actor_of(request), pk, **form.cleaned_data)
+            if isinstance(result, Request):
+                return to_request(request, result)
+            messages.success(request, _("The policy is renewed."))
+            return redirect(policy)
+    context = {"policy": policy, "form": form, "reasons": reasons}
+    return render(request, "policies/renew.html", context, status=status_of(form))
 
 
 @requires(Role.OPERATOR)

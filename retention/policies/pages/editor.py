@@ -19,9 +19,10 @@ from retention.policies.keep import span_of
 from retention.policies.models import Policy, scope_in_words
 from retention.policies.pages.asking import to_request
 from retention.policies.pages.counting import store_for_page, try_counting
-from retention.policies.pages.policies import is_exported, preview_context, timetable_of
+from retention.policies.pages.policies import preview_context, timetable_of
 from retention.policies.pages.policy_form import KEEP_SUGGESTIONS, PolicyForm, ScheduleForm, initial_values
 from retention.policies.policy_input import Terms, clean_terms, with_terms
+from retention.policies.renewal import is_exported
 from retention.policies.schedules import clean_schedule, clean_time_zone
 from retention.store.errors import StoreError
 from retention.store.filters import fold

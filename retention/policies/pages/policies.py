@@ -17,6 +17,7 @@ from retention.policies.pages.age_chart import age_chart
 from retention.policies.pages.asking import pending
 from retention.policies.pages.counting import store_for_page, try_counting
 from retention.policies.reach import preview
+from retention.policies.renewal import is_exported, reasons_to_renew
 from retention.policies.rules import rule_of, rules_by_queue
 from retention.policies.schedules import times_after
 from retention.runs.models import UNFINISHED_STATES, Run
@@ -27,10 +28,6 @@ from retention.web.paging import keyset_page
 from retention.web.regions import render_region
 
 _RUNS_A_PAGE = 10
-
-
-def is_exported(policy: Policy) -> bool:
-    return Safeguards.current().export_required if policy.table == Table.DLQ else policy.export
 
 
 def preview_context(store: JobStore, policy: Policy) -> dict[str, Any]:
@@ -73,6 +70,7 @@ def policy_detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "policy": policy,
         "rule": rule_of(policy.table, policy, Safeguards.current()),
+        "reasons_to_renew": reasons_to_renew(policy),
         "exported": is_exported(policy),
         "timetable": timetable_of(policy.schedule, policy.time_zone)
         | ({} if policy.deletes else {"times": []}),

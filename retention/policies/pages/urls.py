@@ -14,6 +14,7 @@ urlpatterns = [
     path("policies/<int:pk>/preview/", policies.policy_preview, name="preview"),
     path("policies/<int:pk>/edit/", editor.edit_policy, name="edit"),
     path("policies/<int:pk>/run/", actions.run, name="run"),
+    path("policies/<int:pk>/renew/", actions.renew, name="renew"),
     path("policies/<int:pk>/enable/", actions.enable, name="enable"),
     path("policies/<int:pk>/disable/", actions.disable, name="disable"),
     path("policies/<int:pk>/delete/", actions.delete, name="delete"),

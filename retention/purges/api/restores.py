@@ -1,4 +1,4 @@
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -20,6 +20,11 @@ from retention.store.filters import Filter
 from retention.store.tables import Table
 from retention.web.access import actor_of
 from retention.web.api.parsing import StrictSerializer, body_of
+from retention.web.api.requests import RequestSerializer, request_response
+
+_QUEUED = PolymorphicProxySerializer(
+    "RunOrRequest", [RunSerializer, RequestSerializer], resource_type_field_name=None
+)
 
 
 class RestorePartSerializer(StrictSerializer):
@@ -42,10 +47,14 @@ class RestorePreviewSerializer(serializers.Serializer):
 class Restore(APIView):
     required_roles = {"POST": (Role.OPERATOR,)}
 
-    @extend_schema(operation_id="runs_restore", request=RestoreSerializer, responses={202: RunSerializer})
+    @extend_schema(operation_id="runs_restore", request=RestoreSerializer, responses={202: _QUEUED})
     def post(self, request: Request, pk: int) -> Response:
-        """Bring back what a run deleted, from its export. It needs no approval, and overwrites nothing."""
-        return run_response(start_restore(actor_of(request), pk, **body_of(request, RestoreSerializer)))
+        """Bring back what a run deleted, from its export. It overwrites nothing.
+
+        It needs approval only if the rows were deleted from another job store.
+        """
+        started = start_restore(actor_of(request), pk, **body_of(request, RestoreSerializer))
+        return run_response(started) if isinstance(started, Run) else request_response(started)
 
 
 class RestorePreview(APIView):

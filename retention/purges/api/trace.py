@@ -22,6 +22,7 @@ class DeletionSerializer(serializers.Serializer):
     recovered = serializers.BooleanField(
         source="batch.recovered", help_text="The deletion was inferred after a crash."
     )
+    in_doubt = serializers.BooleanField(help_text="A crash hid whether this run deleted it.")
     run = serializers.IntegerField(source="run.pk")
     kind = serializers.CharField(source="run.kind", help_text="purge or cleanup")
     request = serializers.IntegerField(
@@ -47,7 +48,7 @@ class TraceSerializer(serializers.Serializer):
     job_id = serializers.CharField()
     status = serializers.CharField(help_text=", ".join(Status.values))
     store_problem = serializers.SerializerMethodField(
-        help_text="If the job store cannot be asked, why. `status` is then deleted or unknown."
+        help_text="If the job store cannot be asked, why. `status` is then deleted, in_doubt or unknown."
     )
     results = DeletionSerializer(source="deletions", many=True, help_text="Each deletion, newest first.")
     next = serializers.URLField(allow_null=True, help_text="Always null.")

@@ -10,9 +10,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_http_methods, require_POST
 
+from approvals.models import Request
 from approvals.review import refusal_of
 from approvals.text import MAX_NOTE_LENGTH
 from retention.accounts.models import Role
+from retention.policies.pages.asking import to_request
+from retention.policies.pin import is_pinned
 from retention.purges.browsing import COUNT_SECONDS
 from retention.purges.pages.filter_forms import FilterForm, initial_from
 from retention.purges.undoing import undo_of
@@ -34,6 +37,13 @@ class RestoreForm(FilterForm):
     )
 
 
+def to_restore(request: HttpRequest, started: Run | Request) -> HttpResponse:
+    if isinstance(started, Request):
+        return to_request(request, started)
+    messages.success(request, _("The restore is queued."))
+    return redirect(started)
+
+
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
 def restore(request: HttpRequest, run_id: int) -> HttpResponse:
@@ -43,14 +53,13 @@ def restore(request: HttpRequest, run_id: int) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             chosen, reason = form.chosen.as_json(), form.cleaned_data["reason"]
-            run = start_restore(actor_of(request), run_id, filter=chosen, reason=reason)
-            messages.success(request, _("The restore is queued."))
-            return redirect(run)
+            return to_restore(request, start_restore(actor_of(request), run_id, filter=chosen, reason=reason))
     context = {
         "form": form,
         "source": source,
         "obstacle": refusal_of(check_restorable, source),
-        "undo": undo_of(source) if source.deleted else None,
+        "undo": undo_of(source) if source.perhaps_deleted else None,
+        "needs_approval": not is_pinned(source.store),
         "earlier": source.restores.order_by("pk"),
         "hold_days": HOLD_PERIOD.days,
     }

@@ -1,15 +1,14 @@
 from typing import Any
 
 from django import forms
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.utils.translation import gettext as _
+from django.shortcuts import render
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST, require_safe
 
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
+from retention.purges.pages.restore import to_restore
 from retention.purges.trace import trace_job
 from retention.runs.starting import start_restore
 from retention.web.access import actor_of, requires
@@ -45,9 +44,8 @@ def restore_job(request: HttpRequest, run_id: int) -> HttpResponse:
     if form.is_valid():
         with errors_on(form):
             key, reason = form.cleaned_data["key"], form.cleaned_data["reason"]
-            run = start_restore(actor_of(request), run_id, filter={"ids": [key]}, reason=reason)
-            messages.success(request, _("The restore is queued."))
-            return redirect(run)
+            started = start_restore(actor_of(request), run_id, filter={"ids": [key]}, reason=reason)
+            return to_restore(request, started)
     context = _context(request, TraceForm({"job_id": request.POST.get("key", "")}))
     return render(request, "purges/trace/trace.html", {**context, "refused": form}, status=status_of(form))
 

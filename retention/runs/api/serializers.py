@@ -10,7 +10,7 @@ from retention.store.tables import Table
 
 
 class SkippedSerializer(serializers.Serializer):
-    """Rows that stayed. `locked` and `unexportable` are work left undone, and make a run incomplete."""
+    """Rows that it did not count as done. The last four make a run incomplete."""
 
     changed = serializers.IntegerField()
     held = serializers.IntegerField()
@@ -18,6 +18,8 @@ class SkippedSerializer(serializers.Serializer):
     too_young = serializers.IntegerField()
     locked = serializers.IntegerField()
     unexportable = serializers.IntegerField()
+    referenced = serializers.IntegerField(help_text="A foreign key of another table protects them.")
+    in_doubt = serializers.IntegerField(help_text="A crash hid their fate. Any copy of them is kept.")
 
 
 class RunSerializer(serializers.Serializer):
@@ -41,7 +43,9 @@ class RunSerializer(serializers.Serializer):
     already_present = serializers.IntegerField(help_text="Not restored, because a job table has that id.")
     started_by = serializers.SerializerMethodField(help_text="Null if a schedule or the shell started it.")
     reason = serializers.CharField(allow_blank=True)
-    request = serializers.IntegerField(source="request_id", allow_null=True, help_text="Of a purge.")
+    request = serializers.IntegerField(
+        source="request_id", allow_null=True, help_text="Of a purge, or of a restore that needed one."
+    )
     policy = serializers.SerializerMethodField(help_text="Of a cleanup.")
     restores = serializers.IntegerField(
         source="source_id", allow_null=True, help_text="Of a restore: the run that it undoes."
@@ -75,6 +79,7 @@ class BatchSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     state = serializers.CharField(help_text=", ".join(BatchState.values))
     size = serializers.IntegerField(help_text="The rows that it set out to change.")
+    in_doubt = serializers.IntegerField(help_text="Of those, the rows whose fate a crash hid.")
     recovered = serializers.BooleanField(help_text="Its outcome was inferred after a crash.")
     seconds = serializers.FloatField(allow_null=True, help_text="In the job store's transaction.")
     opened_at = serializers.DateTimeField()

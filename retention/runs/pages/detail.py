@@ -19,7 +19,9 @@ from retention.policies.models import Safeguards
 from retention.policies.safeguards import stricter
 from retention.purges.undoing import undo_of
 from retention.runs.causes import Cause
-from retention.runs.models import Pacing, Run, RunKind, RunState
+from retention.runs.control import can_resume
+from retention.runs.lifecycle import doubt_in_words
+from retention.runs.models import Pacing, Run, RunKind, is_leased
 from retention.runs.pages.controls import controls_for
 from retention.runs.pages.skipped import skips_of
 from retention.runs.progress import Progress, progress_of
@@ -80,11 +82,12 @@ def _standing(request: HttpRequest, run: Run) -> dict[str, Any]:
         "skips": skips_of(run),
         "controls": controls_for(actor_of(request), run, pacing),
         "cause": Cause(run.cause).label if run.cause else "",
+        "doubt": doubt_in_words(run, run.in_doubt) if run.in_doubt and run.cause != Cause.IN_DOUBT else "",
         "lacks_worker": lacks_worker,
     }
     if run.cause == Cause.WINDOW:
         context["window_opens"] = next_opening(pacing.windows, pacing.time_zone, timezone.now())
-    if run.kind == RunKind.PURGE and run.state in (RunState.PAUSED, RunState.INCOMPLETE, RunState.FAILED):
+    if run.kind == RunKind.PURGE and not run.is_active and can_resume(run):
         hours = stricter(run.safeguards, Safeguards.current()).request_expiry_hours
         context["resume_by"] = run.attended_at + timedelta(hours=hours)
     return context
@@ -92,7 +95,7 @@ def _standing(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 def _is_leased(run: Run) -> bool:
     """`cleanup` works in the foreground, with no worker to write a heartbeat."""
-    return run.lease_until is not None and run.lease_until > timezone.now()
+    return Run.objects.filter(is_leased(), pk=run.pk).exists()
 
 
 def _batch_chart(found: Progress) -> Chart | None:

@@ -17,10 +17,16 @@ _MEANINGS = {
     Skip.TOO_YOUNG: _("The minimum retention in force keeps it."),
     Skip.LOCKED: _("Work left undone. Resuming the run tries again."),
     Skip.UNEXPORTABLE: _("Work left undone. Nothing is deleted without its copy."),
+    Skip.REFERENCED: _("Work left undone. Remove the references, then resume the run."),
+    Skip.IN_DOUBT: _("This run may or may not have deleted them. Any copy is kept, and can be restored."),
 }
 _IN_A_RESTORE = {
     Skip.MISSING: (_("No export: it cannot be undone"), _("It was deleted without an export.")),
     Skip.UNEXPORTABLE: (_("In a damaged file"), _("Put back a good copy of the file, then resume the run.")),
+    Skip.IN_DOUBT: (
+        Skip.IN_DOUBT.label,
+        _("They are in the job store, and this run may have put them there."),
+    ),
 }
 
 
@@ -38,7 +44,7 @@ def skips_of(run: Run) -> list[Skipped]:
     for skip in Skip:
         if rows := run.skipped[skip]:
             label, meaning = words.get(skip, (skip.label, _MEANINGS[skip]))
-            skips.append(Skipped(skip.value, label, meaning, rows, skip in UNDONE))
+            skips.append(Skipped(skip.value, label, meaning, rows, skip in (*UNDONE, Skip.IN_DOUBT)))
     return skips
 
 

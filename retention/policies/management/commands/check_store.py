@@ -7,6 +7,8 @@ from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand
 from retention.core.errors import Conflict
 from retention.policies import pin
+from retention.policies.models import Policy
+from retention.policies.renewal import is_for_another_store
 from retention.store.fitness import examine_store
 from retention.store.grants import grant_script
 from retention.store.rows import Finding, Level, StoreIdentity
@@ -20,11 +22,18 @@ class Command(ConsoleCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         either = parser.add_mutually_exclusive_group()
         either.add_argument("--accept", action="store_true", help="Pin the console to this job store.")
+        parser.add_argument(
+            "--moved",
+            action="store_true",
+            help="With --accept: it is the same job store at a new address, so approvals carry over.",
+        )
         either.add_argument(
             "--print-grants", action="store_true", help="Print a least-privilege script for the DBA."
         )
 
-    def handle(self, *args: Any, accept: bool, print_grants: bool, **options: Any) -> None:
+    def handle(self, *args: Any, accept: bool, moved: bool, print_grants: bool, **options: Any) -> None:
+        if moved and not accept:
+            raise CommandError("--moved goes with --accept.")
         if print_grants:
             self.stdout.write(grant_script())
             return
@@ -35,8 +44,9 @@ class Command(ConsoleCommand):
         findings = list(fitness.findings)
         if fitness.identity:
             if accept and fitness.level is not Level.ERROR:
-                pin.accept(SHELL, fitness.identity)
+                pin.accept(SHELL, fitness.identity, moved=moved)
             findings.append(self._identity(fitness.identity))
+            findings += self._renewals()
         for finding in findings:
             self._show(finding)
         if any(finding.level is Level.ERROR for finding in findings):
@@ -52,6 +62,16 @@ class Command(ConsoleCommand):
         except Conflict as refusal:
             return Finding("identity", Level.ERROR, str(refusal))
         return Finding("identity", Level.OK, f"The console is pinned to this store: {identity}.")
+
+    def _renewals(self) -> list[Finding]:
+        fix = "Renew it on its page, or run check_store --accept --moved if this is the same store."
+        return [
+            Finding(
+                "approval", Level.WARNING, f"The policy for {policy} was approved for another store.", fix
+            )
+            for policy in Policy.objects.all()
+            if policy.deletes and is_for_another_store(policy)
+        ]
 
     def _show(self, finding: Finding) -> None:
         styles = {

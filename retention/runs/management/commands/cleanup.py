@@ -10,6 +10,7 @@ from retention.core.errors import Conflict
 from retention.policies.models import Policy
 from retention.policies.reach import preview
 from retention.runs import control
+from retention.runs.causes import Cause
 from retention.runs.foreground import drive
 from retention.runs.lifecycle import why
 from retention.runs.models import ACTIVE_STATES, Run, RunState
@@ -57,8 +58,8 @@ class Command(ConsoleCommand):
             if control.can_cancel(Run.objects.get(pk=run.pk)):
                 control.cancel(SHELL, run.pk)
             wrap_up(run.pk)
-            in_doubt = Run.objects.get(pk=run.pk).is_active
-            state = "will be cancelled once its last batch is settled" if in_doubt else "was cancelled"
+            unsettled = Run.objects.get(pk=run.pk).is_active
+            state = "will be cancelled once its last batch is settled" if unsettled else "was cancelled"
             raise CommandError(f"Interrupted. Run {run.pk} {state}; what it deleted stays deleted.") from None
         skipped = "".join(f", {count:,} {reason}" for reason, count in run.skipped.items() if count)
         self.stdout.write(
@@ -72,6 +73,10 @@ class Command(ConsoleCommand):
         interval = 0.1 if self.stderr.isatty() else 30
         with tqdm(desc=str(policy), unit=" rows", unit_scale=True, mininterval=interval, leave=False) as bar:
             for run in drive(started.pk):
+                if run.cause == Cause.STOPPED:  # it may be days before that is put right
+                    control.cancel(SHELL, run.pk)
+                    wrap_up(run.pk)
+                    raise CommandError(f"Run {run.pk} was cancelled. {why(run)}")
                 bar.total = run.expected and max(run.expected, run.handled)
                 bar.set_postfix_str(why(run), refresh=False)
                 bar.update(run.handled - bar.n)

@@ -1,0 +1,93 @@
+"""The one way in which a file leaves the export storage. No copy is destroyed on an inference.
+
+A file goes when its export was removed, which its time or an approved request does. Any other goes only
+once each of its rows is shown to be in the job store unchanged, or in a file that is kept at least as long.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any, TypeAlias
+
+from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.exports import names, storage
+from retention.exports.errors import DamagedExport
+from retention.exports.models import Export, ExportFile
+from retention.exports.reading import read_file, read_unknown_file
+from retention.policies.models import Safeguards
+from retention.policies.pin import pinned
+from retention.store.connection import open_store
+from retention.store.tables import Table
+
+Values: TypeAlias = dict[str, Any]
+# Names the files that may have rows with these Ids. It is only a hint: each is read and compared.
+FindCopies: TypeAlias = Callable[[Table, list[str]], Iterable[ExportFile]]
+
+_STORE_SECONDS = 30
+
+
+def kept_until(export: Export, safeguards: Safeguards | None = None) -> datetime:
+    """Lengthening `export_keep_days` reaches existing exports, and shortening it does not."""
+    days = (safeguards or Safeguards.current()).export_keep_days
+    return max(export.expires_at, export.written_at + timedelta(days=days))
+
+
+def remove_file(name: str, *, rows: Sequence[Values] | None = None, copies: FindCopies | None = None) -> bool:
+    """False if it must stay. Give `rows` for a file that was just written with them."""
+    if not _is_spare(name, rows, copies):
+        return False
+    storage.delete(name)
+    return True
+
+
+def _is_spare(name: str, rows: Sequence[Values] | None, copies: FindCopies | None) -> bool:
+    if names.is_manifest(name):  # it holds no rows
+        return not Export.objects.filter(manifest_name=name, removed_at=None).exists()
+    file = ExportFile.objects.select_related("export").filter(name=name).first()
+    if file and file.export.removed_at:
+        return True
+    if (file and not file.discarded_at) or (facts := names.batch_facts(name)) is None:
+        return False
+    if names.is_partial(name):  # it was never finished, so no delete relied on it
+        return True
+    table, written_at = facts
+    try:
+        rest = list(read_unknown_file(name) if rows is None else rows)
+    except DamagedExport:
+        return False
+    if copies:
+        safeguards = Safeguards.current()
+        until = written_at + timedelta(days=safeguards.export_keep_days)
+        rest = _not_in_other_files(
+            table, rest, copies, kept_until(file.export, safeguards) if file else until
+        )
+    return not rest or _are_in_the_store(table, rest)
+
+
+def _not_in_other_files(
+    table: Table, rows: list[Values], copies: FindCopies, until: datetime
+) -> list[Values]:
+    key = table.spec.key[0]
+    for other in copies(table, [row[key] for row in rows]):
+        export = other.export
+        if other.discarded_at or export.removed_at or kept_until(export) < until:
+            continue
+        try:
+            kept = {row[key]: row for row in read_file(other)}
+        except DamagedExport:
+            continue
+        rows = [row for row in rows if kept.get(row[key]) != row]
+    return rows
+
+
+def _are_in_the_store(table: Table, rows: list[Values]) -> bool:
+    key = table.spec.key[0]
+    with open_store(time_limit=_STORE_SECONDS) as store:
+        if store.identity() != pinned():
+            return False
+        for part in chunks(rows, PARAMETERS_PER_QUERY):
+            live = {
+                whole.row.key: whole.values for whole in store.read_whole(table, [row[key] for row in part])
+            }
+            if any(live.get(row[key]) != row for row in part):
+                return False
+    return True
