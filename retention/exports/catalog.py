@@ -21,6 +21,10 @@ from retention.store.tables import Table
 REGISTER_WITHIN = timedelta(hours=1)
 
 
+class StaleFile(ExportError):
+    """Its worker stood still, or the clock jumped. Writing the batch again cures it."""
+
+
 def kept_export(run_id: int) -> Export:
     export = Export.objects.get(run_id=run_id)
     if export.removed_at:
@@ -32,7 +36,7 @@ def kept_export(run_id: int) -> Export:
 def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
     """Call in the transaction that journals the batch's intent."""
     if timezone.now() - written.written_at > REGISTER_WITHIN:
-        raise ExportError(f"The export file {written.name} was written too long ago to be relied on.")
+        raise StaleFile(f"The export file {written.name} was written too long ago to be relied on.")
     now = latest_now()
     expiry = now + timedelta(days=keep_days)
     export, _created = Export.objects.get_or_create(

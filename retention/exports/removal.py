@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, TypeAlias
 
 from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
-from retention.exports import names, storage
+from retention.exports import leftovers, names, storage
 from retention.exports.errors import DamagedExport
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file, read_unknown_file
@@ -33,9 +33,10 @@ def kept_until(export: Export, safeguards: Safeguards | None = None) -> datetime
 
 def remove_file(name: str, *, rows: Sequence[Values] | None = None, copies: FindCopies | None = None) -> bool:
     """False if it must stay. Give `rows` for a file that was just written with them."""
-    if not _is_spare(name, rows, copies):
+    if not (leftovers.is_hidden(name) or _is_spare(name, rows, copies)):
         return False
-    storage.delete(name)
+    with leftovers.noting(name):
+        storage.delete(name)
     return True
 
 

@@ -19,6 +19,7 @@ from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
 from retention.exports import catalog, manifests, names, storage
 from retention.exports.audit_actions import CLEAR_STRAY
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
+from retention.exports.leftovers import VersionsRemain
 from retention.exports.models import ExportFile, UnknownFile
 from retention.exports.removal import remove_file
 from retention.exports.turns import HasTime, one_turn
@@ -97,6 +98,8 @@ def _in_manifests(folder: str, present: list[str]) -> set[str]:
 def _removed(name: str) -> bool:
     try:
         return remove_file(name, copies=_copies)
+    except VersionsRemain:  # it is out of sight, and `clear_files` follows it up
+        return True
     except StorageUnavailable:
         raise
     except ExportError as error:  # one file must not hold up the others

@@ -5,13 +5,14 @@ from time import monotonic
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import services
 from approvals.models import State
 from retention.audit.recording import serialized
+from retention.core.times import not_within
 from retention.policies.coverage import Coverage
 from retention.policies.pin import is_for_pinned_store, pinned
 from retention.purges.findings import findings_of
@@ -58,14 +59,14 @@ def prepare(request_id: int) -> None:
 
 def wake_stalled_preparations() -> None:
     now = timezone.now()
-    lately = (now - _LOST_AFTER, now + _LOST_AFTER)  # a time further ahead is from a clock that was wrong
-    for preparation in _unfinished().exclude(advanced_at__range=lately).exclude(nudged_at__range=lately):
+    unheeded = Q(nudged_at=None) | not_within("nudged_at", _LOST_AFTER)
+    for preparation in _unfinished().filter(not_within("advanced_at", _LOST_AFTER), unheeded):
         Preparation.objects.filter(pk=preparation.pk).update(nudged_at=now)
         enqueue(prepare, preparation.rowset.request_id or 0)
 
 
 def _has_stalled(preparation: Preparation) -> bool:
-    return abs(timezone.now() - preparation.advanced_at) > _GIVE_UP_AFTER
+    return timezone.now() - preparation.advanced_at > _GIVE_UP_AFTER
 
 
 def _unfinished() -> QuerySet[Preparation]:

@@ -1,8 +1,10 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from retention.clocks.chores import correction
+from retention.core.times import bring_back
 from retention.policies import additions
 from retention.runs import pruning, scheduling, sweeping
-from retention.runs.models import Run
+from retention.runs.models import RESUMABLE_STATES, UNFINISHED_STATES, Run
 from retention.runs.wrapping_up import wrap_up
 from retention.worker.chores import chore
 
@@ -19,3 +21,10 @@ chore(every=timedelta(hours=1))(pruning.prune)
 def wrap_up_ended_runs() -> None:
     for run_id in Run.objects.filter(needs_wrapping_up=True).values_list("pk", flat=True):
         wrap_up(run_id)
+
+
+@correction
+def correct_unfinished_runs(now: datetime) -> None:
+    """Or an approval would last as long as the clock was ahead."""
+    unfinished = Run.objects.filter(state__in=(*UNFINISHED_STATES, *RESUMABLE_STATES))
+    bring_back(unfinished, "attended_at", "waiting_since", "created_at", "started_at", to=now)

@@ -10,7 +10,7 @@ from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import Action, Subject
 from retention.audit.recording import change, record
-from retention.clocks.services import latest_now
+from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
 from retention.core.errors import Conflict
 from retention.runs import authority, frozen, lifecycle, restoring
@@ -61,7 +61,7 @@ def resume(actor: Actor, run_id: int) -> Run:
         if not run.is_active:
             run.state, run.cause, run.cause_detail = RunState.QUEUED, "", ""
             run.finished_at, run.retries, run.revisits, run.deaths = None, 0, 0, 0
-        run.stopping_as, run.attended_at = "", latest_now()
+        run.stopping_as, run.attended_at = "", stamp_now()
         run.save()
         lifecycle.nudge(run)
         return run

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from retention.exports.catalog import register_file
+from retention.exports.catalog import StaleFile, register_file
 from retention.exports.models import ExportFile
 from retention.exports.writing import WrittenFile, abandon
 from retention.policies import additions
@@ -151,7 +151,10 @@ class Deleter:
 
     def _register(self, written: WrittenFile) -> ExportFile:
         run, keep_days = self._journal.run, self._journal.mandate.export_keep_days
-        return register_file(run_id=run.pk, table=Table(run.table), written=written, keep_days=keep_days)
+        try:
+            return register_file(run_id=run.pk, table=Table(run.table), written=written, keep_days=keep_days)
+        except StaleFile:
+            raise StartAgain from None
 
     def _at_the_end(self) -> Exception:
         """Locked rows get a few more passes before the run gives up on them."""

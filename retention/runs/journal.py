@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from retention.audit.recording import serialized
-from retention.clocks.services import latest_now
+from retention.clocks.services import stamp_now
 from retention.core.one_row import read_value, update_row
 from retention.exports.catalog import discard_file
 from retention.policies.models import TableEpoch
@@ -155,6 +155,6 @@ class Journal:
         ours = Run.objects.filter(pk=self._run_id, lease=self._lease)
         until = now + timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
         working = {"state": RunState.RUNNING, "cause": "", "cause_detail": "", "waiting_since": None}
-        if not ours.update(lease_until=until, attended_at=latest_now(), **working):
+        if not ours.update(lease_until=until, attended_at=stamp_now(), **working):
             raise Superseded
         self._renewed_at = monotonic()

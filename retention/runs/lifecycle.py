@@ -17,7 +17,7 @@ from retention.accounts.roles import holders
 from retention.audit.actions import Action
 from retention.audit.models import Outcome
 from retention.audit.recording import record
-from retention.clocks.services import latest_now
+from retention.clocks.services import stamp_now
 from retention.core.actors import WORKER
 from retention.notifications.outbox import notify
 from retention.policies.approval_host import waivers_of
@@ -48,7 +48,7 @@ def rest(run: Run, cause: Cause | None, seconds: float, detail: str = "") -> Non
     if cause is None or cause != run.cause:
         run.waiting_since = now if cause else None
     _leave(run, RunState.WAITING if cause else RunState.RUNNING, cause, detail)
-    run.wake_at, run.nudged_at, run.attended_at = now + timedelta(seconds=seconds), None, latest_now()
+    run.wake_at, run.nudged_at, run.attended_at = now + timedelta(seconds=seconds), None, stamp_now()
     run.save()
     acknowledge_stop(run)
 
@@ -57,7 +57,7 @@ def end(run: Run, state: RunState, cause: Cause | None = None, detail: str = "")
     if state == RunState.SUCCEEDED or run.stopping_as != RunState.CANCELLED:
         run.stopping_as = ""
     _leave(run, state, cause, detail)
-    run.finished_at, run.waiting_since = timezone.now(), None
+    run.finished_at, run.waiting_since = stamp_now(), None
     failed = state in (RunState.FAILED, RunState.INCOMPLETE)
     record_totals(run, END_ACTIONS[state], Outcome.FAILED if failed else Outcome.OK)
     if failed:

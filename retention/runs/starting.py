@@ -12,7 +12,7 @@ from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import Subject
 from retention.audit.recording import change, record
-from retention.clocks.services import latest_now
+from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
 from retention.core.errors import Conflict, invalid
 from retention.exports.models import Export
@@ -126,7 +126,7 @@ def check_restorable(source: Run) -> None:
 
 
 def _queue(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool = True) -> Run:
-    run.attended_at = latest_now()
+    run.attended_at = stamp_now()
     run.safeguards = values_of(Safeguards.current())
     run.save()
     details = {"warnings": waivers} if (waivers := waivers_of(run.terms)) else None

@@ -4,12 +4,14 @@ import logging
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention.audit.recording import serialized
 from retention.clocks.services import earliest_now
 from retention.core.errors import Conflict
+from retention.core.times import not_within
 from retention.runs import lifecycle
 from retention.runs.authority import check_not_stood_too_long
 from retention.runs.batch_loop import statement_time_limit
@@ -28,9 +30,7 @@ OVERDUE_AFTER = timedelta(hours=1)
 
 
 def wake_due_runs() -> None:
-    now = timezone.now()
-    # A call from the future was made by a clock that was wrong.
-    due = Run.objects.due().exclude(nudged_at__range=(now - _LOST_AFTER, now + _LOST_AFTER), lease="")
+    due = Run.objects.due().filter(Q(nudged_at=None) | not_within("nudged_at", _LOST_AFTER) | ~Q(lease=""))
     if due.exists():
         with serialized():
             for run in sorted(due, key=lambda run: (run.kind == RunKind.CLEANUP, run.pk)):

@@ -1,14 +1,15 @@
 from datetime import timedelta
 
 import pytest
-import time_machine
 from django.utils import timezone
 
 from approvals.models import Decision, Request
 from retention.audit.models import Entry
+from retention.clocks.chores import watch_clocks
 from retention.core.errors import Conflict, Forbidden
 from retention.runs import control, lifecycle
 from retention.runs.models import Run
+from retention.runs.slices import work
 from retention.runs.sweeping import fail_purges_paused_too_long
 from tests.support.work import approved_purge, finish, one_slice, pending_purge, set_safeguards
 
@@ -19,10 +20,6 @@ pytestmark = pytest.mark.usefixtures("small_batches")
 def started(queue, operator, approver):
     queue.add("dlq", 25)
     return one_slice(approved_purge(operator, approver), seconds=0)
-
-
-def later(**span):
-    return time_machine.travel(timezone.now() + timedelta(**span))
 
 
 def test_a_paused_run_deletes_nothing_until_it_is_resumed(queue, started, operator):
@@ -55,21 +52,21 @@ def test_an_approver_can_only_cancel_and_that_is_final(queue, started, operator,
     assert (finish(started).deleted, queue.count("dlq")) == (10, 15)
 
 
-def test_a_purge_paused_for_longer_than_an_approval_lasts_fails_for_good(started, operator):
+def test_a_purge_paused_for_longer_than_an_approval_lasts_fails_for_good(started, operator, clocks):
     control.pause(operator, started.pk)
-    with later(hours=71):
-        fail_purges_paused_too_long()
-        assert Run.objects.get().state == "paused"
-    with later(hours=73):
-        fail_purges_paused_too_long()
-        assert (Run.objects.get().state, Run.objects.get().cause) == ("failed", "stood_too_long")
-        with pytest.raises(Conflict):
-            control.resume(operator, started.pk)
+    clocks.advance(hours=71)
+    fail_purges_paused_too_long()
+    assert Run.objects.get().state == "paused"
+    clocks.advance(hours=2)
+    fail_purges_paused_too_long()
+    assert (Run.objects.get().state, Run.objects.get().cause) == ("failed", "stood_too_long")
+    with pytest.raises(Conflict):
+        control.resume(operator, started.pk)
 
 
-def test_a_purge_that_no_worker_reached_in_time_fails(queue, started):
-    with later(hours=73):
-        assert (finish(started).cause, queue.count("dlq")) == ("stood_too_long", 15)
+def test_a_purge_that_no_worker_reached_in_time_fails(queue, started, clocks):
+    clocks.advance(hours=73)
+    assert (finish(started).cause, queue.count("dlq")) == ("stood_too_long", 15)
 
 
 def test_an_approval_outlives_its_approvers_account(started, approver):
@@ -89,26 +86,26 @@ def test_the_runner_checks_the_approval_itself(queue, started, tamper):
     assert (finish(started).cause, queue.count("dlq")) == ("not_approved", 15)
 
 
-def test_the_allowance_is_for_the_whole_installation_and_rolls(queue, operator, approver):
+def test_the_allowance_is_for_the_whole_installation_and_rolls(queue, operator, approver, clocks):
     set_safeguards(operator, approver, unapproved_rows_per_day=5)
     for name in "abc":
         queue.add("dlq", 3, queue=name)
 
     assert finish(pending_purge(operator, {"queues": ["a"]}).run).deleted == 3
     assert pending_purge(operator, {"queues": ["b"]}).state == "pending"
-    with later(hours=25):
-        assert pending_purge(operator, {"queues": ["c"]}, skip_export=True).state == "pending"
-        assert pending_purge(operator, {"queues": ["c"]}).state == "approved"
+    clocks.advance(hours=25)
+    assert pending_purge(operator, {"queues": ["c"]}, skip_export=True).state == "pending"
+    assert pending_purge(operator, {"queues": ["c"]}).state == "approved"
 
 
-def test_allowances_cannot_be_saved_up_by_pausing(queue, operator, approver):
+def test_allowances_cannot_be_saved_up_by_pausing(queue, operator, approver, clocks):
     set_safeguards(operator, approver, unapproved_rows_per_day=5)
     queue.add("dlq", 5, queue="a")
     queue.add("dlq", 5, queue="b")
     saved = control.pause(operator, pending_purge(operator, {"queues": ["a"]}).run.pk)
-    with later(hours=25):
-        assert finish(pending_purge(operator, {"queues": ["b"]}).run).deleted == 5
-        assert finish(control.resume(operator, saved.pk)).cause == "allowance"
+    clocks.advance(hours=25)
+    assert finish(pending_purge(operator, {"queues": ["b"]}).run).deleted == 5
+    assert finish(control.resume(operator, saved.pk)).cause == "allowance"
     assert queue.count("dlq") == 5
 
 
@@ -118,3 +115,21 @@ def test_a_withdrawn_allowance_stops_a_purge_that_relied_on_it(queue, operator, 
     run = pending_purge(operator).run
     set_safeguards(operator, unapproved_rows_per_day=0)
     assert (finish(run).cause, queue.count("dlq")) == ("allowance", 5)
+
+
+def test_a_purge_outlasts_a_host_clock_that_was_a_year_ahead(queue, started, clocks):
+    clocks.jump("host", timedelta(days=365))
+    assert one_slice(started, seconds=0).deleted == 20
+    Run.objects.update(lease="of a worker that died", lease_until=timezone.now())
+
+    clocks.jump("host", timedelta(days=-365))
+    watch_clocks()
+
+    assert Run.objects.get().attended_at <= timezone.now()
+    work(started.pk)
+    assert (Run.objects.get().state, queue.count("dlq")) == ("succeeded", 0)
+
+
+def test_a_batch_whose_file_looks_too_old_is_written_again(queue, started, clocks, steps):
+    steps.before_intent(lambda: clocks.jump("host", timedelta(days=365)))
+    assert (finish(started).state, queue.count("dlq")) == ("succeeded", 0)
