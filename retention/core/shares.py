@@ -80,10 +80,15 @@ STORAGE = Share(
 DOWNLOADS = Share(
     working=4, waiting=4, message=_("Too many downloads are in progress. Try again when one has ended.")
 )
+SIGN_ON = Share(
+    working=4,
+    waiting=4,
+    message=_("The single sign-on provider is slow or busy just now. Try again in a few seconds."),
+)
 # These all wait for one check of the job store.
 PROBES = Share(working=8, waiting=0, message="Many probes are waiting.")
 
-MOST_THREADS = sum(share.working + share.waiting for share in (STORE, STORAGE, DOWNLOADS, PROBES))
+MOST_THREADS = sum(share.working + share.waiting for share in (STORE, STORAGE, DOWNLOADS, SIGN_ON, PROBES))
 
 
 @contextmanager

@@ -30,7 +30,9 @@ def answer_error(error: Exception, context: dict[str, Any]) -> Response | None:
         return _not_now(error, 503, RETRY_SECONDS)
     if isinstance(error, ValidationError):
         fields = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
-        return _bad_input({"body" if name == NON_FIELD_ERRORS else name: fields[name] for name in fields})
+        return _bad_input(
+            {"body" if name == NON_FIELD_ERRORS else name: texts for name, texts in fields.items()}
+        )
     if isinstance(error, exceptions.ParseError):
         return _bad_input({"body": error.detail})
     if isinstance(error, exceptions.ValidationError):
@@ -48,7 +50,7 @@ def _not_now(error: TooManyRefusals | ExpectedFailure, status: int, seconds: int
     return Response({"detail": str(error), "code": error.code}, status, headers={"Retry-After": str(seconds)})
 
 
-def _bad_input(fields: Mapping[str, Any]) -> Response:
+def _bad_input(fields: Mapping[Any, Any]) -> Response:
     """The first few problems, each cut short, since names and messages may quote the input."""
     answer = {
         shortened(name, _LONGEST_NAME): [
