@@ -1,0 +1,79 @@
+"""Real installations, driven only by commands and the API."""
+
+import shutil
+
+import pytest
+
+from tests.deployment.steps import ended, restore, set_up, start_purge
+from tests.installation.conftest import Share
+from tests.support.installation import Installation, kill_tree, wait_for
+
+pytestmark = pytest.mark.servers
+
+
+@pytest.fixture
+def variables(queue, tmp_path):
+    return {
+        "RETENTION_STORE_URL": queue.url,
+        "RETENTION_EXPORT_STORAGE": str(tmp_path / "share"),
+        "RETENTION_ENVIRONMENT": "Production",
+    }
+
+
+def serve(site, *people, options=()):
+    process = site.serve(*options)
+    for person in people:
+        person.url = site.url
+    return process
+
+
+def test_a_staging_copy_and_a_restored_backup_spare_the_rows_of_a_later_hold(queue, tmp_path, variables):
+    queue.add("archive", 4, queue="billing")
+    queue.add("archive", 2, queue="mail")
+    share = Share(tmp_path / "share")
+    with Installation(tmp_path / "production", **variables) as production:
+        operator, _ = set_up(production)
+        web = serve(production, operator, options=["--no-worker"])
+        operator.post("policies/", {"table": "archive", "keep": "1d", "schedule": "0 2 * * *"})
+        backup = shutil.copytree(production.data, tmp_path / "copy" / "data").parent
+        operator.post("holds/", {"table": "archive", "filter": {"queues": ["billing"]}, "reason": "Legal"})
+        kill_tree(web)
+    before = share.contents()
+
+    with Installation(backup, **variables) as copy:
+        for name in ("Staging", "Production"):
+            cleanup = copy.start("cleanup", RETENTION_ENVIRONMENT=name)
+            wait_for(lambda: cleanup.poll() is not None or "accept_console" in copy.log.read_text(), "a stop")  # noqa: B023
+            kill_tree(cleanup)
+            assert (queue.count("archive"), share.contents()) == (6, before)
+            assert "accept_console" in copy.log.read_text()
+            copy.log.unlink()
+        refused = copy.manage("accept_console", check=False, RETENTION_ENVIRONMENT="Staging", stdin="")
+        assert (refused.returncode, share.contents()) == (1, before)
+
+        serve(copy, operator, options=["--no-worker"])
+        operator.post("holds/", {"table": "archive", "filter": {"queues": ["billing"]}, "reason": "Legal"})
+        assert "Holds in force: 1" in copy.manage("accept_console", stdin="").stdout
+        assert "accepted a break" in copy.manage("verify_audit").stdout
+        copy.manage("cleanup")
+        assert queue.count("archive") == 4
+
+
+def test_a_purge_waits_for_the_share_and_goes_on_by_itself(queue, tmp_path, variables):
+    queue.add("dlq", 5)
+    share, jobs = Share(tmp_path / "share"), queue.rows("dlq")
+    with Installation(tmp_path / "site", **variables) as site:
+        operator, approver = set_up(site)
+        serve(site, operator, approver)
+        wait_for(lambda: list(site.data.glob("checkpoints/*.json")), "the first checkpoint")
+        share.unmount()
+        site.manage("migrate")
+
+        route, _ = start_purge(operator, approver)
+
+        assert operator.wait(route, "waiting", "succeeded", "failed")["state"] == "waiting"
+        assert (queue.count("dlq"), share.contents()) == (5, {})
+        share.mount()
+        assert ended(operator, route)["deleted"] == 5
+        assert restore(operator, route)["state"] == "succeeded"
+    assert queue.rows("dlq") == jobs
