@@ -10,8 +10,8 @@ WITH_POSTGRES := bash .ci/with-postgres
 # More arguments for the demo, pytest or the benchmark: make test ARGS="tests/audit -x"
 ARGS ?=
 
-.PHONY: help demo install test lint races journeys servers faults soak benchmark benchmark-history test-mssql \
-	messages screenshots pictures pins
+.PHONY: help demo install test lint races journeys servers faults soak benchmark benchmark-history \
+	benchmark-outage test-mssql messages screenshots pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,6 +53,9 @@ benchmark: install ## Speed and memory against a plain delete loop (needs Postgr
 benchmark-history: install ## Audit search, trace and verification at a million entries (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.audit $(ARGS)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.trace $(ARGS)
+
+benchmark-outage: install ## The probe and an approval while the job store hangs (needs PostgreSQL)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.outage $(ARGS)
 
 test-mssql: install ## Every test, on Microsoft SQL Server as job store and console database (needs Docker)
 	$(WITH_POSTGRES) bash .ci/with-mssql $(PYTEST) $(ARGS)

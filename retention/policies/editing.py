@@ -134,7 +134,8 @@ def _apply_or_ask(
 
 
 def _ask(actor: Actor, policy: Policy, before: Terms | None, after: Terms | None, reason: str) -> Request:
-    terms = {"policy": policy.pk, "before": before, "after": after, "dlq_policies": dlq_policies()}
+    terms: dict[str, Any] = {"policy": policy.pk, "before": before, "after": after}
+    terms["dlq_policies"] = dlq_policies()
     if store := pinned():
         terms["store"] = asdict(store)
     if after and (losses := additions.known_losses(Table.DLQ)):

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
 
 from approvals.models import Decision, Request
 from retention.audit.models import Entry
@@ -123,6 +124,7 @@ def test_a_purge_outlasts_a_host_clock_that_was_a_year_ahead(queue, started, clo
     Run.objects.update(lease="of a worker that died", lease_until=timezone.now())
 
     clocks.jump("host", timedelta(days=-365))
+    autodiscover_modules("chores")
     watch_clocks()
 
     assert Run.objects.get().attended_at <= timezone.now()
