@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from retention.alerts.kinds import AlertKind, Wording
 from retention.audit.recording import serialized
+from retention.core.times import not_within
 from retention.exports import names, storage
 from retention.exports.errors import ExportError, StorageUnavailable
 from retention.exports.models import Leftover
@@ -51,11 +52,10 @@ def noting(name: str) -> Iterator[None]:
     folder = name.partition("/")[0]
     try:
         yield
-    except StorageUnavailable:
+    except StorageUnavailable:  # it says nothing about this file
         raise
     except ExportError as error:
-        if not (only_versions := isinstance(error, VersionsRemain)):
-            storage.files_in(folder)  # an outage says nothing about this file
+        only_versions = isinstance(error, VersionsRemain)
         facts = {"only_versions": only_versions, "cause": str(error), "tried_at": timezone.now()}
         with serialized():
             Leftover.objects.update_or_create(name=name, run_id=names.run_of(folder) or 0, defaults=facts)
@@ -77,16 +77,19 @@ def is_hidden(name: str) -> bool:
     return noted and name not in storage.files_in(name.partition("/")[0])
 
 
-def resting() -> QuerySet[Leftover]:
-    """Those that it is too soon to try again. A time ahead of now came from a wrong clock."""
-    now = timezone.now()
-    return Leftover.objects.filter(tried_at__gt=now - RETRY_AFTER, tried_at__lte=now)
+def due() -> QuerySet[Leftover]:
+    return Leftover.objects.filter(not_within("tried_at", RETRY_AFTER)).order_by("tried_at")
+
+
+def worth_a_warning() -> QuerySet[Leftover]:
+    """Not the old versions of a manifest: it holds no rows, and is replaced whenever a run is resumed."""
+    return Leftover.objects.exclude(only_versions=True, name__contains="/manifest-")
 
 
 def _update_alerts() -> None:
     """One for each way out, not for each export: under a lock, every export that expires joins them."""
     for about, only_versions in (("versions", True), ("files", False)):
-        found = Leftover.objects.filter(only_versions=only_versions).order_by("run_id")
+        found = worth_a_warning().filter(only_versions=only_versions).order_by("run_id")
         if runs := list(found.values_list("run_id", flat=True).distinct()[: _MOST_NAMED + 1]):
             more = len(runs) > _MOST_NAMED
             LEFT_OVER.report(about, only_versions=only_versions, runs=runs[:_MOST_NAMED], more=more)

@@ -14,7 +14,8 @@ from retention.audit.actions import Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
-from retention.exports import catalog, damage, manifests, names, storage
+from retention.core.times import not_within
+from retention.exports import catalog, damage, manifests
 from retention.exports.audit_actions import QUEUE_VERIFICATION, VERIFY_EXPORT
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
@@ -53,13 +54,13 @@ def verify_due_exports() -> None:
     has_time, now = one_turn(), timezone.now()
     stale = (
         Q(verified_at=None)
-        | Q(verified_at__lt=F("written_at"))
+        | Q(verified_at__lt=F("written_at"), written_at__lte=now)
         | Q(verified_at__lte=now - VERIFY_EVERY)
         | Q(verified_at__lte=now - VERIFY_DAMAGED_EVERY) & ~Q(problem="")
     )
     kept = Export.objects.filter(removed_at=None)
     begun = kept.exclude(verifying_since=None).order_by("-verifying_since")
-    due = kept.filter(stale, verifying_since=None, written_at__lte=now - QUIET_FOR).order_by("pk")
+    due = kept.filter(stale, not_within("written_at", QUIET_FOR), verifying_since=None).order_by("pk")
     for export in [*begun, *due[:1000]]:
         if export.verifying_since is None:
             export.verifying_since = timezone.now()
@@ -96,11 +97,9 @@ def _check_file(actor: Actor, file: ExportFile) -> None:
     try:
         with suppress(DamagedExport):  # reading has recorded it
             read_file(file, actor)
-    except StorageUnavailable:
+    except StorageUnavailable:  # it says nothing about this file
         raise
     except ExportError as error:
-        # An outage says nothing about this file, so go no further unless the storage answers.
-        storage.files_in(names.folder_of(file.export.run_id))
         problem = str(error) if file.name in str(error) else f"The export file {file} cannot be read. {error}"
         kept.filter(damaged=False).update(problem=problem)
     kept.update(verified_at=timezone.now())

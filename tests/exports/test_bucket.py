@@ -5,13 +5,19 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from retention.exports import storage
+from retention.core import export_storage
+from retention.exports import catalog, storage
 from retention.exports.clearing import clear_files
-from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
+from retention.exports.removal import remove_file
+from retention.exports.writing import write_batch
 from retention.purges.export_life import request_removal
 from retention.runs.starting import start_restore
+from retention.store.connection import open_store
+from retention.store.tables import Table
+from tests.support.exports import exported
 from tests.support.people import api_of, browser_of
 from tests.support.s3_mock import BASIC_PERMISSIONS, VERSION_PERMISSIONS
 from tests.support.work import approve, approved_purge, finish
@@ -158,3 +164,42 @@ def test_a_missing_bucket_is_neither_damage_nor_a_removal(mock_s3, purge, remove
     assert not isinstance(raised.value, DamagedExport)
     assert list(ExportFile.objects.values_list("problem", "cleared_at")) == [("", None)] * 2
     assert not pages_that_say(FILES_REMAIN, run, viewer)
+
+
+def test_a_locked_file_that_no_export_keeps_is_followed_up_too(mock_s3, purge, queue, clear_later, viewer):
+    mock_s3.versioning = mock_s3.locked = True
+    run = purge()
+    queue.add("dlq", id="still-there")
+    with open_store() as store:
+        spare = write_batch(run_id=run.pk, table=Table.DLQ, rows=store.read_whole(Table.DLQ, ["still-there"]))
+
+    with pytest.raises(ExportError, match="object lock"):
+        remove_file(spare.name)
+    assert pages_that_say(VERSIONS_REMAIN, run, viewer) == {"overview", "list", "export"}
+
+    mock_s3.locked = False
+    clear_later(minutes=61)
+    assert spare.name not in mock_s3.current() and not pages_that_say(VERSIONS_REMAIN, run, viewer)
+
+
+def test_a_replaced_manifest_goes_after_its_lock_with_no_alarm(mock_s3, clear_later, viewer):
+    mock_s3.versioning = mock_s3.locked = True
+    for _ in range(2):
+        exported()
+        catalog.write_manifest(1)
+    assert VERSIONS_REMAIN not in browser_of(viewer).get("/").text
+
+    mock_s3.locked = False
+    clear_later(minutes=61)
+
+    assert [key for key in mock_s3.current() if "manifest" in key] == [Export.objects.get().manifest_name]
+
+
+@pytest.mark.parametrize("call", [storage.read, storage.delete, storage.files_in, lambda name: exported()])
+def test_a_server_that_drips_bytes_is_given_up(mock_s3, db, monkeypatch, call):
+    file = exported()
+    monkeypatch.setattr(export_storage, "DEADLINE_SECONDS", 0.5)
+    mock_s3.dripping = True
+
+    with pytest.raises(StorageUnavailable, match="does not answer"):
+        call(file.name)

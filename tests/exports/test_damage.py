@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from retention.audit.models import Entry
-from retention.exports import catalog, storage
+from retention.exports import catalog
 from retention.exports.clearing import clear_files
 from retention.exports.downloads import Form, download_export
 from retention.exports.errors import DamagedExport, ExportError
@@ -19,10 +19,10 @@ from retention.purges.trace import trace_job
 from retention.runs.starting import start_restore
 from tests.support.exports import exported
 from tests.support.people import browser_of, person
-from tests.support.work import approve, approved_purge, finish
+from tests.support.work import approve, approved_purge, finish, one_slice
 
 READERS = {
-    "restore": lambda actor, run, file: finish(start_restore(actor, run.pk, reason="Undo")),
+    "restore": lambda actor, run, file: one_slice(start_restore(actor, run.pk, reason="Undo")),
     "rows": lambda actor, run, file: list(download_export(actor, run.pk, form=Form.ROWS).chunks),
     "files": lambda actor, run, file: list(download_export(actor, run.pk, form=Form.FILES).chunks),
     "verification": lambda actor, run, file: verify_export(actor, run.pk),
@@ -97,15 +97,14 @@ def test_a_restore_that_reads_the_mended_file_clears_it(run, files, reader, expo
 
 @pytest.mark.parametrize("how", READERS)
 @pytest.mark.parametrize("lacking", ["key", "storage"])
-def test_a_missing_key_or_an_outage_is_not_damage(run, files, reader, key_folder, monkeypatch, lacking, how):
-    def unreachable(name):
-        raise ExportError("The export storage cannot be read.")
-
+def test_a_missing_key_or_an_outage_is_not_damage(
+    run, files, reader, key_folder, export_folder, lacking, how
+):
     if lacking == "key":
         (key_folder / ENCRYPTION_FILE).unlink()
     else:
-        monkeypatch.setattr(storage, "read", unreachable)
-        monkeypatch.setattr(storage, "files_in", unreachable)
+        export_folder.rename(export_folder.with_name("unmounted"))
+        export_folder.mkdir()
 
     with suppress(ExportError):
         READERS[how](reader, run, files[0])

@@ -9,7 +9,7 @@ from retention.audit.models import Entry
 from retention.core.actors import SHELL
 from retention.core.errors import Forbidden
 from retention.exports import catalog, storage, verification
-from retention.exports.errors import ExportError
+from retention.exports.errors import ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.verification import queue_verification, verify_due_exports, verify_export
 from retention.keys.files import ENCRYPTION_FILE
@@ -120,6 +120,16 @@ def test_the_schedule_finds_damage_tells_once_and_sees_the_repair(files, export_
     ]
 
 
+def test_an_export_written_by_a_clock_that_was_ahead_is_verified_once(files):
+    Export.objects.update(written_at=timezone.now() + timedelta(days=365))
+
+    verify_due_exports()
+    first = Export.objects.get().verified_at
+    verify_due_exports()
+
+    assert first and Export.objects.get().verified_at == first
+
+
 def test_a_large_export_is_verified_over_several_turns(files, auditor, monkeypatch):
     monkeypatch.setattr(verification, "one_turn", lambda: iter([True, False]).__next__)
     queue_verification(auditor, 1)
@@ -134,11 +144,10 @@ def test_a_large_export_is_verified_over_several_turns(files, auditor, monkeypat
 
 def test_an_outage_is_reported_and_is_not_damage(files, auditor, monkeypatch):
     def unreachable(name):
-        raise ExportError("The export storage cannot be read.")
+        raise StorageUnavailable("The export storage cannot be read.")
 
     queue_verification(auditor, 1)
     monkeypatch.setattr(storage, "read", unreachable)
-    monkeypatch.setattr(storage, "files_in", unreachable)
     for _ in range(2):
         with pytest.raises(ExportError):
             verify_due_exports()

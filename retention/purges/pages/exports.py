@@ -57,9 +57,9 @@ def export_list(request: HttpRequest) -> HttpResponse:
         ),
         "damaged": damaged.order_by("pk")[:_MOST_LISTED],
         "damaged_count": damaged.count(),
-        "leftovers": _grouped(Leftover.objects.all()),
+        "leftovers": _grouped(leftovers.worth_a_warning()),
         "runs_left_over": set(
-            Leftover.objects.filter(run_id__in=runs).values_list("run_id", flat=True).distinct()
+            leftovers.worth_a_warning().filter(run_id__in=runs).values_list("run_id", flat=True).distinct()
         ),
         "unknown_files": UnknownFile.objects.order_by("name")[:_MOST_LISTED],
         "unknown_count": UnknownFile.objects.count(),
@@ -78,7 +78,7 @@ def export_detail(request: HttpRequest, run_id: int) -> HttpResponse:
         "has_receipt": run.receipts.exists(),
         "restores": run.restores.order_by("pk"),
         "kept_until": export_life.kept_until(export),
-        "leftovers": _grouped(Leftover.objects.filter(run_id=run_id)),
+        "leftovers": _grouped(leftovers.worth_a_warning().filter(run_id=run_id)),
         "encrypted": not export.kept_files().filter(encryption_key="").exists(),
     }
     if not export.removed_at:
