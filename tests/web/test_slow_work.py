@@ -6,11 +6,13 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from approvals import standing
 from retention.audit.models import Entry
 from retention.core import shares
 from retention.exports import storage
 from retention.policies.holds import place_hold
 from retention.store.connection import open_store
+from tests.security.routes import ConsoleInUse
 from tests.support.browser import check_page, see
 from tests.support.exports import exported
 from tests.support.installation import wait_for
@@ -90,6 +92,26 @@ def test_a_hold_does_not_stand_in_line_for_its_first_count(queue, operator, monk
         response = api.post("/api/v1/holds/", hold)
 
     assert (response.status_code, response.json()["covered_rows"]) == (201, None)
+
+
+@pytest.mark.parametrize("kind", range(5), ids=["purge", "policy", "safeguards", "release", "removal"])
+def test_deciding_and_cancelling_ask_nothing_slow(
+    queue, operator, approver, admin, kind, monkeypatch, django_capture_on_commit_callbacks
+):
+    console = ConsoleInUse(queue, operator, approver, admin)
+    request, browser = console.requests[kind], browser_of(approver)
+    address, form = request.get_absolute_url(), {"digest": standing.digest(request), "confirmed": "on"}
+    asked = []
+    monkeypatch.setattr(shares.Share, "take", lambda share, **_: asked.append(share))
+
+    with django_capture_on_commit_callbacks(execute=True):
+        assert browser.get(address).status_code == 200
+        assert browser.post(f"{address}approve/", form, follow=True).status_code == 200
+        assert browser.post(f"/runs/{console.queued_run.pk}/cancel/", follow=True).status_code == 200
+
+    request.refresh_from_db()
+    console.queued_run.refresh_from_db()
+    assert (request.state, console.queued_run.state, asked) == ("approved", "cancelled", [])
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def verify(request: HttpRequest) -> HttpResponse:
 @requires(Role.AUDITOR)
 def checkpoints(request: HttpRequest) -> HttpResponse:
     """A region of its own, since the export storage may be slow to answer."""
-    shares.STORAGE.take()
+    shares.STORAGE.take()  # here, or a busy storage would be listed as missing its copies
     contents: list[set[str]] = []
     rows: dict[str, dict[str, Any]] = {}
     problems = []
@@ -84,7 +84,6 @@ def _examine(place: Place, name: str, row: dict[str, Any]) -> str:
 @require_safe
 @requires(Role.AUDITOR)
 def checkpoint(request: HttpRequest, name: str) -> HttpResponse:
-    shares.STORAGE.take()
     for place in places() if NAME.fullmatch(name) else ():
         with suppress(BadCheckpoint):
             if place.has(name):
