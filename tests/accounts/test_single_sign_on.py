@@ -8,6 +8,7 @@ from approvals import standing
 from retention.accounts import access, credentials, invitations, recovery
 from retention.accounts.models import Identity, User
 from retention.accounts.roles import granted
+from retention.core import shares
 from retention.core.actors import SHELL
 from tests.accounts.steps import (
     STRANGER,
@@ -214,6 +215,20 @@ def test_a_provider_that_drips_is_cut_off(provider, client, settings, monkeypatc
         for page in (client.get(back, HTTP_HOST="localhost"), client.post(reverse("accounts:sso"))):
             assert (page.status_code, "could not be reached" in page.text) == (503, True)
         wait_for(lambda: calls.hung_up == 2, "the console to hang up", 20)
+
+
+def test_with_every_place_for_the_provider_taken_only_signing_in_is_refused(
+    provider, client, admin, monkeypatch
+):
+    connect(provider, admin)
+    back = provider.answer(client, {"sub": admin.name})
+    with monkeypatch.context() as patch:
+        patch.setattr(shares, "SIGN_ON", shares.Share(working=0, waiting=0, message="It is busy."))
+        for page in (client.get(back, HTTP_HOST="localhost"), Client().post(reverse("accounts:sso"))):
+            assert (page.status_code, "It is busy." in page.text) == (503, True)
+        assert browser_of(admin).get(reverse("accounts:me")).status_code == 200
+
+    assert client.get(back, HTTP_HOST="localhost").status_code == 302
 
 
 def test_the_routes_do_not_exist_until_it_is_configured(client):

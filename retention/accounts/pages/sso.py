@@ -22,6 +22,7 @@ from retention.accounts.models import Purpose, User
 from retention.accounts.pages.adapter import record_failed_sign_in, visitor
 from retention.accounts.pages.entrance import confirm_first, enter, next_page
 from retention.accounts.pages.link import held_digest
+from retention.core import shares
 from retention.core.errors import Forbidden, Refusal
 from retention.web.access import actor_of
 
@@ -47,6 +48,7 @@ def start(request: HttpRequest) -> HttpResponse:
         return confirm_first(request)
     errand = {"intent": intent, "user": request.user.pk, "link": held_digest(request)}
     asked = {} if intent == "sign_in" else dict(_ASK_AFRESH)
+    shares.SIGN_ON.take()
     provider = get_adapter().get_provider(request, PROVIDER_ID)
     try:
         return provider.redirect(request, "login", next_page(request), errand, auth_params=asked)
@@ -61,6 +63,7 @@ def callback(request: HttpRequest, provider_id: str) -> HttpResponse:
     _check_enabled()
     from allauth.socialaccount.providers.openid_connect import views
 
+    shares.SIGN_ON.take()
     try:
         return views.callback(request, provider_id)
     except (OSError, KeyError, ValueError) as error:
