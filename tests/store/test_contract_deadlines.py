@@ -17,7 +17,9 @@ from tests.store.test_contract_failures import once_free
 
 DLQ = Selection(Table.DLQ)
 # Only so that a call with no deadline fails its test, instead of hanging the suite.
-PATIENCE_SECONDS = 25
+PATIENCE_SECONDS = 45
+# Long enough for a slow server to sign us in.
+LIMIT = 4
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def test_a_sign_in_that_never_ends(settings, deaf_server, scheme):
 @pytest.mark.parametrize("arrived", [0, 20_000], ids=["no answer", "half an answer"])
 def test_a_read_that_is_never_answered(server_queue, relay, arrived):
     server_queue.add("dlq", 500)
-    with open_store(time_limit=1) as store:
+    with open_store(time_limit=LIMIT) as store:
         relay.go_mute(after_bytes=arrived)
         with pytest.raises(StoreTimeout):
             store.scan(DLQ, limit=500)
@@ -67,7 +69,7 @@ def test_a_read_that_is_never_answered(server_queue, relay, arrived):
 @pytest.mark.parametrize("payload", ["x", "x" * 50_000], ids=["between short values", "in a long value"])
 def test_whole_rows_that_stop_coming(server_queue, relay, payload):
     keys = server_queue.add("dlq", 100 if payload == "x" else 2, payload=payload)
-    with open_store(time_limit=1) as store:
+    with open_store(time_limit=LIMIT) as store:
         relay.go_mute(after_bytes=20_000)
         with pytest.raises(StoreTimeout):
             store.read_whole(Table.DLQ, keys)
@@ -75,7 +77,7 @@ def test_whole_rows_that_stop_coming(server_queue, relay, payload):
 
 def test_a_write_that_is_never_answered_is_not_called_rolled_back(server_queue, relay, settings):
     server_queue.add("dlq", 2)
-    with open_store(time_limit=1) as store, store.lock(Table.DLQ, lease_seconds=60) as writer:
+    with open_store(time_limit=LIMIT) as store, store.lock(Table.DLQ, lease_seconds=60) as writer:
         rows = store.scan(DLQ, limit=2)
         relay.go_mute()
         with pytest.raises(StoreTimeout):
@@ -89,7 +91,7 @@ def test_a_write_that_is_never_answered_is_not_called_rolled_back(server_queue, 
 
 
 def test_letting_go_of_a_mute_server(server_queue, relay):
-    with open_store(time_limit=1) as store, store.lock(Table.DLQ, lease_seconds=60):
+    with open_store(time_limit=LIMIT) as store, store.lock(Table.DLQ, lease_seconds=60):
         relay.go_mute()
     assert store.link.lost
 

@@ -95,6 +95,9 @@ class TsqlLink(ServerLink):
         try:
             self._connection = backend.get_new_connection(database)
             self._connection.autocommit = True
+            if backend.Database.__name__ == "mssql_python":
+                # Or ODBC waits for ever for a mute server to confirm a timeout. pyodbc sets this itself.
+                self._connection.set_attr(backend.Database.SQL_ATTR_CONNECTION_TIMEOUT, self.time_limit)
         except Exception as error:  # mssql-python raises RuntimeError and ValueError as well as its own
             cause = getattr(error, "ddbc_error", "") or str(error.args[-1] if error.args else error)
             if "driver" in database["OPTIONS"] and backend._is_driver_not_found_error(error):
