@@ -6,9 +6,11 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import count, islice
+from typing import Any
 
 import requests
 
@@ -20,8 +22,7 @@ from tests.support.postgres import scratch_database
 
 _MOST_SLOWDOWN = 3
 _READERS = 30
-_TRIES = 30
-# The tries then span more than the longest time limit of a page's read.
+# Thirty tries then span the time limit of a page's longest read.
 _BETWEEN_TRIES = 0.2
 
 Timings = dict[str, list[float]]
@@ -30,6 +31,7 @@ Timings = dict[str, list[float]]
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.outage", description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--tries", type=int, default=30, help="of each call, in each phase")
     parser.add_argument("--pause", type=float, default=1, help="seconds between a reader's requests")
     options = parser.parse_args()
     with (
@@ -43,23 +45,22 @@ def main() -> None:
         for name in ("operator", "approver", "viewer"):
             console.add_user(name, name)
         console.serve()
-        met = _measure(console, relay, options.repeats, options.pause)
+        met = _measure(console, relay, options.repeats, options.tries, options.pause)
     sys.exit(0 if met else "\nA target was missed.")
 
 
-def _measure(console: Installation, relay: MuteRelay, repeats: int, pause: float) -> bool:
-    operator, approver = console.api("operator"), console.api("approver")
+def _measure(console: Installation, relay: MuteRelay, repeats: int, tries: int, pause: float) -> bool:
+    approvals = _approvals(console.api("operator"), console.api("approver"))
     viewer = Visitor(console.url, "viewer")
     idle, hung = [], []
     statuses: Counter[int] = Counter()
-    for repeat in range(repeats):
+    for _repeat in range(repeats):
         wait_for(lambda: answers(f"{console.url}/readyz"), "the job store and the worker")
-        approvals = [_approval(operator, approver, f"queue-{repeat}-{n}") for n in range(2 * _TRIES)]
-        idle.append(_time(console.url, approvals[:_TRIES]))
+        idle.append(_time(console.url, islice(approvals, tries)))
         relay.mute = True
         with reading_the_dlq(viewer, readers=_READERS, pause=pause) as read:
             wait_for(lambda: any(answer.status_code == 503 for answer in read), "the outage to show")
-            hung.append(_time(console.url, approvals[_TRIES:]))
+            hung.append(_time(console.url, islice(approvals, tries)))
             statuses.update(answer.status_code for answer in list(read))
             relay.mute = False
     met = []
@@ -74,14 +75,19 @@ def _measure(console: Installation, relay: MuteRelay, repeats: int, pause: float
     return all(met)
 
 
-def _approval(operator: Api, approver: Api, queue: str) -> Callable[[], object]:
-    asked = operator.post(
-        "policies/", {"table": "dlq", "queue": queue, "keep": "900d", "reason": "Benchmark"}
-    )
-    return partial(approver.post, f"requests/{asked['id']}/approve/", {"digest": asked["digest"]})
+def _approvals(operator: Api, approver: Api) -> Iterator[Callable[[], object]]:
+    """Each shortens one DLQ policy by a day. It is asked for only now, or the one before would outdate it."""
+
+    def approval(asked: dict[str, Any]) -> Callable[[], object]:
+        return partial(approver.post, f"requests/{asked['id']}/approve/", {"digest": asked["digest"]})
+
+    approval(operator.post("policies/", {"table": "dlq", "keep": "30000d", "reason": "Benchmark"}))()
+    route = f"policies/{operator.get('policies/')['results'][0]['id']}/"
+    for days in count(29_999, -1):
+        yield approval(operator.call("PATCH", route, {"keep": f"{days}d", "reason": "Benchmark"}))
 
 
-def _time(url: str, approvals: list[Callable[[], object]]) -> Timings:
+def _time(url: str, approvals: Iterator[Callable[[], object]]) -> Timings:
     def probe() -> None:
         requests.get(f"{url}/healthz", timeout=60).raise_for_status()
 
