@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from retention.clocks.services import agreed_now
 from retention.notifications import chat, email
 from retention.notifications.errors import NotDelivered
 from retention.notifications.models import Delivery, Message
@@ -16,7 +17,7 @@ logger = logging.getLogger(__name__)
 MAX_ATTEMPTS = 30
 KEPT_FOR = timedelta(days=30)
 
-_FIRST_PAUSE, _LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
+_FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=30), timedelta(hours=1)
 _SENDERS: dict[str, Callable[[Delivery], None]] = {
     Delivery.Medium.EMAIL: email.send,
     Delivery.Medium.CHAT: chat.send,
@@ -42,7 +43,7 @@ def deliver_due(medium: Delivery.Medium) -> None:
 def _claim(delivery: Delivery) -> bool:
     """Books the next attempt first, so that a crash in this one is retried like any failure."""
     unclaimed = Delivery.objects.filter(pk=delivery.pk, state=delivery.state, attempts=delivery.attempts)
-    pause = min(_FIRST_PAUSE * 2 ** min(delivery.attempts, 10), _LONGEST_PAUSE)
+    pause = min(_FIRST_PAUSE * 2 ** min(delivery.attempts, 10), LONGEST_PAUSE)
     delivery.attempts += 1
     return bool(unclaimed.update(attempts=delivery.attempts, due_at=timezone.now() + pause))
 
@@ -72,6 +73,6 @@ def _record(delivery: Delivery, problem: NotDelivered | None) -> None:
 
 
 def prune() -> None:
-    old = Message.objects.filter(created_at__lt=timezone.now() - KEPT_FOR)
+    old = Message.objects.filter(created_at__lt=agreed_now() - KEPT_FOR)
     while ids := list(old.values_list("pk", flat=True)[:500]):
         Message.objects.filter(pk__in=ids).delete()

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import translation
 
+from retention.clocks.services import stamp_now
 from retention.notifications import chat
 from retention.notifications.models import Delivery, Message, SentOnce
 
@@ -32,6 +33,7 @@ def notify(
             return
         with in_installation_language():
             message = Message.objects.create(
+                created_at=stamp_now(),
                 event=event,
                 title=_tidy(" ".join(str(title).split()), _TITLE_LENGTH),
                 body=_tidy(str(body), _BODY_LENGTH),

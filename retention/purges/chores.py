@@ -7,12 +7,13 @@ from retention.clocks.chores import correction
 from retention.core.times import TOLERANCE, bring_back
 from retention.exports.models import Export, ExportFile
 from retention.purges.export_life import remove_expired_exports
-from retention.purges.export_strays import clear_strays
+from retention.purges.export_strays import clear_discarded_files, clear_strays
 from retention.purges.models import Preparation
 from retention.purges.preparing import wake_stalled_preparations
 from retention.worker.chores import chore
 
 chore(every=timedelta(seconds=10))(wake_stalled_preparations)
+chore(every=timedelta(minutes=2))(clear_discarded_files)
 chore(every=timedelta(hours=1))(remove_expired_exports)
 chore(every=timedelta(hours=6))(clear_strays)
 

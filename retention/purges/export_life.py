@@ -1,7 +1,5 @@
 """How long an export is kept, and its removal: when its time is up, or earlier on an approved request."""
 
-from datetime import datetime, timedelta
-
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -19,8 +17,8 @@ from retention.exports.audit_actions import REMOVE_EXPORT
 from retention.exports.catalog import kept_export
 from retention.exports.clearing import clear_files
 from retention.exports.models import Export
+from retention.exports.removal import kept_until
 from retention.exports.turns import one_turn
-from retention.policies.models import Safeguards
 from retention.purges.export_holds import hold_over, holds_in_force
 from retention.runs.models import RESUMABLE_STATES, UNFINISHED_STATES, BatchState, Run
 from retention.runs.pruning import JOURNAL_LIFE
@@ -36,12 +34,6 @@ def with_totals() -> QuerySet[Export]:
         row_count=Sum("files__row_count", filter=kept, default=0),
         size=Sum("files__size", filter=kept, default=0),
     )
-
-
-def kept_until(export: Export, safeguards: Safeguards | None = None) -> datetime:
-    """Lengthening `export_keep_days` reaches existing exports, and shortening it does not."""
-    days = (safeguards or Safeguards.current()).export_keep_days
-    return max(export.expires_at, export.written_at + timedelta(days=days))
 
 
 def obstacle_to_removal(export: Export) -> Conflict | None:

@@ -24,6 +24,7 @@ from retention.dashboard.gathering import gather
 from retention.dashboard.models import DayFigure, TableFigure
 from retention.exports.models import Export, ExportFile
 from retention.notifications.models import Delivery, Message
+from retention.notifications.outbox import notify
 from retention.policies.holds import place_hold
 from retention.policies.models import HeldId, Hold, Policy
 from retention.purges.asking import request_purge
@@ -287,14 +288,14 @@ def test_the_outbox_keeps_its_messages(wrong):
 
 
 @pytest.mark.parametrize("by", [YEAR, -YEAR], ids=str)
-def test_a_message_that_waited_meanwhile_is_sent(wrong, mailoutbox, by):
+def test_a_message_that_waited_meanwhile_is_sent(clocks, wrong, settings, operator, mailoutbox, by):
+    settings.RETENTION_MAIL_ENABLED = True
     with wrong("host", by):
-        message = Message.objects.create(event="run.failed", title="Run 1 failed", path="/")
-        Delivery.objects.create(
-            message=message, medium="email", address="a@example.com", due_at=timezone.now() + MINUTE
-        )
+        notify(event="run.failed", title="Run 1 failed", path="/", people=[operator.user])
+        Delivery.objects.update(attempts=1, due_at=timezone.now() + MINUTE)
+    clocks.advance(minutes=2)
     run_chores()
-    assert [mail.to for mail in mailoutbox if "Run 1 failed" in mail.subject] == [["a@example.com"]]
+    assert [mail.to for mail in mailoutbox if "Run 1 failed" in mail.subject] == [[operator.user.email]]
 
 
 def test_two_clocks_that_fall_behind_together_rewrite_nothing(clocks, queue, operator, approver):

@@ -44,16 +44,16 @@ tests:
       - {eval_time: 90m, alertname: RetentionRunEndedBadly}
 
   - name: a problem on the overview is one alert, for as long as it stands
-    interval: 1m
+    interval: 5m
     input_series:
       - {series: 'retention_alerts{instance="a", kind="clocks_disagree"}', values: 0 1 1 0}
       - {series: 'retention_alerts{instance="b", kind="clocks_disagree"}', values: 0 1 1 0}
       - {series: 'retention_alerts{instance="a", kind="clock_unreadable"}', values: 0x3}
     alert_rule_test:
-      - eval_time: 1m
+      - eval_time: 5m
         alertname: RetentionAlertStanding
         exp_alerts:
           - exp_labels: {severity: warning, kind: clocks_disagree}
             exp_annotations:
               summary: The console reports clocks_disagree. Its overview names the cause and the way out.
-      - {eval_time: 3m, alertname: RetentionAlertStanding}
+      - {eval_time: 15m, alertname: RetentionAlertStanding}
