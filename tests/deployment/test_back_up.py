@@ -15,16 +15,19 @@ from tests.support.requirements import need
 pytestmark = pytest.mark.servers
 
 BACK_UP = ("1. Copy the checkpoints", "2. Copy the database", "3. Copy the keys and exports")
-RESTORE = ("1. Put back the files", "2. Put back the database", "3. Verify")
+RESTORE = ("1. Put back the files", "2. Put back the database", "3. Verify", "5. Accept the console")
+STAGING = (*RESTORE[:2], "Make a staging copy")
 
 
 def follow(site, steps, variant, **variables):
-    first, alternatives, last = (documented("docs/how-to/back-up.md", step) for step in steps)
+    first, alternatives, *rest = (documented("docs/how-to/back-up.md", step) for step in steps)
+    last = [block for step in rest for block in step]
     command = f'retention-console() {{ {shlex.join(site.command)} "$@"; }}\n'
     script = "".join([command, *first, alternatives[variant], *last])
     done = subprocess.run(
         ["bash", "-eu", "-o", "pipefail", "-c", script],
         env=site.env | variables,
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
     )
@@ -66,3 +69,25 @@ def test_a_backup_verifies_and_restores_a_purge_in_a_new_data_folder(
         assert restore(operator, route)["state"] == "succeeded"
 
     assert (queue.rows("dlq"), queue.counters()) == (jobs, {"mail": (0, 25)})
+
+
+def test_a_staging_copy_is_accepted_with_a_job_store_of_its_own(tmp_path, queue):
+    need(shutil.which("sqlite3"), "sqlite3")
+    queue.add("dlq", 5)
+    backup = str(tmp_path / "backup")
+    with Installation(tmp_path / "original", RETENTION_STORE_URL=queue.url) as original:
+        operator, approver = set_up(original)
+        original.serve()
+        operator.url = approver.url = original.url
+        run = ended(operator, start_purge(operator, approver)[0])
+        follow(original, BACK_UP, 0, BACKUP=backup)
+        original.manage("sample_store", "--archive=1", "--dlq=1", "--metrics=1", **_own_store(tmp_path))
+
+    with Installation(tmp_path / "copy", RETENTION_ENVIRONMENT="Staging", **_own_store(tmp_path)) as copy:
+        assert "Accepted." in follow(copy, STAGING, 0, BACKUP=backup)
+        assert "is intact" in copy.manage("verify_audit").stdout
+        assert "is intact" in copy.manage("verify_export", run["id"]).stdout
+
+
+def _own_store(folder):
+    return {"RETENTION_STORE_URL": f"sqlite:///{folder / 'staging.sqlite3'}"}
