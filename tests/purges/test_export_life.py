@@ -152,14 +152,16 @@ def test_an_export_that_grew_since_the_request_is_not_deleted_on_it(run, operato
         approve(approver, request)
 
 
-def test_only_the_file_of_a_rolled_back_batch_is_cleared(run, export_folder):
+def test_clearing_takes_no_file_of_a_kept_export(run, export_folder):
     before = set(export_folder.glob("*/*.age"))
     in_flight, rolled_back = exported(run_id=run.pk), exported(run_id=run.pk)
     catalog.discard_file(rolled_back)
 
     clear_files()
 
-    assert set(export_folder.glob("*/*.age")) == before | {export_folder / in_flight.name}
+    assert set(export_folder.glob("*/*.age")) == before | {
+        export_folder / file.name for file in (in_flight, rolled_back)
+    }
 
 
 def test_removal_leaves_files_that_the_console_does_not_know(run, operator, approver, export_folder):
