@@ -21,7 +21,7 @@ def test_files_and_manifest_go_to_the_bucket_and_come_back(s3_exports, export_fo
     catalog.write_manifest(1)
 
     names = [file.name, Export.objects.get().manifest_name]
-    assert s3_exports.keys() == names
+    assert s3_exports.keys() == ["retention-console.json", *names]
     assert (storage.folders(), storage.files_in("run-1")) == (["run-1"], names)
     assert read_file(file) == [row.values for row in rows]
     assert not export_folder.exists()
@@ -116,6 +116,7 @@ def test_a_served_console_purges_into_the_bucket_and_restores_from_it(s3_bucket,
         assert restore(operator, route)["state"] == "succeeded"
 
     assert queue.rows("dlq") == jobs
-    assert {key.partition("/")[0] for key in s3_bucket.keys()} == {"checkpoints", "run-1"}  # noqa: SIM118
+    top = {key.partition("/")[0] for key in s3_bucket.keys()}  # noqa: SIM118
+    assert top == {"checkpoints", "retention-console.json", "run-1"}
     assert not (site.data / "exports").exists()
     assert s3_bucket.secret not in site.log.read_text()
