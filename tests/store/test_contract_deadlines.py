@@ -18,8 +18,6 @@ from tests.store.test_contract_failures import once_free
 DLQ = Selection(Table.DLQ)
 # Only so that a call with no deadline fails its test, instead of hanging the suite.
 PATIENCE_SECONDS = 45
-# Long enough for a slow server to sign us in.
-LIMIT = 4
 
 
 @pytest.fixture
@@ -42,6 +40,12 @@ def deaf_server():
         yield listener
 
 
+def silence(relay, store, after_bytes=0):
+    """The limit is lowered only now, so that signing in may be slow, and no driver's timeout comes first."""
+    store.link.time_limit = 1
+    relay.go_mute(after_bytes=after_bytes)
+
+
 def driver_threads():
     return {thread for thread in threading.enumerate() if thread.name == "job store"}
 
@@ -58,8 +62,8 @@ def test_a_sign_in_that_never_ends(settings, deaf_server, scheme):
 @pytest.mark.parametrize("arrived", [0, 20_000], ids=["no answer", "half an answer"])
 def test_a_read_that_is_never_answered(server_queue, relay, arrived):
     server_queue.add("dlq", 500)
-    with open_store(time_limit=LIMIT) as store:
-        relay.go_mute(after_bytes=arrived)
+    with open_store() as store:
+        silence(relay, store, after_bytes=arrived)
         with pytest.raises(StoreTimeout):
             store.scan(DLQ, limit=500)
         with pytest.raises(StoreUnavailable, match="lost"):
@@ -69,17 +73,18 @@ def test_a_read_that_is_never_answered(server_queue, relay, arrived):
 @pytest.mark.parametrize("payload", ["x", "x" * 50_000], ids=["between short values", "in a long value"])
 def test_whole_rows_that_stop_coming(server_queue, relay, payload):
     keys = server_queue.add("dlq", 100 if payload == "x" else 2, payload=payload)
-    with open_store(time_limit=LIMIT) as store:
-        relay.go_mute(after_bytes=20_000)
+    # mssql-python can hold the interpreter's lock here, until its own timeout.
+    with open_store(time_limit=PATIENCE_SECONDS / 3) as store:
+        silence(relay, store, after_bytes=20_000)
         with pytest.raises(StoreTimeout):
             store.read_whole(Table.DLQ, keys)
 
 
 def test_a_write_that_is_never_answered_is_not_called_rolled_back(server_queue, relay, settings):
     server_queue.add("dlq", 2)
-    with open_store(time_limit=LIMIT) as store, store.lock(Table.DLQ, lease_seconds=60) as writer:
+    with open_store() as store, store.lock(Table.DLQ, lease_seconds=60) as writer:
         rows = store.scan(DLQ, limit=2)
-        relay.go_mute()
+        silence(relay, store)
         with pytest.raises(StoreTimeout):
             writer.delete_rows(DLQ, rows)
     if server_queue.dialect == "postgres":
@@ -91,8 +96,8 @@ def test_a_write_that_is_never_answered_is_not_called_rolled_back(server_queue, 
 
 
 def test_letting_go_of_a_mute_server(server_queue, relay):
-    with open_store(time_limit=LIMIT) as store, store.lock(Table.DLQ, lease_seconds=60):
-        relay.go_mute()
+    with open_store() as store, store.lock(Table.DLQ, lease_seconds=60):
+        silence(relay, store)
     assert store.link.lost
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 import psycopg
 
+from retention.store.addresses import POSTGRES_KEEPALIVE
 from retention.store.errors import Mismatch, StoreError
 from retention.store.sql import failures
 from retention.store.sql.layout import of_t
@@ -21,14 +22,6 @@ TYPES = {
     Kind.BIGINT: "bigint",
     Kind.FLOAT: "double precision",
     Kind.TIME: "timestamp",
-}
-
-# A server that vanishes without closing its socket is noticed within about half a minute.
-_KEEPALIVE = {
-    "keepalives_idle": 15,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
 }
 
 
@@ -58,7 +51,7 @@ class PostgresLink(ServerLink):
     def _connect(self, database: Mapping[str, Any]) -> None:
         given = {"dbname": "NAME", "user": "USER", "password": "PASSWORD", "host": "HOST", "port": "PORT"}
         options = {
-            **_KEEPALIVE,
+            **POSTGRES_KEEPALIVE,
             **{keyword: database[name] for keyword, name in given.items() if database[name]},
             **database["OPTIONS"],
             "client_encoding": "UTF8",
