@@ -34,7 +34,7 @@ def test_a_staging_copy_and_a_restored_backup_spare_the_rows_of_a_later_hold(que
     with Installation(tmp_path / "production", **variables) as production:
         operator, _ = set_up(production)
         web = serve(production, operator, options=["--no-worker"])
-        operator.post("policies/", {"table": "archive", "keep": "1d", "schedule": "0 2 * * *"})
+        operator.post("policies/", {"table": "archive", "keep": "30d", "schedule": "0 2 * * *"})
         backup = shutil.copytree(production.data, tmp_path / "copy" / "data").parent
         operator.post("holds/", {"table": "archive", "filter": {"queues": ["billing"]}, "reason": "Legal"})
         kill_tree(web)
@@ -42,12 +42,9 @@ def test_a_staging_copy_and_a_restored_backup_spare_the_rows_of_a_later_hold(que
 
     with Installation(backup, **variables) as copy:
         for name in ("Staging", "Production"):
-            cleanup = copy.start("cleanup", RETENTION_ENVIRONMENT=name)
-            wait_for(lambda: cleanup.poll() is not None or "accept_console" in copy.log.read_text(), "a stop")  # noqa: B023
-            kill_tree(cleanup)
+            stopped = copy.manage("cleanup", check=False, RETENTION_ENVIRONMENT=name)
             assert (queue.count("archive"), share.contents()) == (6, before)
-            assert "accept_console" in copy.log.read_text()
-            copy.log.unlink()
+            assert (stopped.returncode, "accept_console" in stopped.stderr) == (1, True)
         refused = copy.manage("accept_console", check=False, RETENTION_ENVIRONMENT="Staging", stdin="")
         assert (refused.returncode, share.contents()) == (1, before)
 

@@ -214,7 +214,8 @@ def test_an_export_that_is_replaced_by_the_rows_in_plain_text(watch, queue, oper
 
 def test_an_export_that_cannot_be_written(watch, queue, purge, export_folder):
     run = purge(queue)
-    export_folder.write_text("not a folder")
+    export_folder.mkdir(exist_ok=True)
+    (export_folder / f"run-{run.pk}").write_text("not a folder")
 
     watch.open_run(run := finish(run))
 
