@@ -1,6 +1,8 @@
 """Real installations, driven only by commands and the API."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -27,6 +29,16 @@ def serve(site, *people, options=()):
     return process
 
 
+def back_up(site, folder):
+    data = shutil.copytree(site.data, folder / "data", ignore=shutil.ignore_patterns("console.sqlite3*"))
+    with (
+        closing(sqlite3.connect(site.data / "console.sqlite3")) as live,
+        closing(sqlite3.connect(data / "console.sqlite3")) as copy,
+    ):
+        live.backup(copy)
+    return folder
+
+
 def test_a_staging_copy_and_a_restored_backup_spare_the_rows_of_a_later_hold(queue, tmp_path, variables):
     queue.add("archive", 4, queue="billing")
     queue.add("archive", 2, queue="mail")
@@ -35,7 +47,7 @@ def test_a_staging_copy_and_a_restored_backup_spare_the_rows_of_a_later_hold(que
         operator, _ = set_up(production)
         web = serve(production, operator, options=["--no-worker"])
         operator.post("policies/", {"table": "archive", "keep": "30d", "schedule": "0 2 * * *"})
-        backup = shutil.copytree(production.data, tmp_path / "copy" / "data").parent
+        backup = back_up(production, tmp_path / "copy")
         operator.post("holds/", {"table": "archive", "filter": {"queues": ["billing"]}, "reason": "Legal"})
         kill_tree(web)
     before = share.contents()
