@@ -101,7 +101,8 @@ def test_a_console_put_back_to_the_middle_of_a_batch_keeps_the_copy(queue, cut_o
 
     run = finish(run)
 
-    assert (run.in_doubt, kept_ids()) == (9, set(ids))
+    assert kept_ids() == set(ids)
+    assert run.in_doubt == 9
 
 
 @pytest.mark.parametrize("options", [(), ("--moved",)])
@@ -153,7 +154,8 @@ def test_no_live_job_is_on_a_receipt_as_deleted(any_queue, cut_off):
     finish(run)
 
     found = json.loads(receipt_of(run.pk).text)["document"]["totals"]
-    assert (found["deleted"], found["queues"], found["skipped"]["in_doubt"]) == (0, [], 10)
+    assert (found["deleted"], found["queues"]) == (0, [])
+    assert found["skipped"]["in_doubt"] == 10
 
 
 def test_the_page_the_receipt_and_a_notification_say_how_many_and_why(queue, cut_off, operator):
@@ -302,3 +304,38 @@ def test_a_discarded_file_stays_while_a_row_has_no_other_copy_and_goes_with_its_
     Export.objects.update(removed_at=timezone.now())
     clear_files()
     assert not path.exists()
+
+
+def test_a_range_that_is_gone_at_a_new_address_is_in_doubt(sqlite_queue, operator, steps, settings, tmp_path):
+    sqlite_queue.add("archive", 3)
+    run = start_cleanup(operator, policy(operator).pk)
+    steps.after_write(raising(Crash()))
+    crash(run)
+    switch_to(copy_of(sqlite_queue, tmp_path), settings, "--moved")
+
+    assert totals(finish(run)) == ("incomplete", 0, {"in_doubt": 3})
+
+
+def test_a_range_is_not_judged_by_a_hold_placed_since(queue, operator, steps):
+    queue.add("archive", 5, queue="mail")
+    run = start_cleanup(operator, policy(operator).pk)
+    steps.before_write(raising(Crash()))
+    crash(run)
+    place_hold(operator, table="archive", filter={"queues": ["mail"]}, reason="Evidence")
+
+    assert totals(finish(run)) == ("succeeded", 0, {"held": 5})
+    assert Batch.objects.get().state == "abandoned"
+
+
+def test_a_restore_counts_each_row_once_when_part_of_a_later_batch_is_gone_again(
+    queue, operator, approver, steps
+):
+    ids = queue.add("dlq", 15, step=timedelta(seconds=1))
+    run = start_restore(operator, finish(approved_purge(operator, approver)).pk, reason="Mistake")
+    steps.after_write(raising(Crash()), batch=4)
+    crash(run)
+    queue.remove("dlq", ids[-1])
+
+    run = finish(run)
+
+    assert (run.state, run.restored, run.already_present, queue.ids("dlq")) == ("succeeded", 15, 0, set(ids))
