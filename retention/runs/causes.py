@@ -54,7 +54,7 @@ class Superseded(Exception):
 
 
 class StartAgain(Exception):
-    """The rules changed, or too much time passed, between a batch's read and its intent."""
+    """The rules changed between a batch's read and its intent."""
 
 
 class Exhausted(Exception):

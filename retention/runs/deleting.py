@@ -100,7 +100,7 @@ class Deleter:
         try:
             with journal.checked():
                 batch = self._journal_listed(sifting, first_seq, written)
-        except (StartAgain, Superseded, Halt):
+        except (StartAgain, Superseded, Halt, Wait):
             if written:
                 abandon(written)
             raise
@@ -154,7 +154,8 @@ class Deleter:
         try:
             return register_file(run_id=run.pk, table=Table(run.table), written=written, keep_days=keep_days)
         except StaleFile:
-            raise StartAgain from None
+            # In a new slice, since what this transaction changed in memory is not rolled back with it.
+            raise Wait(None, 0) from None
 
     def _at_the_end(self) -> Exception:
         """Locked rows get a few more passes before the run gives up on them."""
