@@ -1,8 +1,35 @@
+import os
+import random
+from collections import Counter
+
 import pytest
 
 from tests.faults.site import Site
 
 _FAILED = pytest.StashKey[bool]()
+
+
+def pytest_configure():
+    # Drawn before `-n` starts its processes, which inherit it.
+    if not os.environ.get("RETENTION_TEST_SEED"):
+        os.environ["RETENTION_TEST_SEED"] = str(random.randrange(10**6))
+
+
+def pytest_report_header():
+    return [f"RETENTION_TEST_SEED={os.environ['RETENTION_TEST_SEED']}"] * (
+        "RETENTION_TEST_SOAK" in os.environ
+    )
+
+
+def pytest_terminal_summary(terminalreporter):
+    if "RETENTION_TEST_SOAK" not in os.environ:
+        return
+    totals = Counter()
+    for report in terminalreporter.getreports("passed"):
+        totals.update(dict(report.user_properties).get("soak", {}))
+    terminalreporter.section(f"Passed with RETENTION_TEST_SEED={os.environ['RETENTION_TEST_SEED']}")
+    for name, count in sorted(totals.items(), key=lambda total: (total[0].startswith(" "), total[0])):
+        terminalreporter.line(f"{count:7,}  {name}")
 
 
 @pytest.hookimpl(wrapper=True)

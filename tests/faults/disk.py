@@ -1,4 +1,4 @@
-"""A small filesystem that a test can fill."""
+"""A small filesystem that a test can fill, and a share on it that a test can take away."""
 
 import errno
 import os
@@ -38,3 +38,23 @@ class Disk:
             yield
         finally:
             ballast.unlink()
+
+
+class Share:
+    """The export storage."""
+
+    def __init__(self, disk):
+        self.disk, self.path = disk, disk.path / "share"
+        self.path.mkdir()
+
+    @contextmanager
+    def unmounted(self):
+        """An empty folder takes its place. Whatever is written there is lost when the share returns."""
+        away = self.path.rename(self.disk.path / "away")
+        self.path.mkdir(exist_ok=True)
+        try:
+            yield
+        finally:
+            hidden = self.path.rename(self.disk.path / "hidden")
+            away.rename(self.path)
+            shutil.rmtree(hidden)

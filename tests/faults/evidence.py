@@ -6,12 +6,14 @@ Nothing here or in checker.py imports the product.
 import gzip
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 import pyrage
 
 TABLES = {"dlq": "JobsDLQ", "archive": "JobsArchive", "hot": "JobsHot"}
+AGES = {"JobsDLQ": "FailedAtUtc", "JobsArchive": "FinishedAtUtc"}
 
 
 @dataclass
@@ -19,15 +21,21 @@ class Evidence:
     tables: dict  # by name, then by Id
     counters: list
     changes: list  # as the witness saw them, in order
+    filled: int  # the number of the last change before the run
+    lost_spans: list  # from each backup of the console until it was put back
     runs: list  # each with its "batches", "frozen" rows, "files" and "manifest"
+    storage: dict  # the batch files in the runs' folders, by name, whether the console knows them or not
     audit: list
     audit_head: dict
 
 
+def moment(text):
+    return datetime.fromisoformat(text[:26])
+
+
 def _with_times(row):
     return row and {
-        name: datetime.fromisoformat(value[:26]) if value and name.endswith("Utc") else value
-        for name, value in row.items()
+        name: moment(value) if value and name.endswith("Utc") else value for name, value in row.items()
     }
 
 
@@ -36,7 +44,7 @@ def read_table(store, name):
     return {one["row"]["Id"]: _with_times(one["row"]) for one in found}
 
 
-def gather(site, run_ids):
+def gather(site, run_ids, *, filled, lost_spans):
     """Call it while the queue stands still."""
     changes = site.store.query("SELECT * FROM public.witnessed ORDER BY number")
     with site.console.connect() as console:
@@ -47,7 +55,10 @@ def gather(site, run_ids):
             changes=[
                 one | {"old": _with_times(one["old"]), "new": _with_times(one["new"])} for one in changes
             ],
+            filled=filled,
+            lost_spans=lost_spans,
             runs=[_read_run(site, console, run_id) for run_id in run_ids],
+            storage=_read_storage(site, run_ids),
             audit=console.execute("SELECT * FROM audit_entry ORDER BY id").fetchall(),
             audit_head=console.execute("SELECT * FROM audit_chainhead").fetchone(),
         )
@@ -59,29 +70,29 @@ def _read_run(site, console, run_id):
 
     (run,) = query("SELECT * FROM runs_run WHERE id = %s", run_id)
     export = next(iter(query("SELECT * FROM exports_export WHERE run_id = %s", run_id)), {})
-    files = query(
-        "SELECT * FROM exports_exportfile WHERE export_id = %s AND discarded_at IS NULL", export.get("id")
-    )
+    files = query("SELECT * FROM exports_exportfile WHERE export_id = %s", export.get("id"))
     manifest = export.get("manifest_name")
     return run | {
         "batches": query("SELECT * FROM runs_batch WHERE run_id = %s ORDER BY id", run_id),
         "frozen": query(
-            "SELECT seq, key, skipped FROM runs_frozenrow WHERE rowset_id = %s", run["rowset_id"]
+            "SELECT seq, key, skipped FROM runs_frozenrow WHERE rowset_id = %s ORDER BY seq", run["rowset_id"]
         ),
-        "files": {file["id"]: file | _read_file(site, file["name"]) for file in files},
-        "manifest": json.loads((site.exports.path / manifest).read_bytes()) if manifest else None,
+        "files": [file | {"kept": not (file["discarded_at"] or export["removed_at"])} for file in files],
+        "manifest": json.loads((site.share.path / manifest).read_bytes()) if manifest else None,
     }
 
 
-def _read_file(site, name):
-    if not (path := site.exports.path / name).exists():
-        return {"found_sha256": None, "rows": []}
+def _read_storage(site, run_ids):
     secrets = [
         word for word in (site.keys / "age-identities.txt").read_text().split() if word.startswith("AGE-")
     ]
-    content = path.read_bytes()
-    lines = gzip.decompress(pyrage.decrypt(content, list(map(pyrage.x25519.Identity.from_str, secrets))))
-    return {
-        "found_sha256": hashlib.sha256(content).hexdigest(),
-        "rows": [_with_times(json.loads(line)) for line in lines.splitlines()],
-    }
+    identities, found = list(map(pyrage.x25519.Identity.from_str, secrets)), {}
+    for path in (path for run_id in run_ids for path in site.share.path.glob(f"run-{run_id}/*.age")):
+        with suppress(FileNotFoundError):  # the chores go on clearing
+            content = path.read_bytes()
+            lines = gzip.decompress(pyrage.decrypt(content, identities))
+            found[str(path.relative_to(site.share.path))] = {
+                "sha256": hashlib.sha256(content).hexdigest(),
+                "rows": [_with_times(json.loads(line)) for line in lines.splitlines()],
+            }
+    return found

@@ -3,6 +3,7 @@
 import resource
 import signal
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 
 import psutil
 
@@ -95,16 +96,16 @@ def crash_console(trial, caught):
 
 
 def fill_export_disk(trial, caught):
-    """The one fault that needs a person: the run fails, and is resumed once there is room."""
+    """The run fails, and is resumed once there is room."""
     site = trial.site
-    with site.exports.full() if site.exports.can_fill else _no_file_may_grow(site):
+    with site.share.disk.full() if site.share.disk.can_fill else _no_file_may_grow(site):
         caught.release()
         trial.director.allow()
         trial.wait(lambda: trial.state()["finished_at"], "the run to give up")
         trial.director.allow(0)
     state = trial.state()
     assert (state["state"], state["cause"]) == ("failed", "export")
-    assert ("No space left" if site.exports.can_fill else "too large") in state["cause_detail"]
+    assert ("No space left" if site.share.disk.can_fill else "too large") in state["cause_detail"]
     site.ask("control", run=trial.run, action="resume")
 
 
@@ -127,6 +128,55 @@ def terminate_machine(trial, caught):
     _terminate(trial, caught, machine, machine.processes())
 
 
+def mute_store(trial, caught):
+    """It takes connections and never answers, until the worker has given up or been replaced."""
+    lease = trial.state()["lease"]
+    with trial.site.store_proxy.mute():
+        caught.release()
+        trial.director.allow(1)
+        trial.wait(lambda: not lease or trial.state()["lease"] != lease, "the worker to give the store up")
+
+
+def unmount_exports(trial, caught):
+    with trial.site.share.unmounted():
+        _go_on_or_wait(trial, caught)
+        trial.site.ask("clear_up")
+
+
+def set_clock_ahead(trial, caught):
+    """Far enough for every export, hold and request to have expired, were it true."""
+    _with_wrong_clock(trial, caught, timedelta(days=3650))
+
+
+def set_clock_back(trial, caught):
+    _with_wrong_clock(trial, caught, -timedelta(days=365))
+
+
+def restore_console_from_backup(trial, caught):
+    """It is backed up at this step. The run goes on, and then the console forgets that, and a new hold."""
+    site, backed_up_at = trial.site, datetime.now(UTC)
+    site.console.back_up()
+    caught.release()
+    if caught.step in OF_THE_END:
+        trial.let_runs_end()
+    else:
+        trial.advance(2)
+    site.ask("hold", queue="billing")
+    site.console.stop(crash=True)
+    restored_at = datetime.now(UTC)
+    trial.lost_spans.append((backed_up_at, restored_at))
+    site.console.put_backup_back()
+    site.console.start()
+
+    _go_on_or_wait(trial, caught)
+    written = site.store.query(
+        "SELECT 1 FROM public.witnessed WHERE intent BETWEEN %s AND now()", restored_at
+    )
+    assert not written, "the console wrote to the job store before it was accepted"
+    site.ask("clear_up")
+    site.ask("accept_console")
+
+
 @contextmanager
 def frozen(*processes):
     send(signal.SIGSTOP, *processes)
@@ -147,6 +197,33 @@ def _let_a_rival_find_the_commit_under_way(trial, caught):
         trial.wait(
             lambda: trial.state()["cause"] == "table_busy", "the next attempt to find the table locked"
         )
+
+
+def _go_on_or_wait(trial, caught):
+    """Either may be right. What the run must not do is fail, or do harm."""
+    target = trial.director.writes + 2
+    trial.director.allow(2)
+    caught.release()
+    trial.wait(
+        lambda: (
+            trial.director.writes >= target
+            or (state := trial.state())["finished_at"]
+            or state["cause"] == "stopped"
+        ),
+        "the run to go on or to wait",
+    )
+    trial.director.allow(0)
+
+
+def _with_wrong_clock(trial, caught, error):
+    def alerted():
+        return trial.site.console.query("SELECT 1 FROM alerts_alert WHERE kind = 'clocks_disagree'")
+
+    with trial.site.clock.off_by(error):
+        _go_on_or_wait(trial, caught)
+        trial.site.ask("clear_up")
+        trial.wait(alerted, "the alert about the clocks")
+    trial.wait(lambda: not alerted(), "the alert about the clocks to clear")
 
 
 def _cut_console_link(trial, caught, *, commit_arrives):

@@ -1,8 +1,8 @@
-"""A TCP proxy on loopback between the workers and a database, whose links a test can cut."""
+"""A TCP proxy on loopback between the workers and a database, whose links a test can cut or mute."""
 
 import socket
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 
@@ -16,8 +16,8 @@ def _shut(end):
 
 
 class Link:
-    def __init__(self, client, server):
-        self._client, self._server = client, server
+    def __init__(self, client, server, flowing):
+        self._client, self._server, self._flowing = client, server, flowing
         self._commit_arrives = None
         self._lose_answer = self._server_lingers = False
         self.was_cut = self.closed = False
@@ -37,12 +37,14 @@ class Link:
         answers.start()
         with suppress(OSError):
             while data := self._client.recv(1 << 16):
+                self._flowing.wait()
                 if self._commit_arrives is not None and _COMMIT in data:
                     if not self._commit_arrives:
                         self.cut()
                         break
                     self._lose_answer = True
                 self._server.sendall(data)
+        self._flowing.wait()
         if not self._server_lingers:
             _shut(self._server)
         answers.join()
@@ -53,17 +55,21 @@ class Link:
     def _carry_answers(self):
         with suppress(OSError):
             while data := self._server.recv(1 << 16):
+                self._flowing.wait()
                 if self._lose_answer:
                     self.cut()
                     break
                 if not self.was_cut:
                     self._client.sendall(data)
+        self._flowing.wait()
         _shut(self._client)
 
 
 class Proxy:
     def __init__(self, server_port):
         self._server_port, self._links = server_port, {}
+        self._flowing = threading.Event()
+        self._flowing.set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -71,6 +77,15 @@ class Proxy:
     def close(self):
         _shut(self._listener)
         self._listener.close()
+
+    @contextmanager
+    def mute(self):
+        """Nothing passes either way, not even a hang-up. What was sent meanwhile arrives afterwards."""
+        self._flowing.clear()
+        try:
+            yield
+        finally:
+            self._flowing.set()
 
     def links_of(self, process):
         try:
@@ -94,6 +109,6 @@ class Proxy:
             return
         for end in (client, server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        link = self._links[address[1]] = Link(client, server)
+        link = self._links[address[1]] = Link(client, server, self._flowing)
         link.carry()
         self._links.pop(address[1], None)

@@ -1,4 +1,4 @@
-"""A PostgreSQL server of the tests' own, which they may stop, crash and starve of space."""
+"""A PostgreSQL server of the tests' own, which they may stop, crash, back up and starve of space."""
 
 import os
 import shutil
@@ -28,9 +28,10 @@ def _program(name):
 class Server:
     def __init__(self, log):
         initdb = _program("initdb")
-        self.log, self.port, self.disk = log, free_port(), Disk(megabytes=192)
+        self.log, self.port, self.disk = log, free_port(), Disk(megabytes=256)
         self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
         self._process = self._connection = None
+        self._data, self._backup = self.disk.path / "data", self.disk.path / "backup"
         if _OWNER:
             shutil.chown(self.disk.path, "postgres")
         options = [
@@ -44,7 +45,7 @@ class Server:
             "--no-sync",
             "--wal-segsize=1",
         ]
-        assert self._launch(initdb, *options).wait() == 0, log.read_text()
+        assert self._launch(initdb, self._data, *options).wait() == 0, log.read_text()
 
     def start(self):
         """Returns once it takes connections. One that ran out of space may have ended by itself."""
@@ -52,7 +53,7 @@ class Server:
         def answers():
             if self._process is None or self._process.poll() is not None:
                 options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", *(f"--{s}" for s in _SETTINGS)]
-                self._process = self._launch(_program("postgres"), *options)
+                self._process = self._launch(_program("postgres"), self._data, *options)
             with suppress(psycopg.OperationalError):
                 return self.query("SELECT 1")
 
@@ -68,6 +69,18 @@ class Server:
     def close(self):
         self.stop(crash=True)
         self.disk.close()
+
+    def back_up(self):
+        """While it runs."""
+        options = ["-d", self.url, "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        assert self._launch(_program("pg_basebackup"), self._backup, *options).wait() == 0, (
+            self.log.read_text()
+        )
+
+    def put_backup_back(self):
+        """While it is stopped."""
+        shutil.rmtree(self._data)
+        self._backup.rename(self._data)
 
     def connect(self):
         return psycopg.connect(self.url, autocommit=True, row_factory=dict_row)
@@ -94,9 +107,9 @@ class Server:
             self._connection.close()
         self._connection = None
 
-    def _launch(self, program, *options):
+    def _launch(self, program, folder, *options):
         with self.log.open("a") as log:
-            command = [program, "-D", self.disk.path / "data", *options]
+            command = [program, "-D", folder, *options]
             return subprocess.Popen(
                 command, cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log, **_OWNER
             )

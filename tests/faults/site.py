@@ -8,8 +8,9 @@ from contextlib import ExitStack, suppress
 import psutil
 
 from tests.faults import witness
+from tests.faults.clock import HostClock
 from tests.faults.director import Director
-from tests.faults.disk import Disk
+from tests.faults.disk import Disk, Share
 from tests.faults.proxy import Proxy
 from tests.faults.server import Server
 from tests.faults.traffic import HELD_TYPE, KEEP_DAYS, QUEUE
@@ -81,17 +82,19 @@ class Site:
         witness.install(self.store)
         self.store_proxy = self._own(Proxy(self.store.port))
         self.console_proxy = self._own(Proxy(self.console.port))
-        self.exports, self.director = self._own(Disk(megabytes=64)), self._own(Director())
+        self.share, self.director = Share(self._own(Disk(megabytes=64))), self._own(Director())
+        self.clock = self._own(HostClock(self.folder / "clock"))
         installation = Installation(
             self.folder,
             DJANGO_SETTINGS_MODULE="tests.faults.probe.settings",
             RETENTION_STORE_URL=f"postgres://{witness.CONSOLE_LOGIN}@127.0.0.1:{self.store_proxy.port}/postgres",
             RETENTION_DATABASE_URL=f"postgres://postgres@127.0.0.1:{self.console_proxy.port}/postgres",
-            RETENTION_EXPORT_STORAGE=str(self.exports.path),
+            RETENTION_EXPORT_STORAGE=str(self.share.path),
             RETENTION_BATCH_SIZE=str(BATCH_SIZE),
             RETENTION_LEASE_SECONDS=str(LEASE_SECONDS),
             RETENTION_DUTY_CYCLE="1",
             RETENTION_SECRET_KEY=os.urandom(32).hex(),
+            RETENTION_TEST_CLOCK=str(self.clock.path),
             RETENTION_TEST_DIRECTOR_PORT=str(self.director.port),
         )
         self._stack.enter_context(installation)

@@ -1,4 +1,4 @@
-"""The checker can fail: without the table's lock, without its epoch, and on each kind of damage."""
+"""The checker can fail: without the table's lock, its epoch or a doubtful file, and on each kind of damage."""
 
 import copy
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 
 from tests.faults import checker, faults
 from tests.faults.steps import Step
-from tests.faults.traffic import QUEUE
+from tests.faults.traffic import QUEUE, Meddler
 from tests.faults.trial import Trial, Work
 
 pytestmark = pytest.mark.faults
@@ -34,7 +34,7 @@ def journal_after_a_rival(site, *taken_out):
     trial = Trial(site, Work.PURGE, seed=3, taken_out=taken_out)
     first, caught = trial.run, trial.catch(Step.READ)
     with faults.frozen(site.machine_of(caught.worker).supervisor):
-        trial.set_lease(3600)
+        trial.set_lease(600)
         faults.cut_store_link(trial, caught)
         trial.run = trial.start("purge", queue=QUEUE)
         trial.advance(1000)
@@ -50,8 +50,9 @@ def test_a_worker_that_wakes_after_a_cancel_deletes_nothing(site, work):
 
 def test_without_the_lock_it_deletes_rows_that_no_journal_or_export_has(site):
     problems = wake_after_a_cancel(site, Work.PURGE, "lock")
-    assert problems["totals"] == ["the runs say 0 rows were deleted, and the store says 10"]
-    assert problems.keys() == {"totals", "journal", "exports"}
+    assert problems.keys() == {"copies", "journal"}
+    assert problems["copies"] == ["10 deleted rows are in no file that is kept"]
+    assert problems["journal"][0].endswith("is called rolled back, and changed 10 rows")
 
 
 def test_an_intent_journalled_after_a_rival_deleted_its_rows_is_refused(site):
@@ -60,8 +61,24 @@ def test_an_intent_journalled_after_a_rival_deleted_its_rows_is_refused(site):
 
 def test_without_the_epoch_its_rows_count_twice(site):
     problems = journal_after_a_rival(site, "epoch")
-    assert problems["totals"] == ["the runs say 82 rows were deleted, and the store says 72"]
-    assert problems.keys() == {"totals", "journal", "exports"}
+    assert problems.keys() == {"journal"}
+    assert problems["journal"][0].endswith("counts rows that it never changed")
+
+
+def test_settling_that_discards_a_doubtful_batchs_file_is_found_out(site):
+    trial, meddler = Trial(site, Work.PURGE, seed=3, taken_out=["doubtful file"]), Meddler(site.queue, "dlq")
+    caught = trial.catch(Step.WRITTEN)
+    trial.set_lease(600)
+    meddler.put_back(*meddler.last_deleted(1))
+    faults.kill_worker_and_end_its_lease(trial, caught)
+
+    found = trial.evidence()
+    problems = checker.problems(found, trial.authority)
+
+    assert problems.keys() == {"copies", "exports"}
+    assert problems["copies"] == ["9 deleted rows are in no file that is kept"]
+    # The clearing has a check of its own, and leaves the file where it is.
+    assert found.runs[0]["files"][0]["name"] in found.storage
 
 
 def test_each_check_sees_its_own_kind_of_damage(site):
@@ -72,9 +89,15 @@ def test_each_check_sees_its_own_kind_of_damage(site):
         return next(change for change in found.changes if change["by_console"])
 
     def a_file(found):
-        return next(iter(found.runs[0]["files"].values()))
+        return found.storage[found.runs[0]["files"][0]["name"]]
+
+    def a_batch(found, run=0):
+        return found.runs[run]["batches"][0]
 
     damage = [
+        ("copies", lambda found: found.storage.popitem()),
+        ("copies", lambda found: found.runs[0]["files"][0].update(kept=False)),
+        ("copies", lambda found: a_file(found)["rows"][0].update(Tags="not as it was")),
         ("authorized", lambda found: deletion(found)["old"].update(Payload="edited since the approval")),
         ("authorized", lambda found: deletion(found).update(table_name="JobsHot")),
         ("finished", lambda found: found.changes.remove(deletion(found))),
@@ -82,11 +105,16 @@ def test_each_check_sees_its_own_kind_of_damage(site):
         ("totals", lambda found: found.runs[0]["skips"].update(held=1)),
         ("totals", lambda found: found.runs[1].update(restored=0)),
         ("journal", lambda found: found.runs[0]["frozen"][0].update(key="another")),
+        ("journal", lambda found: deletion(found).update(intent=None)),
+        ("journal", lambda found: a_batch(found).update(state="abandoned", recovered=True)),
+        ("journal", lambda found: a_batch(found).update(state="in_doubt", recovered=True, in_doubt=1)),
+        ("journal", lambda found: a_batch(found, 1).update(state="in_doubt", recovered=True, in_doubt=1)),
         ("counters", lambda found: found.counters[0].update(FailedTotal=-1)),
         ("exports", lambda found: a_file(found)["rows"][0].update(Tags="not as it was")),
-        ("exports", lambda found: a_file(found).update(found_sha256=None)),
+        ("exports", lambda found: a_file(found).update(sha256=None)),
         ("exports", lambda found: found.runs[0]["manifest"]["document"]["files"].pop()),
         ("restores", lambda found: deletion(found)["old"].update(Tags="not as it came back")),
+        ("restores", lambda found: found.runs[1].update(already_present=1)),
         ("queues_own", lambda found: found.tables["JobsHot"].popitem()),
         ("audit", lambda found: found.audit[1].update(actor="someone else")),
         ("audit", lambda found: found.audit.pop()),

@@ -51,6 +51,33 @@ def test_freezes_duplicates_cuts_restarts_and_a_full_export_disk(site, work):
         trial.check()
 
 
+SURROUNDINGS = {
+    Work.PURGE: [
+        (faults.unmount_exports, Step.EXPORTING),
+        (faults.set_clock_ahead, Step.FILE_UNREAD),
+        (faults.restore_console_from_backup, Step.INTENT_JOURNALLED),
+        (faults.mute_store, Step.INTENT_JOURNALLED),
+    ],
+    Work.DLQ_CLEANUP: [
+        (faults.set_clock_ahead, Step.CLAIMED),
+        (faults.unmount_exports, Step.FILE_UNNAMED),
+        (faults.restore_console_from_backup, Step.READ),
+    ],
+    Work.RESTORE: [
+        (faults.unmount_exports, Step.WRITTEN),
+        (faults.set_clock_back, Step.READ),
+    ],
+}
+
+
+@pytest.mark.parametrize("work", SURROUNDINGS)
+def test_lost_storage_a_wrong_clock_a_restored_backup_and_a_mute_store(site, work):
+    with Trial(site, work, seed=8, faults=len(SURROUNDINGS[work]), twins=True) as trial:
+        for fault, step in SURROUNDINGS[work]:
+            trial.strike(fault, step)
+        trial.check()
+
+
 def test_a_full_disk_under_either_database(site):
     if not site.store.disk.can_fill:
         pytest.skip("needs the right to mount a tmpfs")

@@ -1,8 +1,11 @@
-"""`make soak`. RETENTION_TEST_SEED repeats which faults strike at which steps, though not their timing."""
+"""`make soak`. RETENTION_TEST_SEED repeats which faults strike at which steps, though not their timing.
 
+Each run is a test of its own, so `-n` spreads them over several sites. conftest.py adds up their figures.
+"""
+
+import math
 import os
 import random
-import time
 from collections import Counter
 
 import pytest
@@ -13,6 +16,7 @@ from tests.faults.trial import Trial, Work
 
 pytestmark = pytest.mark.faults
 
+_FAULTS = int(os.environ.get("RETENTION_TEST_SOAK", "0"))
 _FAULTS_PER_RUN = 8
 _WEIGHTS = {
     faults.kill_worker: 3,
@@ -35,6 +39,11 @@ _WEIGHTS = {
     faults.fill_console_disk: 1,
     faults.terminate_supervisor: 1,
     faults.terminate_machine: 1,
+    faults.mute_store: 2,
+    faults.unmount_exports: 3,
+    faults.set_clock_ahead: 2,
+    faults.set_clock_back: 1,
+    faults.restore_console_from_backup: 2,
 }
 # Where the two databases disagree, so drawn more often than the other steps.
 _IN_DOUBT = [Step.INTENT_JOURNALLED, Step.COMMITTING, Step.WRITTEN]
@@ -46,7 +55,7 @@ def can_strike(fault, step, work, *, disks_fill):
             return work.exports and step not in OF_THE_END
         case faults.fill_store_disk | faults.fill_console_disk:
             return disks_fill
-        case faults.cut_store_link | faults.cut_store_link_unnoticed:
+        case faults.cut_store_link | faults.cut_store_link_unnoticed | faults.mute_store:
             return step not in (Step.CLAIMED, Step.END_UNCOMMITTED, Step.WRAPPING_UP)  # it has no link
         case faults.duplicate_tasks | faults.duplicate_tasks_past_the_lease:
             return step not in UNCOMMITTED  # nobody can claim a run while the console's lock is held
@@ -63,41 +72,35 @@ def plan_run(draw, work, count, *, disks_fill):
     return plan
 
 
-def test_soak(site):
-    if not (wanted := int(os.environ.get("RETENTION_TEST_SOAK", "0"))):
-        pytest.skip("only for make soak")
-    seed = int(os.environ.get("RETENTION_TEST_SEED") or random.randrange(10**6))
-    print(f"\nRETENTION_TEST_SEED={seed}")
-    print("A full disk is", "a tmpfs." if site.exports.can_fill else "a file size limit, for exports only.")
-    draw, struck, totals, began = random.Random(seed), Counter(), Counter(), time.monotonic()
-    try:
-        for number, done in enumerate(range(0, wanted, _FAULTS_PER_RUN)):
-            work = list(Work)[number % len(Work)]
-            plan = plan_run(draw, work, min(_FAULTS_PER_RUN, wanted - done), disks_fill=site.exports.can_fill)
-            with Trial(site, work, seed=draw.random(), faults=len(plan)) as trial:
-                for fault, step in plan:
-                    print(
-                        f"{struck.total() + 1:4}  {work} {trial.run}: {fault.__name__} at '{step}'",
-                        flush=True,
-                    )
-                    trial.strike(fault, step)
-                    struck[fault.__name__] += 1
-                totals += _totals(trial.check())
-    finally:
-        print(f"\n{struck.total()} faults in {time.monotonic() - began:.0f} s, RETENTION_TEST_SEED={seed}")
-        for name, count in [*sorted(struck.items()), *totals.items()]:
-            print(f"{count:7,}  {name}")
+@pytest.mark.parametrize("number", range(math.ceil(_FAULTS / _FAULTS_PER_RUN)))
+def test_soak(site, number, record_property):
+    draw, work = (
+        random.Random(f"{os.environ['RETENTION_TEST_SEED']} {number}"),
+        list(Work)[number % len(Work)],
+    )
+    count = min(_FAULTS_PER_RUN, _FAULTS - number * _FAULTS_PER_RUN)
+    plan = plan_run(draw, work, count, disks_fill=site.share.disk.can_fill)
+    with Trial(site, work, seed=draw.random(), faults=count, twins=draw.random() < 0.5) as trial:
+        for fault, step in plan:
+            print(f"{work} {trial.run}: {fault.__name__} at '{step}'", flush=True)
+            trial.strike(fault, step)
+        found = trial.check()
+    record_property(
+        "soak", {"faults": count} | Counter(f"  {fault.__name__}" for fault, _ in plan) | _totals(found)
+    )
 
 
 def _totals(found):
-    batches = [batch for run in found.runs for batch in run["batches"]]
-    return Counter(
-        {
-            "(runs that passed the checker)": len(found.runs),
-            "(rows deleted)": sum(run["deleted"] for run in found.runs),
-            "(rows restored)": sum(run["restored"] for run in found.runs),
-            "(rows skipped)": sum(sum(run["skips"].values()) for run in found.runs),
-            "(batches settled as done)": sum(b["recovered"] and b["state"] == "done" for b in batches),
-            "(batches settled as rolled back)": sum(b["recovered"] and b["state"] != "done" for b in batches),
-        }
-    )
+    settled = Counter(batch["state"] for run in found.runs for batch in run["batches"] if batch["recovered"])
+    discarded = [file["name"] for run in found.runs for file in run["files"] if not file["kept"]]
+    return {
+        "runs": len(found.runs),
+        "rows deleted": sum(run["deleted"] for run in found.runs),
+        "rows restored": sum(run["restored"] for run in found.runs),
+        "rows in doubt": sum(run["skips"].get("in_doubt", 0) for run in found.runs),
+        "batches settled as done": settled["done"],
+        "batches settled as rolled back": settled["abandoned"],
+        "batches settled as in doubt": settled["in_doubt"],
+        "files discarded": len(discarded),
+        "files discarded and removed": sum(name not in found.storage for name in discarded),
+    }

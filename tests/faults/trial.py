@@ -1,5 +1,6 @@
 """One run on a freshly filled job store, from its start, through its faults, to the checker."""
 
+import json
 import random
 import signal
 from collections.abc import Callable
@@ -16,8 +17,10 @@ from tests.faults.witness import CommitGate
 from tests.support.installation import wait_for
 
 # The most that one fault can use up: on the way to its step, at the step, and in recovering.
-_BATCHES_PER_FAULT = 5
+_BATCHES_PER_FAULT = 6
 _PATIENCE_SECONDS = 120
+# A run whose worker dies five times with no progress fails. One fault can kill two workers.
+_MOST_FAULTS_WITHOUT_PROGRESS = 2
 
 
 class Work(StrEnum):
@@ -29,6 +32,10 @@ class Work(StrEnum):
     @property
     def exports(self):
         return self in (Work.PURGE, Work.DLQ_CLEANUP)
+
+    @property
+    def table(self):
+        return "archive" if self == Work.ARCHIVE_CLEANUP else "dlq"
 
     @property
     def steps(self):
@@ -49,19 +56,24 @@ class Caught:
 
 
 class Trial:
-    def __init__(self, site, work, *, seed, faults=1, taken_out=()):
+    def __init__(self, site, work, *, seed, faults=1, taken_out=(), twins=False):
+        """With `twins`, some Ids are in both the DLQ and the archive from the start."""
         self.site, self.work, self.random = site, work, random.Random(seed)
-        self.director, self.runs = site.director, []
+        self.director, self.runs, self.lost_spans = site.director, [], []
+        self._writes_at_faults = []
         self.director.reset(taken_out)
-        traffic.fill(site.queue, (faults * _BATCHES_PER_FAULT + 2) * BATCH_SIZE)
-        self.traffic = traffic.Traffic(site.queue, seed)
+        traffic.fill(site.queue, (faults * _BATCHES_PER_FAULT + 2) * BATCH_SIZE, twins=twins)
+        self._filled = site.store.query("SELECT max(number) FROM public.witnessed")[0]["max"]
+        self.traffic = traffic.Traffic(
+            site.queue, work.table, seed, batch_size=BATCH_SIZE, restoring=work == Work.RESTORE
+        )
         self.authority = self._authority()
         if work in (Work.PURGE, Work.RESTORE):
             self.run = self.start("purge", queue=traffic.QUEUE)
         else:
-            self.run = self.start("clean", table="dlq" if work == Work.DLQ_CLEANUP else "archive")
+            self.run = self.start("clean", table=work.table)
         if work == Work.RESTORE:
-            self._let_runs_end()
+            self.let_runs_end()
             self.director.allow(0)
             self.run = self.start("restore", run=self.run)
 
@@ -79,7 +91,10 @@ class Trial:
     def strike(self, fault, step):
         if step not in OF_THE_END:
             self.advance(self.random.randrange(2))
+        if self._writes_at_faults.count(self.director.writes) >= _MOST_FAULTS_WITHOUT_PROGRESS:
+            self.advance(step not in OF_THE_END)
         caught = self.catch(step)
+        self._writes_at_faults.append(self.director.writes)
         for _ in range(self.random.randrange(3)):
             self.traffic.meddle()
         fault(self, caught)
@@ -128,23 +143,30 @@ class Trial:
         )
 
     def evidence(self):
-        self._let_runs_end()
+        self.let_runs_end()
         self.traffic.stop()
-        return evidence.gather(self.site, self.runs)
+        self.site.ask("clear_up", strays_too=True)
+        return evidence.gather(self.site, self.runs, filled=self._filled, lost_spans=self.lost_spans)
 
     def check(self):
         """Then restore whatever was exported, and check again."""
-        found = self.evidence()
-        assert checker.problems(found, self.authority) == {}
+        found = self._judged()
         if self.work.exports:
             for run in found.runs:
-                if run["deleted"]:
+                if run["deleted"] or run["skips"].get("in_doubt"):
                     self.start("restore", run=run["id"])
-            found = self.evidence()
-            assert checker.problems(found, self.authority) == {}
+            found = self._judged()
         return found
 
-    def _let_runs_end(self):
+    def _judged(self):
+        found = self.evidence()
+        if problems := checker.problems(found, self.authority):
+            kept = self.site.folder / "evidence.json"
+            kept.write_text(json.dumps(vars(found), default=str))
+            raise AssertionError(f"{problems}\nThe evidence is in {kept}")
+        return found
+
+    def let_runs_end(self):
         self.director.allow()
         self.wait(lambda: all(map(self._has_ended, self.runs)), "the runs to end")
 
@@ -157,19 +179,18 @@ class Trial:
         assert not self._has_ended(self.run), "the run ended before it reached the step"
 
     def _authority(self):
-        table, age = (
-            ("archive", "FinishedAtUtc") if self.work == Work.ARCHIVE_CLEANUP else ("dlq", "FailedAtUtc")
-        )
+        table = evidence.TABLES[self.work.table]
+        age = evidence.AGES[table]
         cutoff = datetime.now(UTC).replace(tzinfo=None) - timedelta(days=traffic.KEEP_DAYS)
 
         def expired(row):
             return row["Queue"] == traffic.QUEUE and row["Type"] != traffic.HELD_TYPE and row[age] < cutoff
 
-        rows = evidence.read_table(self.site.store, evidence.TABLES[table])
+        rows = evidence.read_table(self.site.store, table)
         due = {key: row for key, row in rows.items() if expired(row)}
 
         def approved(row):
             return due.get(row["Id"]) == row
 
         covers = approved if self.work in (Work.PURGE, Work.RESTORE) else expired
-        return checker.Authority(evidence.TABLES[table], covers, list(due.values()), BATCH_SIZE)
+        return checker.Authority(table, covers, list(due.values()), BATCH_SIZE)

@@ -1,4 +1,4 @@
-"""Triggers that record every committed change to the job tables, and which login made it.
+"""Triggers that record every committed change to the job tables, which login made it, and for which intent.
 
 They fire as the transaction commits. That also lets a test keep the console's writes waiting there.
 """
@@ -6,20 +6,26 @@ They fire as the transaction commits. That also lets a test keep the console's w
 from tests.support.installation import wait_for
 
 CONSOLE_LOGIN = "console"
+# The probe puts the time of each intent in this setting of the session that is to write.
+INTENT_SETTING = "witness.intent"
 _GATE = 7
 
 _SCRIPT = f"""
 CREATE ROLE {CONSOLE_LOGIN} LOGIN SUPERUSER;
 CREATE TABLE public.witnessed (
-    number bigserial, transaction bigint, by_console boolean, table_name text, old jsonb, new jsonb
+    number bigserial, transaction bigint, by_console boolean, intent timestamptz,
+    table_name text, old jsonb, new jsonb
 );
 CREATE FUNCTION public.witness() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$
 BEGIN
     IF session_user = '{CONSOLE_LOGIN}' THEN
         PERFORM pg_advisory_xact_lock_shared({_GATE});
     END IF;
-    INSERT INTO public.witnessed (transaction, by_console, table_name, old, new)
-    VALUES (txid_current(), session_user = '{CONSOLE_LOGIN}', TG_TABLE_NAME, to_jsonb(OLD), to_jsonb(NEW));
+    INSERT INTO public.witnessed (transaction, by_console, intent, table_name, old, new)
+    VALUES (
+        txid_current(), session_user = '{CONSOLE_LOGIN}',
+        current_setting('{INTENT_SETTING}', true)::timestamptz, TG_TABLE_NAME, to_jsonb(OLD), to_jsonb(NEW)
+    );
     RETURN NULL;
 END $$;
 """

@@ -9,4 +9,5 @@ class ProbeConfig(AppConfig):
 
         wrappers.report_steps()
         wrappers.make_protections_removable()
+        wrappers.follow_the_tests_clock()
         wrappers.shorten_waits()

@@ -2,20 +2,35 @@
 
 import json
 import sys
+from contextlib import suppress
+from datetime import timedelta
+from unittest.mock import patch
 
 from django import db
 from django.core.management import call_command
 
 from approvals.models import Request
+from retention.core.failures import ExpectedFailure
 from retention.policies.holds import place_hold
 from retention.policies.models import Policy
+from retention.purges import export_strays
 from retention.runs import control
 from retention.runs.slices import work
 from retention.runs.starting import start_cleanup, start_restore
+from retention.worker.chores import CHORES
 from retention.worker.queue import enqueue
+from tests.faults.probe.wrappers import chore_named
 from tests.support.installation import wait_for
 from tests.support.people import person
 from tests.support.work import approve, pending_purge, policy
+
+_DESTROYING_CHORES = (
+    "remove_expired_exports",
+    "clear_export_files",
+    "clear_discarded_files",
+    "clear_strays",
+    "prune",
+)
 
 
 class Desk:
@@ -43,6 +58,19 @@ class Desk:
 
     def control(self, *, run, action):
         return getattr(control, action)(self.operator, run).state
+
+    def hold(self, *, queue):
+        place_hold(self.operator, table="dlq", filter={"queues": [queue]}, reason="Under review")
+
+    def accept_console(self):
+        call_command("accept_console", "--yes", stdout=sys.stderr)
+
+    def clear_up(self, *, strays_too=False):
+        """A turn of each chore that destroys, now. A stray is left alone for a day, unless `strays_too`."""
+        with patch.object(export_strays, "GRACE", timedelta(0) if strays_too else export_strays.GRACE):
+            for name in _DESTROYING_CHORES:
+                with suppress(ExpectedFailure):  # it may rightly refuse
+                    CHORES[chore_named(name)].function()
 
     def deliver_again(self, *, run, times):
         for _ in range(times):

@@ -3,14 +3,19 @@
 import json
 import os
 import socket
+import threading
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import wraps
 from pathlib import Path
 
+from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
+
 from retention.exports import storage
-from retention.runs import chores, frozen, journal, settling, sifting, slices, sweeping, wrapping_up
+from retention.exports.catalog import discard_file
+from retention.runs import frozen, journal, settling, sifting, slices, sweeping, wrapping_up
 from retention.runs.causes import Exhausted, Wait
 from retention.runs.deleting import Deleter
 from retention.runs.journal import Journal
@@ -18,9 +23,22 @@ from retention.runs.restoring import Restorer
 from retention.store.postgres.writer import PostgresWriter
 from retention.worker import apps
 from retention.worker.chores import CHORES
+from tests.faults.clock import HostClock
 from tests.faults.steps import ANOTHER_BATCH, Step
+from tests.faults.witness import INTENT_SETTING
 
+_CHORE_SECONDS = {
+    "wake_due_runs": 0.25,
+    "settle_open_intents": 1,
+    "wrap_up_ended_runs": 1,
+    "watch_clocks": 2,
+    "clear_discarded_files": 2,
+    "clear_export_files": 10,
+    "clear_strays": 10,
+    "remove_expired_exports": 10,
+}
 _taken_out = []
+_session = threading.local()  # its `link` is the one that last took a table's lock
 
 
 def _report(step):
@@ -59,7 +77,7 @@ def _is_batch_file(name, *_):
 def report_steps():
     _surround(slices, "run_batches", before=Step.CLAIMED)
     _surround(settling, "raise_epoch", before=Step.LOCKED, after=Step.EPOCH_RAISED)
-    _surround(settling, "_was_done", after=Step.SETTLING)
+    _surround(settling, "_judge", after=Step.SETTLING)
     _surround(frozen, "append", after=Step.FREEZING)
     _surround(sifting, "write_batch", before=Step.EXPORTING)
     _surround(Path, "replace", before=Step.FILE_UNNAMED, when=_is_batch_file)
@@ -76,9 +94,15 @@ def report_steps():
         with checked(self):
             yield
 
+    @_around(PostgresWriter, "acquire")
+    def _(acquire, self, *args):
+        _session.link = self.link
+        return acquire(self, *args)
+
     @_around(Journal, "carry_out")
     def _(carry_out, self, batch, write):
         def reported_write():
+            _session.link.run(f"SET {INTENT_SETTING} = '{batch.opened_at.isoformat()}'")
             _report(Step.INTENT_JOURNALLED)
             write()
             _report(Step.WRITTEN)
@@ -107,12 +131,35 @@ def make_protections_removable():
     is_ours = PostgresWriter._lock_is_ours.fget
     PostgresWriter._lock_is_ours = property(lambda self: "true" if "lock" in _taken_out else is_ours(self))
 
+    @_around(settling, "_record")
+    def _(record, batch, verdict):
+        record(batch, verdict)
+        if "doubtful file" in _taken_out and verdict.in_doubt:
+            discard_file(batch.file)
+
+
+def follow_the_tests_clock():
+    """The product asks Django for the time. Models hold on to `timezone.now`, so this goes beneath it."""
+    host = HostClock(Path(os.environ["RETENTION_TEST_CLOCK"]))
+
+    class Jumpy(datetime):
+        @staticmethod
+        def now(tz=None):
+            return datetime.now(tz) + host.error
+
+    timezone.datetime = Jumpy
+
+
+def chore_named(name):
+    (found,) = (key for key in CHORES if key.endswith(f".{name}"))
+    return found
+
 
 def shorten_waits():
     """In step with the tests' short lease."""
     apps._LEAST_SECONDS = 1
+    slices._STOPPED_SECONDS = 0.5
     sweeping._LOST_AFTER = timedelta(seconds=2)
-    periods = {sweeping.wake_due_runs: 0.25, sweeping.settle_open_intents: 1, chores.wrap_up_ended_runs: 1}
-    for function, seconds in periods.items():
-        name = f"{function.__module__}.{function.__name__}"
-        CHORES[name] = replace(CHORES[name], every=timedelta(seconds=seconds))
+    autodiscover_modules("chores")
+    for name, seconds in _CHORE_SECONDS.items():
+        CHORES[chore_named(name)] = replace(CHORES[chore_named(name)], every=timedelta(seconds=seconds))
