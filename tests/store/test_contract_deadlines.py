@@ -18,6 +18,8 @@ from tests.store.test_contract_failures import once_free
 DLQ = Selection(Table.DLQ)
 # Only so that a call with no deadline fails its test, instead of hanging the suite.
 PATIENCE_SECONDS = 45
+# In the middle of a row mssql-python can hold the interpreter's lock, until its own timeout.
+DRIVER_SECONDS = 15
 
 
 @pytest.fixture
@@ -62,7 +64,7 @@ def test_a_sign_in_that_never_ends(settings, deaf_server, scheme):
 @pytest.mark.parametrize("arrived", [0, 20_000], ids=["no answer", "half an answer"])
 def test_a_read_that_is_never_answered(server_queue, relay, arrived):
     server_queue.add("dlq", 500)
-    with open_store() as store:
+    with open_store(time_limit=DRIVER_SECONDS) as store:
         silence(relay, store, after_bytes=arrived)
         with pytest.raises(StoreTimeout):
             store.scan(DLQ, limit=500)
@@ -73,8 +75,7 @@ def test_a_read_that_is_never_answered(server_queue, relay, arrived):
 @pytest.mark.parametrize("payload", ["x", "x" * 50_000], ids=["between short values", "in a long value"])
 def test_whole_rows_that_stop_coming(server_queue, relay, payload):
     keys = server_queue.add("dlq", 100 if payload == "x" else 2, payload=payload)
-    # mssql-python can hold the interpreter's lock here, until its own timeout.
-    with open_store(time_limit=PATIENCE_SECONDS / 3) as store:
+    with open_store(time_limit=DRIVER_SECONDS) as store:
         silence(relay, store, after_bytes=20_000)
         with pytest.raises(StoreTimeout):
             store.read_whole(Table.DLQ, keys)
