@@ -36,8 +36,8 @@ def _restored(checkpoint: str) -> Wording:
     text = _(
         "The audit history does not contain the checkpoint %(checkpoint)s: this console was restored from a "
         "backup, a copy of it has been running, or its history was changed. It may not know the newest "
-        "holds, so it deletes nothing and writes nothing to the export storage. Stop any other copy, place the "
-        "missing holds again, and run: retention-console accept_console"
+        "holds, so it deletes nothing and writes nothing to the export storage. Stop any other copy, "
+        "place the missing holds again, and run: retention-console accept_console"
     )
     return Wording(_("This console may be out of date"), text % {"checkpoint": checkpoint})
 

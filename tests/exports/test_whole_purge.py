@@ -39,14 +39,8 @@ def begun(queue, operator, approver):
     return begin
 
 
-def assert_stopped_by(cause, run, queue):
+def assert_finishes_and_restores(run, before, queue, operator):
     run = finish(run)
-    assert (run.state, run.deleted, queue.count("dlq")) == ("failed", 10, 15)
-    assert cause in run.cause_detail
-
-
-def assert_resumes_and_restores(run, before, queue, operator):
-    run = finish(control.resume(operator, run.pk))
     assert (run.state, run.deleted, queue.count("dlq")) == ("succeeded", 25, 0)
     call_command("verify_export", run.pk)
     assert finish(start_restore(operator, run.pk, reason="Undo")).restored == 25
@@ -104,22 +98,26 @@ def test_an_archive_policy_exports_only_if_it_asks_to(queue, operator):
 def test_a_missing_key_stops_the_run_and_it_resumes(begun, key_folder, queue, operator):
     run, before = begun()
     moved = (key_folder / ENCRYPTION_FILE).rename(key_folder / "elsewhere")
-    assert_stopped_by("lacks the keys", run, queue)
+    run = finish(run)
+    assert (run.state, run.deleted, queue.count("dlq")) == ("failed", 10, 15)
+    assert "lacks the keys" in run.cause_detail
 
     moved.rename(key_folder / ENCRYPTION_FILE)
-    assert_resumes_and_restores(run, before, queue, operator)
+    assert_finishes_and_restores(control.resume(operator, run.pk), before, queue, operator)
 
 
 @pytest.mark.servers
-def test_an_unreachable_bucket_stops_the_run_and_it_resumes(begun, s3_exports, settings, queue, operator):
+def test_a_run_waits_for_an_unreachable_bucket_and_goes_on(begun, s3_exports, settings, queue, operator):
     run, before = begun()
     working = settings.STORAGES
     closed_port = {**s3_exports.options, "endpoint_url": f"http://127.0.0.1:{free_port()}"}
     settings.STORAGES = {**working, "exports": {**working["exports"], "OPTIONS": closed_port}}
-    assert_stopped_by("Could not connect", run, queue)
+    run = one_slice(run)
+    assert (run.state, run.cause, run.deleted, queue.count("dlq")) == ("waiting", "stopped", 10, 15)
+    assert "Could not connect" in run.cause_detail
 
     settings.STORAGES = working
-    assert_resumes_and_restores(run, before, queue, operator)
+    assert_finishes_and_restores(run, before, queue, operator)
 
 
 def test_one_audit_page_follows_it_from_request_to_receipt(queue, operator, approver, auditor):

@@ -72,7 +72,7 @@ def test_the_console_upgrades_verifies_and_restores(sample, expected, queue, tmp
         receipt = site.manage("verify_receipt", sample / "receipt.json", "--key", sample / "public-keys.txt")
         assert "Approved by: approver" in receipt.stdout
 
-        site.manage("check_store", "--accept")
+        site.manage("check_store", "--accept", "--moved")
         site.serve()
         operator = site.api("operator")
         served = operator.get(f"runs/{expected['dlq']['run']}/receipt/")
