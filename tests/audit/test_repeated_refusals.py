@@ -46,6 +46,7 @@ def test_with_no_worker_the_next_refusal_writes_the_sum(viewer, later, minutes):
     for _ in range(8):
         browser.get("/holds/new/")
     later(minutes)
+    browser = browser_of(viewer)  # a clock that goes back ends the first session
 
     assert browser.get("/holds/new/").status_code == 403
     assert [entry.details.get("repeats") for entry in refused()] == [None] * 5 + [3, None]
