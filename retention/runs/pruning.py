@@ -27,7 +27,7 @@ def prune() -> None:
         delete_in_steps(rowset.rows.all())
     # Tracing a row needs the batch that deleted it, so those batches last as long as their rows.
     not_needed = Q(first_seq=None) | Q(state=BatchState.ABANDONED) | Q(run__rowset__pruned_at__isnull=False)
-    delete_in_steps(Batch.objects.filter(not_needed, closed_at__lt=old))
+    delete_in_steps(Batch.objects.filter(not_needed, closed_at__lt=old, run__finished_at__lt=old))
     delete_in_steps(HeldId.objects.filter(hold__lapses_at__lt=old))
 
 
