@@ -19,7 +19,6 @@ class Authority:
     table: str
     covers: Callable[[dict], bool]  # may this version of this row go?
     due: list  # the rows that had to go, unless someone touched them or the run was cancelled
-    batch_size: int
 
 
 class History:
@@ -138,7 +137,7 @@ def totals(evidence, authority, history):
             yield f"purge {run['id']} accounts for {handled} of {len(authority.due)} rows"
 
 
-def journal(evidence, authority, history):
+def journal(evidence, _authority, history):
     """Each write is one intent's, and each outcome is true, or is what others' changes made it look like."""
     intents = {batch["opened_at"] for run in evidence.runs for batch in run["batches"]}
     if unknown := history.writes.keys() - intents:
@@ -148,7 +147,7 @@ def journal(evidence, authority, history):
             writes = history.writes.get(batch["opened_at"], [])
             if len({write["transaction"] for write in writes}) > 1:
                 wrong = "was written more than once"
-            elif batch["size"] > authority.batch_size or len(writes) not in (0, batch["size"]):
+            elif batch["size"] > _largest_allowed(evidence, batch) or len(writes) not in (0, batch["size"]):
                 wrong = f"has {batch['size']} rows, and changed {len(writes)}"
             elif batch["state"] == "abandoned":
                 looked_so = batch["recovered"] and all(map(history.undone, writes))
@@ -161,6 +160,11 @@ def journal(evidence, authority, history):
                 wrong = _misjudged_list(run, batch, writes, history)
             if wrong:
                 yield f"batch {batch['id']} {wrong}"
+
+
+def _largest_allowed(evidence, batch):
+    paced = [entry for entry in evidence.audit[: batch["entry_id"]] if entry["action"] == "pacing.change"]
+    return paced[-1]["after"]["batch_size"]
 
 
 _NOT_ITS_OWN = "counts rows that it never changed"

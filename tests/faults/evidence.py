@@ -72,11 +72,10 @@ def _read_run(site, console, run_id):
     export = next(iter(query("SELECT * FROM exports_export WHERE run_id = %s", run_id)), {})
     files = query("SELECT * FROM exports_exportfile WHERE export_id = %s", export.get("id"))
     manifest = export.get("manifest_name")
+    frozen = "runs_frozenrow" if export else "(TABLE runs_frozenrow UNION ALL TABLE pruned)"
     return run | {
         "batches": query("SELECT * FROM runs_batch WHERE run_id = %s ORDER BY id", run_id),
-        "frozen": query(
-            "SELECT seq, key, skipped FROM runs_frozenrow WHERE rowset_id = %s ORDER BY seq", run["rowset_id"]
-        ),
+        "frozen": query(f"SELECT * FROM {frozen} AS f WHERE rowset_id = %s ORDER BY seq", run["rowset_id"]),
         "files": [file | {"kept": not (file["discarded_at"] or export["removed_at"])} for file in files],
         "manifest": json.loads((site.share.path / manifest).read_bytes()) if manifest else None,
     }

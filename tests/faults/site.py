@@ -18,6 +18,8 @@ from tests.support.installation import MANAGE, Installation, wait_for
 from tests.support.queue import Queue
 
 BATCH_SIZE = 10
+# Between faults that are far apart, so that little time goes on batches that nothing happens to.
+LARGEST_BATCH_SIZE = 200
 LEASE_SECONDS = 3
 
 
@@ -90,7 +92,7 @@ class Site:
             RETENTION_STORE_URL=f"postgres://{witness.CONSOLE_LOGIN}@127.0.0.1:{self.store_proxy.port}/postgres",
             RETENTION_DATABASE_URL=f"postgres://postgres@127.0.0.1:{self.console_proxy.port}/postgres",
             RETENTION_EXPORT_STORAGE=str(self.share.path),
-            RETENTION_BATCH_SIZE=str(BATCH_SIZE),
+            RETENTION_BATCH_SIZE=str(LARGEST_BATCH_SIZE),
             RETENTION_LEASE_SECONDS=str(LEASE_SECONDS),
             RETENTION_DUTY_CYCLE="1",
             RETENTION_SECRET_KEY=os.urandom(32).hex(),
@@ -110,5 +112,6 @@ class Site:
         self._stack.enter_context(self._desk)
         self._stack.callback(self._desk.kill)
         self.ask("agree_rules", queue=QUEUE, keep=f"{KEEP_DAYS}d", held_type=HELD_TYPE)
+        witness.keep_pruned_rows(self.console)
         self.machines = [Machine(installation), Machine(installation)]
         wait_for(lambda: len(self.console.query("SELECT 1 FROM worker_heartbeat")) > 1, "both workers", 240)

@@ -1,4 +1,4 @@
-"""The checker can fail: without the table's lock, its epoch or a doubtful file, and on each kind of damage."""
+"""The checker can fail: without the table's lock, its epoch or a doubtful file, and on any damage."""
 
 import copy
 import subprocess
@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.faults import checker, faults
+from tests.faults.site import BATCH_SIZE
 from tests.faults.steps import Step
 from tests.faults.traffic import QUEUE, Meddler
 from tests.faults.trial import Trial, Work
@@ -109,6 +110,7 @@ def test_each_check_sees_its_own_kind_of_damage(site):
         ("journal", lambda found: a_batch(found).update(state="abandoned", recovered=True)),
         ("journal", lambda found: a_batch(found).update(state="in_doubt", recovered=True, in_doubt=1)),
         ("journal", lambda found: a_batch(found, 1).update(state="in_doubt", recovered=True, in_doubt=1)),
+        ("journal", lambda found: a_batch(found).update(size=BATCH_SIZE + 1)),
         ("counters", lambda found: found.counters[0].update(FailedTotal=-1)),
         ("exports", lambda found: a_file(found)["rows"][0].update(Tags="not as it was")),
         ("exports", lambda found: a_file(found).update(sha256=None)),

@@ -52,7 +52,7 @@ class Meddler:
 
     def next_to_return(self, count):
         absent = f"""old->>'Id' NOT IN (SELECT "Id" FROM {self._queue.name(self._table)})"""
-        return self._witnessed("old", absent, "number", count)
+        return self._witnessed("old", absent, f"old->>'{AGES[self._table]}', old->>'Id' DESC", count)
 
     def last_restored(self, count):
         return self._witnessed("new", "true", "number DESC", count)

@@ -11,7 +11,7 @@ from enum import StrEnum
 import psutil
 
 from tests.faults import checker, evidence, traffic
-from tests.faults.site import BATCH_SIZE, send
+from tests.faults.site import BATCH_SIZE, LARGEST_BATCH_SIZE, send
 from tests.faults.steps import OF_AN_EXPORT, OF_THE_END, Step
 from tests.faults.witness import CommitGate
 from tests.support.installation import wait_for
@@ -68,6 +68,7 @@ class Trial:
             site.queue, work.table, seed, batch_size=BATCH_SIZE, restoring=work == Work.RESTORE
         )
         self.authority = self._authority()
+        site.ask("pace", batch_size=BATCH_SIZE)
         if work in (Work.PURGE, Work.RESTORE):
             self.run = self.start("purge", queue=traffic.QUEUE)
         else:
@@ -75,6 +76,7 @@ class Trial:
         if work == Work.RESTORE:
             self.let_runs_end()
             self.director.allow(0)
+            site.ask("pace", batch_size=BATCH_SIZE)
             self.run = self.start("restore", run=self.run)
 
     def __enter__(self):
@@ -89,10 +91,11 @@ class Trial:
         return self.runs[-1]
 
     def strike(self, fault, step):
-        if step not in OF_THE_END:
-            self.advance(self.random.randrange(2))
-        if self._writes_at_faults.count(self.director.writes) >= _MOST_FAULTS_WITHOUT_PROGRESS:
-            self.advance(step not in OF_THE_END)
+        if step in OF_THE_END:
+            self.site.ask("pace", batch_size=LARGEST_BATCH_SIZE)
+        else:
+            stuck = self._writes_at_faults.count(self.director.writes) >= _MOST_FAULTS_WITHOUT_PROGRESS
+            self.advance(max(self.random.randrange(2), stuck))
         caught = self.catch(step)
         self._writes_at_faults.append(self.director.writes)
         for _ in range(self.random.randrange(3)):
@@ -167,6 +170,7 @@ class Trial:
         return found
 
     def let_runs_end(self):
+        self.site.ask("pace", batch_size=LARGEST_BATCH_SIZE)
         self.director.allow()
         self.wait(lambda: all(map(self._has_ended, self.runs)), "the runs to end")
 
@@ -193,4 +197,4 @@ class Trial:
             return due.get(row["Id"]) == row
 
         covers = approved if self.work in (Work.PURGE, Work.RESTORE) else expired
-        return checker.Authority(table, covers, list(due.values()), BATCH_SIZE)
+        return checker.Authority(table, covers, list(due.values()))

@@ -40,6 +40,14 @@ def install(server):
         )
 
 
+def keep_pruned_rows(console):
+    """The console forgets the listed rows of an archive cleanup as it goes. The checker still needs them."""
+    console.query(
+        "CREATE TABLE pruned (LIKE runs_frozenrow);"
+        " CREATE RULE keep AS ON DELETE TO runs_frozenrow DO ALSO INSERT INTO pruned VALUES (OLD.*)"
+    )
+
+
 class CommitGate:
     """Shut from the start."""
 

@@ -15,6 +15,7 @@ from retention.policies.holds import place_hold
 from retention.policies.models import Policy
 from retention.purges import export_strays
 from retention.runs import control
+from retention.runs.pacing import change_pacing
 from retention.runs.slices import work
 from retention.runs.starting import start_cleanup, start_restore
 from retention.worker.chores import CHORES
@@ -58,6 +59,9 @@ class Desk:
 
     def control(self, *, run, action):
         return getattr(control, action)(self.operator, run).state
+
+    def pace(self, *, batch_size):
+        change_pacing(self.operator, values={"batch_size": batch_size})
 
     def hold(self, *, queue):
         place_hold(self.operator, table="dlq", filter={"queues": [queue]}, reason="Under review")
