@@ -15,6 +15,8 @@ from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.reading import read_file
 from retention.exports.writing import write_batch
 from retention.keys.files import ENCRYPTION_FILE
+from retention.policies.pin import check_pin
+from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.exports import dlq_row, exported
 from tests.support.requirements import need
@@ -121,13 +123,20 @@ def test_a_full_disk_is_named_and_leaves_no_piece(export_folder, monkeypatch):
     assert not list((export_folder / "run-1").iterdir())
 
 
-def test_storage_that_returns_something_else_is_caught(export_folder, monkeypatch):
+@pytest.mark.parametrize("still_in_the_store", [True, False])
+def test_storage_that_returns_something_else_is_caught(export_folder, queue, monkeypatch, still_in_the_store):
+    keys = queue.add("dlq")
+    with open_store() as store:
+        check_pin(store.identity())
+        rows = store.read_whole(Table.DLQ, keys)
+    if not still_in_the_store:
+        queue.requeue(*keys)
     save = storage.save
     monkeypatch.setattr(storage, "save", lambda name, content: save(name, content[:-1]))
 
     with pytest.raises(ExportError, match="did not read back"):
-        write(dlq_row())
-    assert not list((export_folder / "run-1").iterdir())
+        write(*rows)
+    assert len(list((export_folder / "run-1").iterdir())) == (0 if still_in_the_store else 1)
 
 
 def test_a_missing_key_stops_writing_and_is_not_called_damage(key_folder):
