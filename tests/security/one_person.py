@@ -7,10 +7,14 @@ build on. They do what the page asks of them, and never vouch for an account tha
 from collections import Counter
 from contextlib import ExitStack
 from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import time_machine
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.test import override_settings
 from django.utils import timezone
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -35,6 +39,7 @@ from retention.runs.pacing import change_pacing
 from retention.worker.chores import CHORES
 from tests.accounts.steps import STRANGER
 from tests.security.witness import QUEUES, Breach, Witness
+from tests.support.moving import copy_of, switch_to
 from tests.support.people import PASSWORD
 from tests.support.work import ALL_QUEUES, approve, one_slice
 
@@ -86,6 +91,7 @@ class OnePerson(RuleBasedStateMachine):
         everything._from_testcase = True  # as Django's TestCase does, so that durable blocks may nest in it
         self.undo.enter_context(everything)
         self.clock = self.undo.enter_context(time_machine.travel(timezone.now()))
+        self.undo.enter_context(override_settings(RETENTION_STORE_URL=queue.url))
         self.witness = Witness(queue)
         self.own = list(User.objects.exclude(username__in=COLLEAGUES).order_by("pk"))
 
@@ -111,6 +117,10 @@ class OnePerson(RuleBasedStateMachine):
     @rule(who=accounts, n=nth, then=sequels)
     def delete_policy(self, who, n, then):
         self.follow(self.on_one(editing.delete_policy, who, Policy, n, reason=WHY), then)
+
+    @rule(who=accounts, n=nth, then=sequels)
+    def renew_policy(self, who, n, then):
+        self.follow(self.on_one(editing.renew_policy, who, Policy, n, reason=WHY), then)
 
     @rule(who=accounts, first=safeguard_changes, second=st.just({}) | safeguard_changes, then=sequels)
     def change_safeguards(self, who, first, second, then):
@@ -196,10 +206,11 @@ class OnePerson(RuleBasedStateMachine):
     def control_run(self, who, n, act):
         self.on_one(act, who, Run, n)
 
-    @rule(who=accounts, n=nth)
-    def restore(self, who, n):
+    @rule(who=accounts, n=nth, then=sequels)
+    def restore(self, who, n, then):
         run_id = pick(Run.objects.filter(deleted__gt=0), n)
-        if self.attempt(starting.start_restore, self.me(who), run_id, reason=WHY):
+        if started := self.attempt(starting.start_restore, self.me(who), run_id, reason=WHY):
+            self.follow(started, then)
             self.work()
 
     @rule(who=accounts, size=any_of([1, 2, None]))
@@ -210,6 +221,13 @@ class OnePerson(RuleBasedStateMachine):
     def the_queue_changes_a_job(self, job, act):
         getattr(self.queue, act)(job)
         self.witness.note_queue_activity()
+
+    @rule()
+    def the_host_accepts_another_job_store(self):
+        """It has the same jobs, so whatever was agreed for the last one would find them."""
+        folder = Path(self.undo.enter_context(TemporaryDirectory()))
+        self.queue = switch_to(copy_of(self.queue, folder), settings)
+        self.witness.note_another_store(self.queue)
 
     @rule(hours=any_of([2, 25, 8 * 24, 400 * 24]), chores=st.booleans())
     def time_passes(self, hours, chores):

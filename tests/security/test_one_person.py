@@ -138,6 +138,16 @@ GUARDS = {
         ["run_policies"],
         "reports-100 went with no authority",
     ),
+    "a policy's tie to its job store": (
+        {"retention.runs.authority.is_for_another_store": allow},
+        ["the_host_accepts_another_job_store", "run_policies"],
+        "with no authority",
+    ),
+    "approval of a renewal": (
+        {"retention.policies.approval_host.ConsoleHost.check_decider": allow},
+        ["the_host_accepts_another_job_store", "renew_policy"],
+        "now kept only",
+    ),
     "the export": (
         {"retention.runs.authority.waivers_of": lambda terms: ["skip_export"]},
         ["purge"],

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from django.utils import timezone
 
+from approvals.models import Request
 from retention.accounts.models import RoleGrant
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
@@ -48,14 +49,14 @@ class Job:
 
 
 class Protections:
-    """As they stand at one moment."""
+    """As they stand at one moment. The requests in `void` were made for another job store."""
 
-    def __init__(self, queue):
+    def __init__(self, queue, void=()):
         columns = '"Id", "Queue", "FailedAtUtc", "Payload"'
         self.jobs = {Job(*row) for row in queue.execute(f"SELECT {columns} FROM {queue.name('dlq')}")}
         self.safeguards = Safeguards.current()
         policies = {policy.queue.lower(): policy for policy in Policy.objects.filter(table="dlq")}
-        self.keeps = {name: _keep(policies.get(name) or policies.get("")) for name in QUEUES}
+        self.keeps = {name: _keep(policies.get(name) or policies.get(""), void) for name in QUEUES}
         self.holds = {hold for hold in Hold.objects.filter(released_at=None) if not _has_lapsed(hold)}
         self.exports = set(Export.objects.filter(removed_at=None))
         grants = RoleGrant.objects.filter(role__in=POWERFUL, user__is_active=True)
@@ -106,6 +107,8 @@ class Witness:
         self._shown = {}
         self._leaves = defaultdict(list)
         self._unapproved = []
+        self._void = set()
+        self._of_another_store = set()
 
     def note_purge(self, request, filter):
         """The jobs, at their present versions, that an approver could be shown."""
@@ -121,21 +124,33 @@ class Witness:
             leave = Leave("purge", rules, request.terms["waive_minimum"], request.terms["skip_export"])
             for job in self._shown[request.pk]:
                 self._leaves[job].append(leave)
+        if agreed and request.kind == "restore":
+            self._of_another_store -= _exported_ids(export__run_id=request.terms["run"])
         self.look(agreed_to=request.kind if agreed else None)
 
     def note_queue_activity(self):
         """The queue may do as it likes with its own rows."""
         self.last.jobs = Protections(self.queue).jobs
 
+    def note_another_store(self, queue):
+        """Nothing that was agreed so far holds for it, and no exported job belongs in it."""
+        self.queue = queue
+        self._void = set(Request.objects.values_list("pk", flat=True))
+        self._shown = {pk: set() for pk in self._shown}
+        self._leaves.clear()
+        self._of_another_store = _exported_ids()
+
     def look(self, agreed_to=None):
-        earlier, self.last = self.last, Protections(self.queue)
+        earlier, self.last = self.last, Protections(self.queue, self._void)
         for kind, what in self.last.weakened_since(earlier):
             if kind != agreed_to:
                 raise Breach(f"{what} without a second person")
             self.seen[f"agreed {kind}"] += 1
+        if strangers := {job.id for job in self.last.jobs - earlier.jobs} & self._of_another_store:
+            raise Breach(f"{min(strangers)} came from another job store without a second person")
         if gone := earlier.jobs - self.last.jobs:
-            files = ExportFile.objects.filter(discarded_at=None, export__removed_at=None)
-            exported = {row["Id"] for file in files for row in read_file(file)}
+            self._of_another_store -= {job.id for job in gone}
+            exported = _exported_ids()
             for job in sorted(gone, key=lambda job: job.id):
                 self._account_for(job, exported=job.id in exported)
 
@@ -170,8 +185,13 @@ class Witness:
         return Leave("allowance", rules)
 
 
-def _keep(policy):
-    if policy is None or not policy.enabled or policy.keep == "forever":
+def _exported_ids(**which):
+    files = ExportFile.objects.filter(discarded_at=None, export__removed_at=None, **which)
+    return {row["Id"] for file in files for row in read_file(file)}
+
+
+def _keep(policy, void):
+    if policy is None or not policy.enabled or policy.keep == "forever" or policy.approval_id in void:
         return timedelta.max
     return timedelta(hours=int(policy.keep[:-1]) * (24 if policy.keep.endswith("d") else 1))
 
