@@ -42,10 +42,10 @@ servers: install ## Tests with real processes and servers (needs PostgreSQL, ngi
 	$(WITH_POSTGRES) $(PYTEST) $(IN_PAIRS) -m "servers and not (journey or faults)" $(ARGS)
 
 faults: install ## A short seeded set of crashes and freezes (needs PostgreSQL)
-	$(WITH_POSTGRES) $(PYTEST) -m faults --deselect tests/faults/test_soak.py $(ARGS)
+	$(WITH_POSTGRES) $(PYTEST) -n 2 -m faults --deselect tests/faults/test_soak.py $(ARGS)
 
-soak: install ## 200 random faults
-	RETENTION_TEST_SOAK=200 $(WITH_POSTGRES) $(PYTEST) -m faults -k soak -s tests/faults $(ARGS)
+soak: install ## 1,000 random faults
+	RETENTION_TEST_SOAK=1000 $(PYTEST) -n 4 -v tests/faults/test_soak.py $(ARGS)
 
 benchmark: install ## Speed and memory against a plain delete loop (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks $(ARGS)
