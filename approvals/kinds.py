@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict
 from approvals.models import Request
 
 
@@ -69,3 +70,7 @@ def kind_of(request: Request) -> Kind:
 
 def all_kinds() -> list[Kind]:
     return list(_KINDS.values())
+
+
+def out_of_date(why: str) -> Conflict:
+    return Conflict(_("This request is out of date: %(why)s Make a new one.") % {"why": why}, "stale_request")

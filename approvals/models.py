@@ -42,7 +42,7 @@ class Request(models.Model):
         return f"{self.kind} request {self.pk}"
 
     def get_absolute_url(self) -> str:
-        return reverse("approvals:detail", args=[self.pk])
+        return reverse("requests:detail", args=[self.pk])
 
 
 class Verdict(models.TextChoices):

@@ -11,7 +11,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from approvals import standing
+from approvals import decisions
 from approvals.errors import Conflict, Forbidden
 from approvals.host import Actor, Event, host
 from approvals.kinds import kind_of
@@ -51,7 +51,7 @@ def open_request(
 def submit(request_id: int, *, findings: dict[str, Any]) -> Request:
     with host().transition(None, Event.SUBMIT, request_id):
         request = Request.objects.get(pk=request_id)
-        standing.check_state(request, State.PREPARING)
+        decisions.check_state(request, State.PREPARING)
         request.findings = findings
         _make_pending(request)
         if kind_of(request).needs_no_approval(request):
@@ -64,7 +64,7 @@ def submit(request_id: int, *, findings: dict[str, Any]) -> Request:
 def fail(request_id: int, *, why: str, findings: dict[str, Any] | None = None) -> Request:
     with host().transition(None, Event.FAIL, request_id):
         request = Request.objects.get(pk=request_id)
-        standing.check_state(request, State.PREPARING)
+        decisions.check_state(request, State.PREPARING)
         request.failure = why
         request.findings = findings or {}
         _close(request, State.FAILED)
@@ -77,18 +77,18 @@ def approve(actor: Actor, request_id: int, *, digest: str, comment: str = "") ->
     expire_due()
     with host().transition(actor, Event.APPROVE, request_id):
         request = Request.objects.get(pk=request_id)
-        standing.check_may_approve(actor, request)
+        decisions.check_may_approve(actor, request)
         if not digest:
             raise ValidationError({"digest": [_("Send the digest of the request as you reviewed it.")]})
-        if digest != standing.digest(request):
+        if digest != decisions.digest(request):
             raise Conflict(
                 _("The terms or the safeguards are not those that you saw. Review the request again."),
                 "stale_digest",
             )
         _vote(actor, request, Verdict.APPROVE, comment)
         host().announce(actor, Event.APPROVE, request, comment)
-        quorum = standing.quorum(request)
-        if len(standing.approvals(request)) >= quorum:
+        quorum = decisions.quorum(request)
+        if len(decisions.approvals(request)) >= quorum:
             _grant(actor, request, quorum=quorum)
     return request
 
@@ -98,7 +98,7 @@ def reject(actor: Actor, request_id: int, *, comment: str = "") -> Request:
     expire_due()
     with host().transition(actor, Event.REJECT, request_id):
         request = Request.objects.get(pk=request_id)
-        standing.check_may_decide(actor, request)
+        decisions.check_may_decide(actor, request)
         _vote(actor, request, Verdict.REJECT, comment)
         _close(request, State.REJECTED)
         host().announce(actor, Event.REJECT, request, comment)
@@ -112,7 +112,7 @@ def cancel(actor: Actor, request_id: int, *, comment: str = "") -> Request:
         request = Request.objects.get(pk=request_id)
         if actor.user is None or actor.user.pk != request.requester_id:
             raise Forbidden(_("Only the person who made a request can cancel it."), "not_requester")
-        standing.check_state(request, *OPEN_STATES)
+        decisions.check_state(request, *OPEN_STATES)
         if comment:
             Comment.objects.create(request=request, author=actor.user, text=comment)
         _close(request, State.CANCELLED)
@@ -153,7 +153,7 @@ def _make_pending(request: Request) -> None:
     request.state = State.PENDING
     request.submitted_at = host().now()
     request.expires_at = request.submitted_at + host().rules().expiry
-    request.terms_digest = standing.terms_digest(request)
+    request.terms_digest = decisions.terms_digest(request)
     request.save()
 
 
@@ -163,7 +163,7 @@ def _vote(actor: Actor, request: Request, verdict: Verdict, comment: str) -> Non
         decider=actor.user,
         requester_id=request.requester_id,
         verdict=verdict,
-        digest=standing.digest(request) or "",
+        digest=decisions.digest(request) or "",
         comment=comment,
     )
 
@@ -176,8 +176,8 @@ def _grant(actor: Actor | None, request: Request, *, quorum: int) -> None:
 
 
 def _close(request: Request, state: State) -> None:
-    request.final_digest = standing.digest(request) or ""
-    request.final_quorum = standing.quorum(request)
+    request.final_digest = decisions.digest(request) or ""
+    request.final_quorum = decisions.quorum(request)
     request.state = state
     request.closed_at = host().now()
     request.save()

@@ -49,8 +49,8 @@ def purge(size: int) -> None:
 
 
 def cases(size: int) -> Cases:
-    from retention.purges.api.trace import TraceSerializer
-    from retention.purges.trace import deletions_of, trace_job
+    from retention.jobs.api import TraceSerializer
+    from retention.jobs.trace import deletions_of, trace_job
 
     def answer(job_id: str, status: str) -> str:
         if (found := TraceSerializer(trace_job(job_id)).data["status"]) != status:

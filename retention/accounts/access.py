@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from approvals.errors import Conflict
 from approvals.models import Request
 from approvals.text import clean_note
 from retention.accounts import register
@@ -21,7 +22,6 @@ from retention.audit.actions import Action, Subject
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
-from retention.core.errors import Conflict
 from retention.notifications.outbox import notify
 
 

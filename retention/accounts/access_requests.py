@@ -6,7 +6,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from approvals import standing
+from approvals import decisions
+from approvals.errors import Conflict
 from approvals.models import Request, State
 from approvals.services import open_request
 from retention.accounts.assurance import has_totp
@@ -14,7 +15,6 @@ from retention.accounts.models import Identity, Invitation, User
 from retention.accounts.names import mailbox
 from retention.accounts.roles import granted
 from retention.core.actors import Actor
-from retention.core.errors import Conflict
 
 KIND = "access"
 
@@ -44,7 +44,7 @@ def ask_for_access(
             message = _("Your request %(id)d about this account is pending. Wait for it, or cancel it.")
             raise Conflict(message % {"id": other.pk}, "already_requested")
     request = open_request(actor, kind=KIND, terms=terms, reason=reason, findings=_describe(user))
-    quorum, deciders = standing.quorum(request), len(standing.awaited(request))
+    quorum, deciders = decisions.quorum(request), len(decisions.awaited(request))
     if deciders < quorum:
         message = _(
             "This request could not be approved. Approvals needed: %(quorum)d. Approvers other than you, "

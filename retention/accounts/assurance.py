@@ -7,9 +7,9 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from approvals.errors import Forbidden
 from retention.accounts.models import User
 from retention.core.actors import Actor, Channel
-from retention.core.errors import Forbidden
 
 # Long enough to read a request with care, and shorter than a lunch break away from an unlocked screen.
 RECENT = timedelta(minutes=15)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from approvals.errors import Forbidden
 from retention.accounts import register
 from retention.accounts.assurance import require_recent_sign_in
 from retention.accounts.audit_actions import ASK_EMAIL, ASK_RESET, CHANGE_EMAIL, CHANGE_PASSWORD, about
@@ -16,7 +17,6 @@ from retention.accounts.names import clean_email
 from retention.accounts.passwords import hash_new_password
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.core.errors import Forbidden
 
 
 def change_password(actor: Actor, *, password: str) -> User:

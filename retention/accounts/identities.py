@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.canonical import digest_of
+from approvals.errors import Conflict, Forbidden
 from retention.accounts import register
 from retention.accounts.assurance import require_recent_sign_in
 from retention.accounts.audit_actions import CONNECT_SSO, about
@@ -20,7 +21,6 @@ from retention.accounts.links import live_link
 from retention.accounts.models import Identity, Purpose, User
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.core.errors import Conflict, Forbidden
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from django.utils import timezone
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict
 from retention.accounts.models import Invitation, Link, Purpose, User
 from retention.clocks.services import stamp_now
-from retention.core.errors import Conflict
 
 LIFETIMES = {
     Purpose.INVITATION: timedelta(days=7),

@@ -4,6 +4,7 @@ from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict
 from retention.accounts import register
 from retention.accounts.audit_actions import RESET_SIGN_IN, about
 from retention.accounts.links import give_secret, new_link
@@ -13,7 +14,7 @@ from retention.accounts.passwords import hash_new_password
 from retention.accounts.roles import require_host
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.core.errors import Conflict, invalid
+from retention.core.errors import invalid
 
 
 def reset_sign_in(

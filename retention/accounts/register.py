@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from django.utils.translation import gettext as _
 
+from approvals.errors import Forbidden
 from retention.accounts.models import Invitation, Link, RoleGrant, Token, User
 from retention.accounts.names import name_key
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
-from retention.core.errors import Forbidden, invalid
+from retention.core.errors import invalid
 
 
 def find(name: str) -> User:

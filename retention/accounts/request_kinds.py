@@ -4,6 +4,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from approvals.errors import Conflict
 from approvals.kinds import Kind, register
 from approvals.models import Request
 from retention.accounts.access import apply_grant, apply_reactivation
@@ -11,7 +12,6 @@ from retention.accounts.access_requests import KIND
 from retention.accounts.models import Role, User
 from retention.accounts.roles import ROLE_POWERS, labels, roles_of
 from retention.core.actors import Actor
-from retention.core.errors import Conflict
 
 
 @register

@@ -7,9 +7,10 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from approvals.errors import Forbidden
 from retention.accounts.models import Role, RoleGrant, User
 from retention.core.actors import Actor
-from retention.core.errors import Forbidden, invalid
+from retention.core.errors import invalid
 
 # One admin may give these. Any other role needs a second person.
 BASIC_ROLES = frozenset({Role.VIEWER.value, Role.AUDITOR.value})

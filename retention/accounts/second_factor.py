@@ -5,13 +5,14 @@ from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal.auth import TOTP
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict
 from retention.accounts import register
 from retention.accounts.assurance import has_totp, require_recent_sign_in
 from retention.accounts.audit_actions import ADD_TOTP, REMOVE_TOTP, RENEW_CODES, about
 from retention.accounts.models import User
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.core.errors import Conflict, invalid
+from retention.core.errors import invalid
 
 
 def add_totp(actor: Actor, *, secret: str, code: str) -> list[str]:

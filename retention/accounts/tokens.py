@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict, Forbidden
 from retention.accounts.assurance import require_recent_sign_in
 from retention.accounts.audit_actions import ISSUE_TOKEN, REVOKE_TOKEN, about_token
 from retention.accounts.models import Token, User
@@ -14,7 +15,7 @@ from retention.audit.actions import Subject
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
-from retention.core.errors import Conflict, Forbidden, invalid
+from retention.core.errors import invalid
 
 DEFAULT_DAYS = 90
 MAX_DAYS = 365

@@ -4,8 +4,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from approvals.errors import Forbidden
 from retention.core.actors import Actor
-from retention.core.errors import Forbidden
 
 
 def is_auditor(user: Any) -> bool:

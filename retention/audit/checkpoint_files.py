@@ -20,7 +20,7 @@ from retention.audit.models import ChainHead, Entry
 from retention.core import export_storage
 from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
 from retention.core.durable import write_durably
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.keys.errors import BadSignature
 from retention.keys.signing import sign, verify
 

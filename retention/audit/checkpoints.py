@@ -13,7 +13,7 @@ from retention.audit.models import GENESIS, ChainHead
 from retention.audit.verifications import report_damage
 from retention.audit.walk import first_break, read_head
 from retention.core import export_storage
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.worker import pulse
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from retention.audit.guards import guards_in_place
 from retention.audit.models import ChainHead
 from retention.audit.storable import storable_text
 from retention.audit.walk import first_break, read_head
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 _BAD_FILES_NAMED = 10
 

@@ -17,13 +17,14 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.canonical import digest_of
+from approvals.errors import Forbidden, Refusal
 from retention.audit.actions import Action, Subject
 from retention.audit.chain import hash_of
 from retention.audit.models import ChainHead, Entry, Outcome, RefusalCount, Word
 from retention.audit.storable import storable_json, storable_text
 from retention.audit.words import keys_of
 from retention.core.actors import Actor
-from retention.core.errors import Forbidden, Refusal, TooManyRefusals, describe
+from retention.core.errors import TooManyRefusals, describe
 from retention.worker import pulse
 
 # Refusals are counted by account, action and cause. Never by subject: a script could vary that.

@@ -123,3 +123,8 @@ def _read(store: JobStore) -> Reading:
         Outage.objects.all().delete()
     UNREADABLE.clear()
     return reading
+
+
+def safe_now(store: JobStore) -> datetime:
+    """The earlier of two clocks, so that one running fast cannot make rows look older."""
+    return min(store.now(), timezone.now())

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import connection
 
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import connection
 
 from retention.config.startup import secret_key_is_kept
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 
 def prepare_data_folder() -> None:

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 
 from retention.config.variables import check_names
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.demo.sandbox import sandbox
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from retention.config.console_database import check_options
 from retention.config.environment import env
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.keys.keyring import check_keys
 from retention.notifications.chat import check_channels
 

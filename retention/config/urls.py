@@ -1,24 +1,47 @@
+"""Gathers each feature's `urls` module: its pages, its API, and routes whose names need no namespace."""
+
 from django.urls import include, path
 
-_FEATURES = ("dashboard", "purges", "runs", "policies", "accounts", "notifications", "audit", "web")
+from retention.accounts import urls as accounts
+from retention.audit import urls as audit
+from retention.dashboard import urls as dashboard
+from retention.exports import urls as exports
+from retention.holds import urls as holds
+from retention.jobs import urls as jobs
+from retention.notifications import urls as notifications
+from retention.policies import urls as policies
+from retention.purges import urls as purges
+from retention.receipts import urls as receipts
+from retention.requests import urls as requests
+from retention.restores import urls as restores
+from retention.runs import urls as runs
+from retention.safeguards import urls as safeguards
+from retention.web import urls as web
+
+_FEATURES = (
+    dashboard,
+    requests,
+    jobs,
+    purges,
+    restores,
+    exports,
+    receipts,
+    runs,
+    policies,
+    safeguards,
+    holds,
+    accounts,
+    notifications,
+    audit,
+    web,
+)
+_API = [route for feature in _FEATURES for route in getattr(feature, "api_urlpatterns", ())]
 
 urlpatterns = [
-    path("requests/", include("approvals.urls")),
-    *(path("", include(f"retention.{feature}.pages.urls")) for feature in _FEATURES),
-    path("", include("retention.accounts.pages.sign_in_urls")),
-    path("", include("retention.dashboard.api.monitoring_urls")),
-    path(
-        "api/v1/",
-        include(
-            (
-                [
-                    path("", include(f"retention.{feature}.api.urls"))
-                    for feature in ("purges", "runs", "policies", "accounts", "audit", "web")
-                ],
-                "api",
-            )
-        ),
-    ),
+    *(path("", include(feature)) for feature in _FEATURES),
+    *accounts.plain_urlpatterns,
+    *dashboard.plain_urlpatterns,
+    path("api/v1/", include((_API, "api"))),
 ]
 
 handler400 = "retention.web.error_pages.bad_request"

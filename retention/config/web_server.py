@@ -18,7 +18,7 @@ from waitress.task import ThreadedTaskDispatcher
 from retention.config.addresses import bracketed, is_loopback
 from retention.config.environment import env
 from retention.core import shares
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 _DRAIN_SECONDS = 8
 _REGULAR_THREADS = 8

@@ -6,8 +6,8 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 from django.db import InterfaceError, OperationalError
 
-from retention.core.errors import Refusal, describe
-from retention.core.failures import ExpectedFailure
+from approvals.errors import Refusal
+from retention.core.errors import ExpectedFailure, describe
 
 
 class ConsoleCommand(BaseCommand):

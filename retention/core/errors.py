@@ -1,4 +1,7 @@
-"""How a service says no: Forbidden (403), Conflict (409) or `invalid` (400)."""
+"""How a service says no: Forbidden (403), Conflict (409), `invalid` (400) or ExpectedFailure (503)."""
+
+from collections.abc import Callable
+from typing import Any
 
 from django.core.exceptions import ValidationError
 
@@ -7,6 +10,15 @@ from approvals.errors import Conflict, Forbidden, Refusal
 __all__ = ["Conflict", "Forbidden", "Refusal", "TooManyRefusals", "describe", "invalid", "shortened"]
 
 _LONGEST_DESCRIPTION = 2000
+
+
+class ExpectedFailure(Exception):
+    """Something outside the console went wrong, and the message says what in one line that is safe to show.
+
+    Pages and the API answer 503, and commands print the line.
+    """
+
+    code = "unavailable"
 
 
 class TooManyRefusals(Forbidden):
@@ -37,3 +49,11 @@ def _in_full(error: Exception) -> str:
             return " ".join(f"{field}: {' '.join(texts)}" for field, texts in error.message_dict.items())
         return " ".join(error.messages)
     return str(error)
+
+
+def refusal_of(check: Callable[..., None], *args: Any) -> Refusal | None:
+    try:
+        check(*args)
+    except Refusal as refusal:
+        return refusal
+    return None

@@ -19,7 +19,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import Storage, storages
 
 from retention.core import shares
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 T = TypeVar("T")
 

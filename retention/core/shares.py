@@ -13,7 +13,7 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 # Enough for a burst of pages on a healthy store to pass, and still a quick answer from a hung one.
 WAIT_SECONDS = 2

@@ -14,7 +14,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from approvals.inbox import waiting_for
 from approvals.kinds import kind_of
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
@@ -22,9 +21,11 @@ from retention.alerts.kinds import standing_alerts
 from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
 from retention.dashboard.standing import Standing
-from retention.policies.models import Hold, Policy
-from retention.policies.renewal import reasons_to_renew
-from retention.runs.causes import Cause
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.policies.services import reasons_to_renew
+from retention.requests.review import waiting_for
+from retention.runs.errors import Cause
 from retention.runs.models import Run, RunState
 from retention.worker.health import is_alive, last_heartbeat
 
@@ -77,7 +78,7 @@ def _requests(actor: Actor) -> Iterator[Item]:
         yield Item("inbox", "info", title, _("Waits for your decision."), url, request.submitted_at)
     if more := len(waiting[_MOST_OF_A_KIND:]):
         title = ngettext("%(count)d more request waits for you", "%(count)d more requests wait for you", more)
-        yield Item("inbox", "info", title % {"count": more}, url=reverse("approvals:inbox"))
+        yield Item("inbox", "info", title % {"count": more}, url=reverse("requests:inbox"))
 
 
 def _worker() -> Iterator[Item]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from itertools import accumulate, pairwise
 
-from retention.policies.coverage import Coverage
+from retention.clocks.services import safe_now
+from retention.holds.coverage import Coverage
 from retention.policies.models import Policy
-from retention.policies.reach import cutoff_of, safe_now, scope, unheld_by_queue
+from retention.policies.previews import cutoff_of, scope, unheld_by_queue
 from retention.policies.schedules import last_time_before
 from retention.store.filters import Selection
 from retention.store.interface import JobStore

@@ -8,10 +8,11 @@ from django.utils.translation import gettext as _
 from retention.accounts.models import Role
 from retention.accounts.quorum import reach
 from retention.accounts.roles import holders
-from retention.policies.models import Policy, Safeguards
-from retention.policies.pin import pinned
-from retention.policies.safeguards import SAFEGUARDS
+from retention.policies.models import Policy
 from retention.runs.models import Run, RunKind, RunState
+from retention.safeguards.models import Safeguards
+from retention.safeguards.services import SAFEGUARDS
+from retention.store.pin import pinned
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def first_steps() -> list[Step]:
             _("Make the five decisions"),
             Safeguards.current().answers.keys() >= SAFEGUARDS.keys(),
             _("Say how long failed jobs are safe and who may purge them, or confirm the defaults."),
-            reverse("policies:safeguards"),
+            reverse("safeguards:detail"),
             _("Open the safeguards"),
         ),
         Step(

@@ -9,17 +9,18 @@ from django.conf import settings
 from django.db.models import Max, Sum
 from django.utils import timezone
 
+from approvals.errors import Refusal
 from retention.audit.recording import serialized
-from retention.clocks.services import compare
-from retention.core.errors import Refusal
-from retention.core.failures import ExpectedFailure
+from retention.clocks.services import compare, safe_now
+from retention.core.errors import ExpectedFailure
 from retention.dashboard.census import Census, midnights, take_census
 from retention.dashboard.models import DayFigure, PolicyFigure, TableFigure
-from retention.policies.models import Hold, Policy, Safeguards
-from retention.policies.pin import check_pin, pinned
-from retention.policies.reach import safe_now
+from retention.holds.models import Hold
+from retention.policies.models import Policy
 from retention.runs.models import Batch, BatchState, Run, RunKind
+from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
+from retention.store.pin import check_pin, pinned
 from retention.store.stamps import to_stamp
 from retention.store.tables import Table
 

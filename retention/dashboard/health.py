@@ -7,7 +7,7 @@ import time
 from django.db import Error
 
 from retention.core import shares
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.store.connection import open_store
 from retention.worker.health import is_alive
 

@@ -6,8 +6,9 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from retention.dashboard.standing import Standing
-from retention.policies.keep import keep_in_words
-from retention.policies.models import Safeguards, scope_in_words
+from retention.policies.models import scope_in_words
+from retention.policies.periods import keep_in_words
+from retention.safeguards.models import Safeguards
 from retention.store.filters import fold
 from retention.store.tables import Table
 

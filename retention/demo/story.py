@@ -7,22 +7,23 @@ from typing import Any
 
 from django.utils import timezone
 
-from approvals import standing
+from approvals import decisions
 from approvals.models import Request
 from approvals.services import approve
 from retention.accounts.models import Role
 from retention.accounts.people import create_account
 from retention.core.actors import SHELL, Actor, Channel
 from retention.dashboard.gathering import gather
-from retention.policies.editing import create_policy
-from retention.policies.holds import place_hold
-from retention.policies.models import Policy, Safeguards
-from retention.policies.safeguards import change_safeguards, values_of
-from retention.purges.asking import request_purge
-from retention.purges.preparing import prepare
-from retention.runs.foreground import drive
+from retention.holds.services import place_hold
+from retention.policies.models import Policy
+from retention.policies.services import create_policy
+from retention.purges.freezing import prepare
+from retention.purges.services import request_purge
 from retention.runs.models import Run
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
+from retention.runs.tasks import drive
+from retention.safeguards.models import Safeguards
+from retention.safeguards.services import change_safeguards, values_of
 from retention.store.sample import workload
 from retention.store.tables import Table
 
@@ -104,7 +105,7 @@ def _ask(operator: Actor, chosen: dict[str, Any], reason: str) -> Request:
 
 
 def _approve(approver: Actor, request: Request, comment: str) -> None:
-    approve(approver, request.pk, digest=standing.digest(request) or "", comment=comment)
+    approve(approver, request.pk, digest=decisions.digest(request) or "", comment=comment)
 
 
 def _finish(run: Run) -> None:

@@ -1,1 +1,1 @@
-"""Export files: written and read back before a delete, verified and read for a restore."""
+"""The copies that runs make: their files, their life, their pages and their API."""

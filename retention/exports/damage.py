@@ -25,10 +25,10 @@ def _words(runs: list[int], count: int) -> Wording:
     )
     if count == 1:
         title = _("The export of run %(run)s is damaged") % {"run": runs[0]}
-        return Wording(title, text, reverse("purges:export", args=runs))
+        return Wording(title, text, reverse("exports:detail", args=runs))
     named = ", ".join(map(str, runs)) + ("…" if count > len(runs) else "")
     title = _("The exports of runs %(runs)s are damaged") % {"runs": named}
-    return Wording(title, text, reverse("purges:exports"))
+    return Wording(title, text, reverse("exports:list"))
 
 
 # One for all exports, or a storage that lost its files would bury the rest of the overview.

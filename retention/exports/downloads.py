@@ -21,8 +21,8 @@ from retention.audit.models import Outcome
 from retention.audit.recording import change, record, refusals
 from retention.core import shares
 from retention.core.actors import Actor
-from retention.core.failures import ExpectedFailure
-from retention.exports import catalog, manifests, names, reading
+from retention.core.errors import ExpectedFailure
+from retention.exports import manifests, names, reading, writing
 from retention.exports.audit_actions import BEGIN_DOWNLOAD, DOWNLOAD_EXPORT
 from retention.exports.errors import ExportError
 from retention.exports.models import Export, ExportFile
@@ -47,7 +47,7 @@ class Download:
 def download_export(actor: Actor, run_id: int, *, form: Form) -> Download:
     with refusals(actor, DOWNLOAD_EXPORT, Subject("export", run_id)):
         require(actor, Role.PAYLOAD_READER)
-        export = catalog.kept_export(run_id)
+        export = writing.kept_export(run_id)
     shares.DOWNLOADS.take()
     files = list(export.kept_files())
     read = reading.read_lines if form == Form.ROWS else reading.stored_bytes
@@ -66,7 +66,7 @@ def download_export(actor: Actor, run_id: int, *, form: Form) -> Download:
         _record_end(actor, export, details, str(error))
         raise
     with change(actor, DOWNLOAD_EXPORT, export.subject):
-        catalog.kept_export(run_id)
+        writing.kept_export(run_id)
         record(actor, BEGIN_DOWNLOAD, export.subject, details=details)
     return replace(download, chunks=_to_the_end(actor, export, details, download.chunks))
 

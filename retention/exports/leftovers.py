@@ -40,7 +40,7 @@ def explain(*, only_versions: bool) -> Wording:
 def _words(only_versions: bool, runs: list[int], more: bool) -> Wording:
     wording = explain(only_versions=only_versions)
     named = _("Runs: %(runs)s.") % {"runs": ", ".join([*map(str, runs), *(["…"] if more else [])])}
-    return Wording(wording.title, f"{named} {wording.text}", reverse("purges:exports"))
+    return Wording(wording.title, f"{named} {wording.text}", reverse("exports:list"))
 
 
 LEFT_OVER = AlertKind("export_left_over", _words, stops_work=False)

@@ -33,7 +33,7 @@ class Export(models.Model):
         return f"Export of run {self.run_id}"
 
     def get_absolute_url(self) -> str:
-        return reverse("purges:export", args=[self.run_id])
+        return reverse("exports:detail", args=[self.run_id])
 
     @property
     def subject(self) -> Subject:

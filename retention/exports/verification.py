@@ -15,13 +15,13 @@ from retention.audit.models import Outcome
 from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
 from retention.core.times import not_within
-from retention.exports import catalog, damage, manifests
+from retention.exports import damage, manifests, writing
 from retention.exports.audit_actions import QUEUE_VERIFICATION, VERIFY_EXPORT
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
-from retention.exports.turns import HasTime, one_turn, unhurried
 from retention.notifications.outbox import notify
+from retention.worker.pulse import HasTime, one_turn, unhurried
 from retention.worker.queue import enqueue
 
 VERIFY_EVERY = timedelta(days=7)
@@ -76,7 +76,7 @@ def verify_due_exports() -> None:
 
 def _begin(actor: Actor, run_id: int) -> Export:
     require(actor, *VERIFYING_ROLES)
-    export = catalog.kept_export(run_id)
+    export = writing.kept_export(run_id)
     export.verifying_since = timezone.now()
     export.save(update_fields=["verifying_since"])
     return export
@@ -107,7 +107,7 @@ def _check_file(actor: Actor, file: ExportFile) -> None:
 
 def _manifest_damage(run_id: int) -> list[str]:
     """What is wrong with the manifest, if anything."""
-    catalog.write_manifest(run_id)
+    writing.write_manifest(run_id)
     export = Export.objects.get(run_id=run_id)
     expected = [manifests.listing(file) for file in export.kept_files()]
     # A run that is still going moves the revision, and replaces the manifest, while we look.
@@ -163,7 +163,7 @@ def _report_outage(error: ExportError) -> None:
             event="export.unverified",
             title=_("Exports cannot be verified"),
             body=str(error),
-            path=reverse("purges:exports"),
+            path=reverse("exports:list"),
             people=damage.keepers(),
             once=f"export.unverified:{timezone.now().date()}",
         )

@@ -1,23 +1,32 @@
-"""Writing one batch's copy, before the batch is deleted."""
+"""Writing a batch's copy before the batch is deleted, and recording which files make up each export."""
 
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
+from django.utils.translation import gettext as _
 from pyrage.x25519 import Identity
 
-from retention.core.failures import ExpectedFailure
-from retention.exports import codec, names, storage
+from approvals.errors import Conflict
+from retention.clocks.services import latest_now
+from retention.core.errors import ExpectedFailure
+from retention.exports import codec, manifests, names, storage
 from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.models import Export, ExportFile
 from retention.exports.removal import remove_file
 from retention.keys import keyring
 from retention.keys.errors import KeyProblem
 from retention.store.rows import WholeRow
 from retention.store.tables import Table
+
+# A file that is not registered this soon never will be. That is what makes it safe to clear strays later.
+REGISTER_WITHIN = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -85,3 +94,64 @@ def _reads_back(name: str, content: bytes, plain: bytes, key: Identity | None) -
         return stored == content and codec.unpack(stored, [key] if key else None) == plain
     except (DamagedExport, *codec.UNREADABLE):
         return False
+
+
+class StaleFile(ExportError):
+    """Its worker stood still, or the clock jumped. Writing the batch again cures it."""
+
+
+def kept_export(run_id: int) -> Export:
+    export = Export.objects.get(run_id=run_id)
+    if export.removed_at:
+        message = _("The export of run %(run)s was removed on %(date)s.")
+        raise Conflict(message % {"run": run_id, "date": export.removed_at.date()}, "export_removed")
+    return export
+
+
+def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
+    """Call in the transaction that journals the batch's intent."""
+    if timezone.now() - written.written_at > REGISTER_WITHIN:
+        raise StaleFile(f"The export file {written.name} was written too long ago to be relied on.")
+    now = latest_now()
+    expiry = now + timedelta(days=keep_days)
+    export, _created = Export.objects.get_or_create(
+        run_id=run_id, defaults={"table": table, "created_at": now, "written_at": now, "expires_at": expiry}
+    )
+    if export.removed_at:
+        raise ExportError(f"The export of run {run_id} was removed, so this run cannot go on. Start another.")
+    export.written_at, export.expires_at = max(export.written_at, now), max(export.expires_at, expiry)
+    export.revision = F("revision") + 1
+    export.save(update_fields=["written_at", "expires_at", "revision"])
+    return ExportFile.objects.create(
+        export_id=export.pk,
+        name=written.name,
+        sha256=written.sha256,
+        size=written.size,
+        row_count=written.row_count,
+        encryption_key=written.encryption_key,
+    )
+
+
+@transaction.atomic
+def discard_file(file: ExportFile) -> None:
+    """The batch deleted nothing, so its file no longer counts. A chore removes it once that is safe."""
+    now = timezone.now()
+    if ExportFile.objects.filter(pk=file.pk, discarded_at=None).update(discarded_at=now):
+        Export.objects.filter(pk=file.export_id).update(revision=F("revision") + 1)
+        file.discarded_at = now
+
+
+def write_manifest(run_id: int) -> None:
+    """Bring the run's manifest up to date, if it has an export. Call outside any transaction."""
+    export = Export.objects.filter(run_id=run_id, removed_at=None).first()
+    if export is None or export.manifest_revision == export.revision:
+        return
+    name = names.new_manifest_name(run_id)
+    storage.save(name, manifests.signed_manifest(export, list(export.kept_files())))
+    unchanged = Export.objects.filter(
+        pk=export.pk, revision=export.revision, manifest_name=export.manifest_name, removed_at=None
+    )
+    ours_counts = unchanged.update(manifest_name=name, manifest_revision=export.revision)
+    if superseded := export.manifest_name if ours_counts else name:
+        with suppress(ExportError):  # a spare manifest does no harm
+            remove_file(superseded)

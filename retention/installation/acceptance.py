@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict, Forbidden
 from retention.audit.actions import Subject
 from retention.audit.audit_actions import ACCEPT_CONSOLE
 from retention.audit.breaks import signed_break
@@ -13,7 +14,6 @@ from retention.audit.checkpoints import write_checkpoint
 from retention.audit.recording import record, refusals, serialized
 from retention.core import export_storage
 from retention.core.actors import Actor
-from retention.core.errors import Conflict, Forbidden
 from retention.installation import markers
 from retention.installation.models import Console
 from retention.installation.problems import spell

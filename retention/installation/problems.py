@@ -5,7 +5,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from retention.alerts.kinds import AlertKind, Wording
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 
 class DeletionStopped(ExpectedFailure):

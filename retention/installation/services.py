@@ -15,7 +15,7 @@ from retention.audit.breaks import excused_checkpoints
 from retention.audit.checkpoint_files import DataFolder, PlaceUnreachable, not_in_history, stored_names
 from retention.audit.models import Entry
 from retention.core import export_storage
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.installation import markers, problems
 from retention.installation.models import Console
 from retention.installation.problems import DeletionStopped

@@ -1,4 +1,4 @@
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 
 class KeyProblem(ExpectedFailure):

@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from retention.core.deadline import within
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.notifications import wording
 from retention.notifications.errors import NotDelivered
 from retention.notifications.models import Delivery, Message

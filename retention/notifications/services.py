@@ -6,10 +6,10 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from approvals.errors import Conflict, Forbidden
 from retention.audit.actions import Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.core.errors import Conflict, Forbidden
 from retention.notifications import chat
 from retention.notifications.audit_actions import RETRY, SEND_TEST
 from retention.notifications.models import Delivery

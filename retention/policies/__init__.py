@@ -1,1 +1,1 @@
-"""The rules: policies, safeguards, holds and the pinned job store."""
+"""Retention policies: when a table's rows go."""

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from retention.policies.models import Policy, Safeguards
+from retention.policies.models import Policy
+from retention.safeguards.models import Safeguards
 from retention.store.filters import fold
 from retention.store.tables import Table
 

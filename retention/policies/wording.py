@@ -9,8 +9,8 @@ from django.utils.dates import WEEKDAYS
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from retention.policies.keep import keep_in_words
-from retention.policies.policy_input import Terms
+from retention.policies.periods import keep_in_words
+from retention.policies.terms import Terms
 from retention.store.tables import Table
 
 _PLAIN_SCHEDULE = re.compile(r"(\d+) (\d+|\*) (\d+|\*) \* ([0-7]|1-5|\*)")

@@ -1,1 +1,1 @@
-"""The DLQ browser, purge requests, restores, traces and receipts."""
+"""Asking for a purge of the DLQ, and freezing its rows."""

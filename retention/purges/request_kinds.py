@@ -1,7 +1,113 @@
-"""Importing a kind registers it."""
+"""The purge, as a kind of request."""
 
-from retention.purges.export_deletion_kind import ExportDeletionKind
-from retention.purges.purge_kind import PurgeKind
-from retention.purges.restore_kind import RestoreKind
+from typing import Any
 
-__all__ = ["ExportDeletionKind", "PurgeKind", "RestoreKind"]
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
+
+from approvals.kinds import Kind, register
+from approvals.models import OPEN_STATES, Request, State
+from retention.clocks.services import earliest_now
+from retention.core.actors import WORKER
+from retention.exports.lifetime import undo_if_approved, undo_of
+from retention.requests.host import waivers_of
+from retention.runs.engine.authority import ALLOWANCE_PERIOD
+from retention.runs.services import start_purge
+from retention.safeguards.models import Safeguards
+from retention.store import additions
+from retention.store.pin import check_is_for_pinned_store
+
+_WARNINGS = {
+    "waive_minimum": gettext_lazy("Waives the minimum retention"),
+    "skip_export": gettext_lazy("No export: it cannot be undone"),
+}
+
+_LARGE_SHARE, _NEARLY_ALL = 0.5, 0.99  # of the DLQ
+_GROUPS_AT_A_GLANCE = 5
+
+
+def allowance_left() -> int:
+    """Rows that may still be purged without approval. A purge uses up its whole count when it is granted."""
+    allowance = Safeguards.current().unapproved_rows_per_day
+    recent = Request.objects.filter(
+        kind="purge", state=State.APPROVED, final_quorum=0, closed_at__gt=earliest_now() - ALLOWANCE_PERIOD
+    )
+    return max(0, allowance - sum(found["row_count"] for found in recent.values_list("findings", flat=True)))
+
+
+@register
+class PurgeKind(Kind):
+    name = "purge"
+    label = gettext_lazy("DLQ purge")
+    template = "purges/request.html"
+
+    def title(self, request: Request) -> str:
+        if not (count := request.findings.get("row_count")):
+            return _("Purge of the DLQ")
+        title = ngettext("Purge of %(count)s failed job", "Purge of %(count)s failed jobs", count)
+        return title % {"count": intcomma(count)}
+
+    def check_still_holds(self, request: Request) -> None:
+        check_is_for_pinned_store(request)
+
+    def needs_no_approval(self, request: Request) -> bool:
+        return not self.warnings(request) and request.findings["row_count"] <= allowance_left()
+
+    def carry_out(self, request: Request, actor: Any) -> None:
+        start_purge(actor or WORKER, request)
+
+    def warnings(self, request: Request) -> list[str]:
+        waivers = [str(_WARNINGS[waiver]) for waiver in waivers_of(request.terms)]
+        return waivers + additions.in_words(request.findings.get("losses", []))
+
+    def destroys(self, request: Request) -> bool:
+        return True
+
+    def approve_label(self, request: Request) -> str:
+        count = request.findings.get("row_count", 0)
+        label = ngettext("Approve purge of %(count)s job", "Approve purge of %(count)s jobs", count)
+        return label % {"count": intcomma(count)}
+
+    def copy_url(self, request: Request) -> str:
+        return f"{reverse('purges:new')}?copy={request.pk}"
+
+    def page_context(self, request: Request) -> dict[str, Any]:
+        return review_of(request)
+
+
+def pending_purges() -> QuerySet[Request]:
+    return Request.objects.filter(kind="purge", state=State.PENDING, expires_at__gt=timezone.now())
+
+
+def review_of(request: Request) -> dict[str, Any]:
+    found, safeguards, run = request.findings, Safeguards.current(), getattr(request, "run", None)
+    context: dict[str, Any] = {"found": found, "run": run, "minimum_days": safeguards.minimum_dlq_days}
+    if run:
+        context["undo"] = undo_of(run)
+    elif request.state in OPEN_STATES:
+        context["undo"] = undo_if_approved(skip_export=request.terms["skip_export"], safeguards=safeguards)
+    if not found.get("row_count"):
+        return context
+    groups = found["groups"]
+    # The table's size comes from the engine's statistics, which lag behind an incident.
+    table_rows = max(found["table_rows"], found["row_count"] + sum(found["left_out"].values()))
+    return context | {
+        "table_rows": table_rows,
+        "is_large_share": found["row_count"] >= table_rows * _LARGE_SHARE,
+        "is_nearly_all": found["row_count"] > table_rows * _NEARLY_ALL,
+        "overlaps": _still_pending(found["overlaps"]) if request.state == State.PENDING else [],
+        "largest_groups": groups[:_GROUPS_AT_A_GLANCE],
+        "further_groups": groups[_GROUPS_AT_A_GLANCE:],
+        "further_count": found["group_count"] - _GROUPS_AT_A_GLANCE,
+        "unlisted_groups": found["group_count"] - len(groups),
+        "unlisted_rows": found["row_count"] - sum(group["rows"] for group in groups),
+    }
+
+
+def _still_pending(overlaps: list[dict[str, int]]) -> list[dict[str, int]]:
+    pending = set(pending_purges().values_list("pk", flat=True))
+    return [overlap for overlap in overlaps if overlap["request"] in pending]

@@ -6,9 +6,8 @@ from django.db.models import F, Min, Q, QuerySet, Sum
 
 from retention.core.bulk import insert_many
 from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
-from retention.policies.models import FOLDED_KEY_LENGTH
 from retention.runs.models import EFFECTIVE_STATES, Batch, BatchState, FrozenRow, RowSet, Run, Skip
-from retention.store.filters import Filter, fold
+from retention.store.filters import FOLDED_KEY_LENGTH, Filter, fold
 from retention.store.rows import Row
 
 Numbered = list[tuple[int, Row]]  # rows with their `seq`

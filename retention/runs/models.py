@@ -11,8 +11,16 @@ from django.utils.translation import gettext_lazy as _
 from approvals.models import Request
 from retention.audit.actions import Subject
 from retention.exports.models import ExportFile
-from retention.policies.models import FOLDED_KEY_LENGTH, Hold, Policy
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.store.filters import FOLDED_KEY_LENGTH
 from retention.store.tables import Table
+
+# No wait is this long, so a time further ahead was written while a clock was wrong.
+_FAR_AHEAD = timedelta(minutes=15)
+
+# Long enough to chart a run's batches, and to resume one that failed.
+JOURNAL_LIFE = timedelta(days=30)
 
 
 class Skip(models.TextChoices):
@@ -89,8 +97,6 @@ class RunState(models.TextChoices):
 ACTIVE_STATES = (RunState.QUEUED, RunState.RUNNING, RunState.WAITING)  # a worker will come
 UNFINISHED_STATES = (*ACTIVE_STATES, RunState.PAUSED)
 RESUMABLE_STATES = (RunState.PAUSED, RunState.INCOMPLETE, RunState.FAILED)
-# No wait is this long, so a time further ahead was written while a clock was wrong.
-_FAR_AHEAD = timedelta(minutes=15)
 
 
 def is_to_come(field: str, *, within: timedelta = _FAR_AHEAD) -> Q:
@@ -269,3 +275,16 @@ class Pacing(models.Model):
     @classmethod
     def current(cls) -> "Pacing":
         return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+
+class TableEpoch(models.Model):
+    """Raised by each new holder of the table's lock, which shuts every earlier holder out of the journal."""
+
+    table = models.CharField(max_length=10, choices=Table, primary_key=True)
+    epoch = models.BigIntegerField(default=0)
+
+    class Meta:
+        db_table = "policies_tableepoch"
+
+    def __str__(self) -> str:
+        return f"{self.table} epoch {self.epoch}"

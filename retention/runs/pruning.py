@@ -9,11 +9,10 @@ from retention.audit.recording import serialized
 from retention.clocks.services import agreed_now
 from retention.core.bulk import delete_in_steps
 from retention.exports.models import Export
-from retention.policies.models import HeldId, Safeguards
-from retention.runs.models import UNDONE, UNFINISHED_STATES, Batch, BatchState, RowSet, Run
+from retention.holds.models import HeldId
+from retention.runs.models import JOURNAL_LIFE, UNDONE, UNFINISHED_STATES, Batch, BatchState, RowSet, Run
+from retention.safeguards.models import Safeguards
 
-# Long enough to chart a run's batches, and to resume one that failed.
-JOURNAL_LIFE = timedelta(days=30)
 _NEVER_APPROVED = (State.REJECTED, State.CANCELLED, State.EXPIRED, State.FAILED)
 
 

@@ -10,12 +10,12 @@ from retention.clocks.chores import correction
 from retention.clocks.services import agreed_now
 from retention.core.actors import WORKER
 from retention.core.times import TOLERANCE, bring_back
-from retention.policies.editing import reschedule
 from retention.policies.models import Policy
 from retention.policies.schedules import times_after
-from retention.runs.lifecycle import tell_operators
+from retention.policies.services import reschedule
 from retention.runs.models import UNFINISHED_STATES, Run, RunState
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
+from retention.runs.transitions import tell_operators
 from retention.worker.chores import chore
 
 

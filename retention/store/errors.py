@@ -3,7 +3,7 @@
 Each message is one line, fit to show and to log: never a password, a payload or a job's error text.
 """
 
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 
 
 class StoreError(ExpectedFailure):

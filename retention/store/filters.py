@@ -10,6 +10,9 @@ from retention.store.rows import Row
 from retention.store.stamps import Stamp, to_stamp
 from retention.store.tables import Table
 
+# Folding can lengthen a name: one capital letter may become two characters.
+FOLDED_KEY_LENGTH = 100
+
 
 def fold(name: str) -> str:
     """Names that differ only in case or trailing spaces are one name, as on SQL Server."""
@@ -20,7 +23,7 @@ def fold(name: str) -> str:
 class Filter:
     """All given parts must match; with no part it matches every row.
 
-    People's input reaches this only through `retention.policies.filter_input`, which refuses an empty part.
+    People's input reaches this only through `retention.filters.validation`, which refuses an empty part.
     """
 
     queues: tuple[str, ...] = ()

@@ -11,13 +11,13 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 from rest_framework.request import Request as ApiRequest
 
+from approvals.errors import Forbidden
 from retention.accounts.models import Role, User
 from retention.accounts.roles import require
 from retention.accounts.sessions import signed_in_at
 from retention.audit.actions import Subject
 from retention.audit.recording import refusals
 from retention.core.actors import Actor, Channel
-from retention.core.errors import Forbidden
 from retention.web.audit_actions import OPEN_ROUTE
 from retention.web.error_pages import refusal_page
 

@@ -14,8 +14,8 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.translation import gettext as _
 
-from retention.core.errors import Forbidden, Refusal, TooManyRefusals
-from retention.core.failures import ExpectedFailure
+from approvals.errors import Forbidden, Refusal
+from retention.core.errors import ExpectedFailure, TooManyRefusals
 from retention.core.shares import Busy
 from retention.store.errors import StoreError, StoreNotConfigured
 from retention.web.context import console

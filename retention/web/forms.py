@@ -1,19 +1,21 @@
 """How every form is drawn, and how a service's refusal gets onto one."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.forms import BaseForm
 from django.forms.renderers import TemplatesSetting
 from django.forms.utils import flatatt
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from approvals.form_errors import errors_on, status_of
+from approvals.errors import Forbidden, Refusal
 from retention.core.time_zones import zone_names
-
-__all__ = ["MomentInput", "Renderer", "ZoneSelect", "errors_on", "status_of", "zone_choices"]
 
 
 class Renderer(TemplatesSetting):
@@ -54,3 +56,30 @@ class ZoneSelect(forms.Select):
 
 def zone_choices() -> list[tuple[str, str]]:
     return [(name, name.replace("_", " ")) for name in sorted(zone_names())]
+
+
+@contextmanager
+def errors_on(form: BaseForm, rename: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Puts a service's ValidationError or Refusal on a validated form, and carries on after the block.
+
+    `rename` maps the service's field names to the form's. An error of any other field goes on top.
+    """
+    try:
+        yield
+    except ValidationError as error:
+        by_field = error.message_dict if hasattr(error, "error_dict") else {NON_FIELD_ERRORS: error.messages}
+        for name, messages in by_field.items():
+            field = (rename or {}).get(name, name)
+            form.add_error(field if field in form.fields else None, ValidationError(messages))
+    except Refusal as refusal:
+        code = "forbidden" if isinstance(refusal, Forbidden) else "conflict"
+        form.add_error(None, ValidationError(str(refusal), code=code))
+
+
+def status_of(form: BaseForm) -> int:
+    """The HTTP status for a page that shows this form, as the API would answer."""
+    if form.has_error(NON_FIELD_ERRORS, "forbidden"):
+        return 403
+    if form.has_error(NON_FIELD_ERRORS, "conflict"):
+        return 409
+    return 400 if form.errors else 200

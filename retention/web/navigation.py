@@ -8,9 +8,9 @@ from django.http import HttpRequest
 from django.urls import NoReverseMatch, Resolver404, resolve, reverse
 from django.utils.translation import gettext_lazy as _
 
-from approvals.inbox import waiting_for
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
+from retention.requests.review import waiting_for
 from retention.web.access import actor_of
 
 
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     covers: tuple[str, ...] = ()  # pages that belong here although their path does not start with this one's
 
 
-_INBOX = Entry("approvals:inbox", _("Requests"), "inbox")
+_INBOX = Entry("requests:inbox", _("Requests"), "inbox")
 _SECTIONS = (
     (
         "",
@@ -34,17 +34,17 @@ _SECTIONS = (
     (
         _("Jobs"),
         (
-            Entry("purges:dlq", _("DLQ"), "dlq", ("purges:job",)),
-            Entry("purges:exports", _("Exports"), "export", ("purges:export", "purges:restore")),
-            Entry("purges:trace", _("Trace a job"), "search"),
+            Entry("jobs:dlq", _("DLQ"), "dlq", ("jobs:job",)),
+            Entry("exports:list", _("Exports"), "export", ("exports:detail", "restores:new")),
+            Entry("jobs:trace", _("Trace a job"), "search"),
         ),
     ),
     (
         _("Rules"),
         (
             Entry("policies:list", _("Policies"), "policy"),
-            Entry("policies:holds", _("Holds"), "hold"),
-            Entry("policies:safeguards", _("Safeguards"), "shield"),
+            Entry("holds:list", _("Holds"), "hold"),
+            Entry("safeguards:detail", _("Safeguards"), "shield"),
             Entry("runs:pacing", _("Pacing"), "pacing"),
         ),
     ),

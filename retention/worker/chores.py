@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django_q.models import Task
 
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.core.times import TOLERANCE
 from retention.worker.models import ChoreTurn, Heartbeat
 

@@ -2,14 +2,19 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 from retention.worker import link
 from retention.worker.link import Report
 
 # Well under the shortest lease, and rare enough that beating costs nothing.
 _SECONDS_BETWEEN_REPORTS = 0.2
+
+HasTime: TypeAlias = Callable[[], bool]
+
+_TURN_SECONDS = 15
 
 
 class _Watch(threading.local):
@@ -44,3 +49,17 @@ def watched() -> Iterator[None]:
         _watch.depth -= 1
         if not _watch.depth:
             link.send(Report.UNWATCHED)
+
+
+def one_turn() -> HasTime:
+    ends_at = time.monotonic() + _TURN_SECONDS
+
+    def has_time() -> bool:
+        beat()
+        return time.monotonic() < ends_at and not stopping()
+
+    return has_time
+
+
+def unhurried() -> bool:
+    return True

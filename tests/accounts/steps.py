@@ -11,7 +11,7 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from approvals import services, standing
+from approvals import decisions, services
 from retention.accounts import invitations, second_factor
 from retention.accounts.links import digest_of
 from retention.audit.models import Entry
@@ -56,7 +56,7 @@ def invited(admin, name, email=None):
 
 
 def approve(actor, request):
-    return services.approve(actor, request.pk, digest=standing.digest(request))
+    return services.approve(actor, request.pk, digest=decisions.digest(request))
 
 
 def code(secret=TOTP_SECRET, steps_ahead=0):

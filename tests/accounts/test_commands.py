@@ -4,13 +4,13 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.test import Client
 
+from approvals.errors import Forbidden
 from retention.accounts import access, recovery
 from retention.accounts.assurance import has_totp
 from retention.accounts.models import User
 from retention.accounts.people import create_account
 from retention.accounts.roles import granted, roles_of
 from retention.core.actors import SHELL
-from retention.core.errors import Forbidden
 from tests.accounts.steps import (
     NEW_PASSWORD,
     choose_password,

@@ -4,6 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.urls import reverse
 
+from approvals.errors import Conflict, Forbidden
 from approvals.kinds import kind_of
 from approvals.models import Request
 from retention.accounts import access, credentials, invitations
@@ -11,7 +12,6 @@ from retention.accounts.links import digest_of
 from retention.accounts.models import Role
 from retention.accounts.roles import granted, roles_of
 from retention.core.actors import SHELL
-from retention.core.errors import Conflict, Forbidden
 from tests.accounts.steps import NEW_PASSWORD, STRANGER, approve, enrol, entries, invited
 from tests.support.people import PASSWORD, browser_of, person
 

@@ -8,12 +8,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django_q.models import OrmQ
 
+from approvals.errors import Forbidden
 from retention.accounts import access, invitations
 from retention.accounts.chores import prune_expired
 from retention.accounts.models import Invitation, Link, User
 from retention.accounts.roles import granted
 from retention.core.actors import SHELL
-from retention.core.errors import Forbidden
 from tests.accounts.steps import choose_password, entries, link_in, open_link, signed_in_as, whole_history
 from tests.support.installation import free_port
 from tests.support.people import browser_of

@@ -7,10 +7,10 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals.errors import Forbidden
 from retention.accounts import access, credentials, second_factor, tokens
 from retention.accounts.models import Token, User
 from retention.core.actors import SHELL, Channel
-from retention.core.errors import Forbidden
 from tests.accounts.steps import (
     NEW_PASSWORD,
     TOTP_SECRET,

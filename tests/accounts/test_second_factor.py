@@ -6,10 +6,10 @@ import time_machine
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals.errors import Forbidden
 from retention.accounts import access
 from retention.accounts.assurance import check_assurance, has_totp
 from retention.core.actors import Channel
-from retention.core.errors import Forbidden
 from tests.accounts.steps import approve, code, enrol, entries, sign_in, signed_in_as, whole_history
 from tests.support.people import PASSWORD, browser_of
 
@@ -101,7 +101,7 @@ def test_where_an_app_is_required_no_other_page_opens_without_one(viewer, settin
     settings.RETENTION_REQUIRE_TOTP = True
     client, add = sign_in("viewer"), reverse("accounts:add_totp")
 
-    for page in ("accounts:people", "accounts:new_token", "approvals:inbox"):
+    for page in ("accounts:people", "accounts:new_token", "requests:inbox"):
         assert client.get(reverse(page)).url == add
     client.post(add, {"code": code(client.get(add).context["secret"])})
     assert client.get(reverse("accounts:people")).status_code == 200

@@ -4,7 +4,7 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
-from approvals import standing
+from approvals import decisions
 from retention.accounts import access, credentials, invitations, recovery
 from retention.accounts.models import Identity, User
 from retention.accounts.roles import granted
@@ -153,8 +153,8 @@ def test_a_silent_sign_in_cannot_approve_until_the_provider_has_asked_again(
     client = provider.visit("approver")
 
     def try_to_approve():
-        form = {"digest": standing.digest(request), "confirmed": "on"}
-        client.post(reverse("approvals:approve", args=[request.pk]), form)
+        form = {"digest": decisions.digest(request), "confirmed": "on"}
+        client.post(reverse("requests:approve", args=[request.pk]), form)
         return "operator" in granted(viewer.user)
 
     assert not try_to_approve()

@@ -9,7 +9,7 @@ from retention.audit.models import Entry
 from retention.audit.proof import check_history
 from retention.audit.verifications import findings_of, latest_result
 from retention.core.actors import SHELL
-from retention.exports.key_rotation import rotate_keys
+from retention.keys.rotation import rotate_keys
 from retention.keys.signing import verify
 from retention.notifications.models import Message
 from tests.audit.history import local_checkpoints, move_head, note, rehash, tamper, write_history

@@ -9,13 +9,13 @@ from django.utils.translation import gettext_lazy
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from approvals.errors import Conflict
 from retention.audit.actions import Subject
 from retention.audit.chain import hash_of
 from retention.audit.models import Entry, Outcome
 from retention.audit.proof import check_history
 from retention.audit.recording import change
 from retention.core.actors import SHELL
-from retention.core.errors import Conflict
 from tests.audit.history import EDIT, POLICY, note
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("\x00\ud83d\udc00 \\\"'😀"))

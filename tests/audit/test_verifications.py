@@ -5,11 +5,11 @@ import time_machine
 from django.utils import timezone
 from django_q.models import OrmQ
 
+from approvals.errors import Forbidden
 from retention.audit import verifications, walk
 from retention.audit.chores import verify_history
 from retention.audit.models import Entry, Verification
 from retention.audit.verifications import latest_result, request_verification, run_verification
-from retention.core.errors import Forbidden
 from retention.notifications.models import Delivery, Message
 from retention.worker.queue import perform
 from tests.audit.history import tamper, write_history

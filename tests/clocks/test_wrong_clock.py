@@ -11,6 +11,7 @@ from django.utils.module_loading import autodiscover_modules
 from django_q.models import OrmQ, Task
 
 from approvals import services
+from approvals.errors import Conflict, Forbidden
 from approvals.models import Request
 from retention.accounts import register
 from retention.accounts.assurance import is_recent
@@ -19,18 +20,18 @@ from retention.accounts.models import Invitation, Link, Token
 from retention.accounts.tokens import issue_token
 from retention.audit.models import Verification
 from retention.core.actors import Actor, Channel
-from retention.core.errors import Conflict, Forbidden
 from retention.dashboard.gathering import gather
 from retention.dashboard.models import DayFigure, TableFigure
 from retention.exports.models import Export, ExportFile
+from retention.holds.models import HeldId, Hold
+from retention.holds.services import place_hold
 from retention.notifications.models import Delivery, Message
 from retention.notifications.outbox import notify
-from retention.policies.holds import place_hold
-from retention.policies.models import HeldId, Hold, Policy
-from retention.purges.asking import request_purge
+from retention.policies.models import Policy
 from retention.purges.models import Preparation
+from retention.purges.services import request_purge
+from retention.restores.services import start_restore
 from retention.runs.models import Batch, FrozenRow, Run
-from retention.runs.starting import start_restore
 from retention.store.tables import Table
 from retention.worker.chores import CHORES, Postponed
 from retention.worker.health import is_alive, last_heartbeat, write_heartbeat

@@ -13,7 +13,7 @@ from django.db import OperationalError
 from django.db.utils import ConnectionHandler
 
 from retention.config import console_database
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from tests.support.installation import Installation
 from tests.support.postgres import scratch_database
 from tests.support.queue import Queue

@@ -6,7 +6,7 @@ import time_machine
 from retention.dashboard import gathering
 from retention.dashboard.gathering import gather, gather_due
 from retention.dashboard.models import DayFigure, PolicyFigure, TableFigure
-from retention.policies.holds import place_hold
+from retention.holds.services import place_hold
 from retention.store.tables import Table
 from tests.support.queue import Queue
 from tests.support.work import clean, policy

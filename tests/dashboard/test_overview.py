@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from retention.dashboard.gathering import gather
 from retention.dashboard.models import DayFigure
-from retention.policies.editing import change_policy
-from retention.policies.models import Policy, Safeguards
-from retention.policies.safeguards import values_of
+from retention.policies.models import Policy
+from retention.policies.services import change_policy
 from retention.runs.models import Run
+from retention.safeguards.models import Safeguards
+from retention.safeguards.services import values_of
 from retention.store.tables import Table
 from retention.worker.health import write_heartbeat
 from tests.support.people import browser_of, person

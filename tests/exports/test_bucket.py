@@ -6,15 +6,14 @@ import pytest
 from django.utils import timezone
 
 from retention.core import export_storage
-from retention.exports import catalog, storage
-from retention.exports.clearing import clear_files
+from retention.exports import storage, writing
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
+from retention.exports.lifetime import request_removal
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
-from retention.exports.removal import remove_file
+from retention.exports.removal import clear_files, remove_file
 from retention.exports.writing import write_batch
-from retention.purges.export_life import request_removal
-from retention.runs.starting import start_restore
+from retention.restores.services import start_restore
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.exports import exported
@@ -186,7 +185,7 @@ def test_a_replaced_manifest_goes_after_its_lock_with_no_alarm(mock_s3, clear_la
     mock_s3.versioning = mock_s3.locked = True
     for _ in range(2):
         exported()
-        catalog.write_manifest(1)
+        writing.write_manifest(1)
     assert VERSIONS_REMAIN not in browser_of(viewer).get("/").text
 
     mock_s3.locked = False

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from retention.exports import catalog
+from retention.exports import writing
 from retention.exports.errors import ExportError
 from retention.exports.models import Export
 from retention.exports.writing import write_batch
@@ -29,12 +29,12 @@ def test_expiry_moves_later_and_never_earlier(time_machine):
 
 def test_the_manifest_lists_the_files_that_count(export_folder):
     kept, abandoned = exported(dlq_row("a"), dlq_row("b")), exported(dlq_row("c"))
-    catalog.write_manifest(1)
+    writing.write_manifest(1)
     assert manifests_in(export_folder)[0]["row_count"] == 3
 
-    catalog.discard_file(abandoned)
-    catalog.write_manifest(1)
-    catalog.write_manifest(1)
+    writing.discard_file(abandoned)
+    writing.write_manifest(1)
+    writing.write_manifest(1)
 
     [manifest] = manifests_in(export_folder)
     [listed] = manifest["files"]
@@ -44,18 +44,18 @@ def test_the_manifest_lists_the_files_that_count(export_folder):
 
 
 def test_a_run_without_an_export_gets_no_manifest(export_folder):
-    catalog.write_manifest(1)
+    writing.write_manifest(1)
 
     assert not export_folder.exists()
 
 
 def test_a_run_id_used_again_after_a_restored_backup_replaces_nothing(export_folder):
     exported().delete()
-    catalog.write_manifest(1)
+    writing.write_manifest(1)
     Export.objects.all().delete()
 
     exported()
-    catalog.write_manifest(1)
+    writing.write_manifest(1)
 
     assert len(manifests_in(export_folder)) == 2
 
@@ -65,4 +65,4 @@ def test_a_worker_that_slept_cannot_register_a_file_that_may_have_been_cleared(t
     time_machine.move_to(timezone.now() + timedelta(hours=2))
 
     with pytest.raises(ExportError, match="too long ago"):
-        catalog.register_file(run_id=1, table=Table.DLQ, written=written, keep_days=1)
+        writing.register_file(run_id=1, table=Table.DLQ, written=written, keep_days=1)

@@ -5,18 +5,18 @@ from contextlib import suppress
 import pytest
 
 from retention.audit.models import Entry
-from retention.exports import catalog
-from retention.exports.clearing import clear_files
+from retention.exports import writing
 from retention.exports.downloads import Form, download_export
 from retention.exports.errors import DamagedExport, ExportError
+from retention.exports.lifetime import request_removal
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
+from retention.exports.removal import clear_files
 from retention.exports.verification import verify_due_exports, verify_export
+from retention.jobs.trace import trace_job
 from retention.keys.files import ENCRYPTION_FILE
 from retention.notifications.models import Message
-from retention.purges.export_life import request_removal
-from retention.purges.trace import trace_job
-from retention.runs.starting import start_restore
+from retention.restores.services import start_restore
 from tests.support.exports import exported
 from tests.support.people import browser_of, person
 from tests.support.work import approve, approved_purge, finish, one_slice
@@ -138,7 +138,7 @@ def test_removal_ends_the_alert_and_a_late_read_does_not_raise_it(
 
 
 def test_a_discarded_file_is_no_part_of_the_export(viewer, export_folder):
-    catalog.discard_file(file := exported())
+    writing.discard_file(file := exported())
     (export_folder / file.name).unlink()
 
     with pytest.raises(DamagedExport):

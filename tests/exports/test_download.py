@@ -6,9 +6,9 @@ import tarfile
 
 import pytest
 
+from approvals.errors import Forbidden
 from retention.audit.models import Entry
-from retention.core.errors import Forbidden
-from retention.exports import catalog
+from retention.exports import writing
 from retention.exports.downloads import Form, download_export
 from retention.exports.errors import DamagedExport
 from retention.keys.signing import verify
@@ -17,7 +17,7 @@ from tests.support.exports import dlq_row, exported
 
 @pytest.fixture
 def files(db):
-    catalog.discard_file(exported(dlq_row("rolled-back")))
+    writing.discard_file(exported(dlq_row("rolled-back")))
     return [exported(dlq_row("a"), dlq_row("b")), exported(dlq_row("c"))]
 
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from retention.exports import catalog
+from retention.exports import writing
 from retention.exports.models import Export
 from retention.exports.removal import remove_file
 from retention.exports.writing import write_batch
-from retention.policies.pin import check_pin
 from retention.store.connection import open_store
+from retention.store.pin import check_pin
 from retention.store.tables import Table
 from tests.support.exports import dlq_row, exported
 
@@ -38,7 +38,7 @@ def stray(*rows):
 def test_the_files_of_an_export_go_only_once_it_is_removed(goes):
     file, twin = exported(), exported(run_id=2, keep_days=999)
     for run_id in (1, 2):
-        catalog.write_manifest(run_id)
+        writing.write_manifest(run_id)
     manifest = Export.objects.get(run_id=1).manifest_name
     assert (goes(file.name, twin), goes(manifest)) == (False, False)
 
@@ -60,7 +60,7 @@ def test_every_row_needs_a_copy_and_a_bad_one_does_not_hide_a_good_one(goes, exp
     one, two = dlq_row("job-1"), dlq_row("job-2")
     name = stray(one, two)
     discarded, missing, first, second = exported(two), exported(two), exported(one), exported(two)
-    catalog.discard_file(discarded)
+    writing.discard_file(discarded)
     (export_folder / missing.name).unlink()
 
     assert not goes(name, discarded, missing, first)
@@ -69,7 +69,7 @@ def test_every_row_needs_a_copy_and_a_bad_one_does_not_hide_a_good_one(goes, exp
 
 def test_a_discarded_file_needs_a_copy_that_lasts_as_long_as_its_own_export(goes):
     file = exported(keep_days=900)
-    catalog.discard_file(file)
+    writing.discard_file(file)
     assert not goes(file.name, exported(run_id=2, keep_days=899))
     assert goes(file.name, exported(run_id=3, keep_days=901))
 

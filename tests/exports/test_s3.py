@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from retention.exports import catalog, storage
+from retention.exports import storage, writing
 from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import Export
 from retention.exports.reading import read_file
@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.servers, pytest.mark.django_db]
 def test_files_and_manifest_go_to_the_bucket_and_come_back(s3_exports, export_folder):
     rows = [dlq_row("a"), dlq_row("b", Payload="🔥\0")]
     file = exported(*rows)
-    catalog.write_manifest(1)
+    writing.write_manifest(1)
 
     names = [file.name, Export.objects.get().manifest_name]
     assert s3_exports.keys() == ["retention-console.json", *names]

@@ -8,7 +8,7 @@ import pytest
 from django.conf import settings
 from django.core.management import call_command
 
-from retention.purges.models import Receipt
+from retention.receipts.models import Receipt
 from tests.deployment.steps import documented
 from tests.support.requirements import need
 from tests.support.work import approved_purge, finish

@@ -5,10 +5,10 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
+from approvals.errors import Forbidden
 from retention.audit.models import Entry
 from retention.core.actors import SHELL
-from retention.core.errors import Forbidden
-from retention.exports import catalog, storage, verification
+from retention.exports import storage, verification, writing
 from retention.exports.errors import ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.verification import queue_verification, verify_due_exports, verify_export
@@ -20,7 +20,7 @@ from tests.support.exports import dlq_row, exported
 @pytest.fixture
 def files(db):
     made = [exported(dlq_row(key)) for key in "abc"]
-    catalog.write_manifest(1)
+    writing.write_manifest(1)
     return made
 
 
@@ -69,7 +69,7 @@ def edit_manifest(path, other):
 )
 def test_a_harmed_manifest_is_named(files, export_folder, harm, message):
     exported(run_id=2)
-    catalog.write_manifest(2)
+    writing.write_manifest(2)
     ours, other = (export.manifest_name for export in Export.objects.order_by("run_id"))
     harm(export_folder / ours, export_folder / other)
 

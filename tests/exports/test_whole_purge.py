@@ -10,11 +10,11 @@ from django.utils import timezone
 from retention.audit.checkpoint_files import places
 from retention.audit.models import Entry
 from retention.exports import storage
-from retention.exports.clearing import clear_files
+from retention.exports.lifetime import remove_expired_exports
+from retention.exports.removal import clear_files
 from retention.keys.files import ENCRYPTION_FILE
-from retention.purges.export_life import remove_expired_exports
-from retention.runs import control
-from retention.runs.starting import start_restore
+from retention.restores.services import start_restore
+from retention.runs import services as runs
 from tests.support.installation import free_port
 from tests.support.people import browser_of
 from tests.support.work import approved_purge, clean, finish, one_slice, policy
@@ -103,7 +103,7 @@ def test_a_missing_key_stops_the_run_and_it_resumes(begun, key_folder, queue, op
     assert "lacks the keys" in run.cause_detail
 
     moved.rename(key_folder / ENCRYPTION_FILE)
-    assert_finishes_and_restores(control.resume(operator, run.pk), before, queue, operator)
+    assert_finishes_and_restores(runs.resume(operator, run.pk), before, queue, operator)
 
 
 @pytest.mark.servers

@@ -15,8 +15,8 @@ from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.reading import read_file
 from retention.exports.writing import write_batch
 from retention.keys.files import ENCRYPTION_FILE
-from retention.policies.pin import check_pin
 from retention.store.connection import open_store
+from retention.store.pin import check_pin
 from retention.store.tables import Table
 from tests.support.exports import dlq_row, exported
 from tests.support.requirements import need

@@ -11,7 +11,7 @@ from retention.audit.checkpoint_files import parse
 from retention.exports import manifests
 from retention.exports.models import ExportFile
 from retention.exports.reading import read_file
-from retention.purges.receipt_files import check_receipt
+from retention.receipts.checking import check_receipt
 from tests.deployment.steps import restore
 from tests.formats.make_sample import SAMPLES
 from tests.support.installation import Installation

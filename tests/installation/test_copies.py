@@ -7,6 +7,7 @@ import pytest
 from django.core.management import CommandError
 from django.urls import reverse
 
+from approvals.errors import Conflict, Forbidden
 from retention.audit.audit_actions import ACCEPT_CONSOLE
 from retention.audit.checkpoint_files import length_of, stored_names
 from retention.audit.checkpoints import write_checkpoint
@@ -14,19 +15,18 @@ from retention.audit.models import ChainHead, Entry
 from retention.audit.proof import check_history
 from retention.audit.verifications import latest_result
 from retention.core.actors import SHELL
-from retention.core.errors import Conflict, Forbidden
 from retention.exports import storage
 from retention.exports.errors import StorageUnavailable
-from retention.exports.key_rotation import rotate_keys
 from retention.exports.models import ExportFile
 from retention.exports.reading import read_file
+from retention.holds.services import place_hold
 from retention.installation import markers, services
 from retention.installation.acceptance import accept_console, find_doubts
 from retention.installation.models import Console
 from retention.installation.services import DeletionStopped, check_may_delete
-from retention.policies.editing import change_policy, delete_policy
-from retention.policies.holds import place_hold
-from retention.runs import control
+from retention.keys.rotation import rotate_keys
+from retention.policies.services import change_policy, delete_policy
+from retention.runs import services as runs
 from tests.audit.history import local_checkpoints, note, write_history
 from tests.installation.steps import alerts, back_up, command
 from tests.support.work import approved_purge, policy, set_safeguards
@@ -241,7 +241,7 @@ def test_each_protection_is_signed_as_it_commits(
             "lengthen": lambda: change_policy(operator, kept.pk, terms={"keep": "90d"}),
             "disable": lambda: change_policy(operator, kept.pk, terms={"enabled": False}),
             "remove": lambda: delete_policy(operator, kept.pk),
-            "cancel": lambda: control.cancel(operator, run.pk),
+            "cancel": lambda: runs.cancel(operator, run.pk),
         }[change]()
 
     assert [length_of(name) for name in stored_names()] == [ChainHead.objects.get().length]

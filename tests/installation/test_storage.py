@@ -15,10 +15,10 @@ from retention.exports.errors import DamagedExport, ExportError, StorageUnavaila
 from retention.exports.folder import FolderStorage
 from retention.exports.models import ExportFile
 from retention.exports.verification import verify_export
+from retention.holds.services import place_hold
 from retention.installation import markers
 from retention.installation.models import Console
 from retention.installation.services import DeletionStopped, check_may_delete, look_after_migrating
-from retention.policies.holds import place_hold
 from tests.audit.history import note
 from tests.installation.steps import alerts, command
 from tests.support.exports import exported

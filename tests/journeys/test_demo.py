@@ -13,13 +13,13 @@ MAIN_PAGES = {
     *(
         "dashboard:overview",
         "dashboard:store",
-        "approvals:inbox",
-        "approvals:detail",
+        "requests:inbox",
+        "requests:detail",
         "runs:detail",
         "runs:pacing",
     ),
-    *("policies:detail", "policies:edit", "policies:safeguards", "policies:hold", "purges:dlq", "purges:job"),
-    *("purges:new", "purges:export", "purges:receipt", "purges:restore", "purges:trace", "audit:thread"),
+    *("policies:detail", "policies:edit", "safeguards:detail", "holds:detail", "jobs:dlq", "jobs:job"),
+    *("purges:new", "exports:detail", "receipts:detail", "restores:new", "jobs:trace", "audit:thread"),
     *("accounts:people", "accounts:invite", "notifications:list"),
 }
 

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from retention.dashboard.metrics import ConsoleCollector
 from retention.dashboard.models import PolicyFigure
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
 from retention.store.errors import StoreError
 from retention.worker.health import write_heartbeat
 from tests.support.interleaving import raising

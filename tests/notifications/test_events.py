@@ -12,9 +12,10 @@ from retention.accounts.models import User
 from retention.core.actors import Actor, Channel
 from retention.exports.models import ExportFile
 from retention.notifications.models import Message
-from retention.runs import control, sifting
+from retention.runs import services as runs
+from retention.runs.engine import prepare
 from retention.runs.pacing import change_pacing
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
 from retention.store.errors import StoreError
 from retention.worker.chores import CHORES
 from tests.support.interleaving import raising
@@ -100,7 +101,7 @@ def test_a_run_failed(told, operator, approver, steps):
 
 
 def test_a_run_is_incomplete(told, queue, operator, approver, monkeypatch):
-    monkeypatch.setattr(sifting, "MAX_ROW_BYTES", 1000)
+    monkeypatch.setattr(prepare, "MAX_ROW_BYTES", 1000)
     queue.add("dlq", payload="PAYLOAD" * 1000)
     run = finish(approved_purge(operator, approver))
     assert told("is incomplete", run.get_absolute_url()) == ["operator"]
@@ -123,7 +124,7 @@ def test_a_run_that_has_waited_an_hour_is_overdue(told, queue, operator, approve
 
 
 def test_a_paused_run_that_blocks_its_schedule_is_overdue(told, operator, time_machine):
-    run = control.pause(operator, start_cleanup(operator, policy(operator, schedule="0 2 * * *").pk).pk)
+    run = runs.pause(operator, start_cleanup(operator, policy(operator, schedule="0 2 * * *").pk).pk)
     time_machine.move_to(timezone.now() + timedelta(days=1))
     run_chore("start_due_cleanups")
     assert told("is overdue", run.get_absolute_url()) == ["operator"]

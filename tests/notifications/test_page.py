@@ -2,8 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from approvals.errors import Forbidden
 from retention.audit.models import Entry
-from retention.core.errors import Forbidden
 from retention.notifications import services
 from retention.notifications.chores import deliver_email
 from retention.notifications.models import Delivery, Message

@@ -1,11 +1,11 @@
 import pytest
 from django.core.exceptions import ValidationError
 
+from approvals.errors import Conflict, Forbidden
 from approvals.models import Request
 from retention.audit.models import Entry
-from retention.core.errors import Conflict, Forbidden
-from retention.policies.editing import change_policy, create_policy, delete_policy
 from retention.policies.models import Policy
+from retention.policies.services import change_policy, create_policy, delete_policy
 from tests.support.work import approve, policy, set_safeguards
 
 

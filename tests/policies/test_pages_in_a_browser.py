@@ -3,11 +3,12 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from retention.policies.editing import create_policy
-from retention.policies.holds import place_hold, request_release
-from retention.policies.models import Policy, Safeguards
-from retention.policies.safeguards import change_safeguards
+from retention.holds.services import place_hold, request_release
+from retention.policies.models import Policy
+from retention.policies.services import create_policy
 from retention.runs.models import Run
+from retention.safeguards.models import Safeguards
+from retention.safeguards.services import change_safeguards
 from tests.policies.pages import MARKUP
 from tests.support.browser import check_page, press
 from tests.support.work import clean, finish, policy

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 
 from retention.core.actors import SHELL
-from retention.policies.pin import accept, is_pinned
+from retention.store.pin import accept, is_pinned
 from retention.store.rows import StoreIdentity
 
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from approvals.models import Request
-from retention.policies.holds import place_hold
+from retention.holds.services import place_hold
 from retention.policies.models import Policy
 from retention.runs.models import Run
 from retention.web.api.description import description

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 
 from approvals.models import Request
-from retention.policies.editing import change_policy
-from retention.policies.holds import place_hold
+from retention.holds.services import place_hold
 from retention.policies.models import Policy
-from retention.policies.pages.policies import preview_context
+from retention.policies.services import change_policy
+from retention.policies.views.policies import preview_context
 from retention.runs.models import Run
 from retention.store.connection import open_store
 from tests.policies.pages import HTMX, MARKUP, fields, region, submit, words

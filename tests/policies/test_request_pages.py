@@ -8,9 +8,9 @@ import pytest
 
 from approvals.models import Request
 from approvals.services import reject
-from retention.policies.editing import change_policy, create_policy, delete_policy
-from retention.policies.holds import place_hold, request_release
-from retention.policies.safeguards import change_safeguards
+from retention.holds.services import place_hold, request_release
+from retention.policies.services import change_policy, create_policy, delete_policy
+from retention.safeguards.services import change_safeguards
 from tests.policies.pages import HTMX, MARKUP, fields, region, submit, words
 from tests.support.people import browser_of
 from tests.support.work import approve, policy, set_safeguards

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from approvals.models import Request
-from retention.purges.preparing import prepare
+from retention.purges.freezing import prepare
 from retention.runs.models import Pacing, Run
 from tests.support.browser import check_page, press, see, settle
 from tests.support.people import person

@@ -6,7 +6,7 @@ from django_q.models import OrmQ
 
 from approvals.models import Request
 from retention.audit.models import Entry
-from retention.purges.preparing import prepare
+from retention.purges.freezing import prepare
 from retention.runs.models import RowSet
 from tests.support.people import browser_of
 from tests.support.reading import form_values, words

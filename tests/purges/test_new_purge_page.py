@@ -5,7 +5,7 @@ import time_machine
 
 from approvals import services
 from approvals.models import Request
-from retention.policies.holds import place_hold
+from retention.holds.services import place_hold
 from retention.purges.models import Preparation
 from retention.web.preferences import TIME_ZONE_COOKIE
 from tests.support.people import browser_of

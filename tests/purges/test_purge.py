@@ -5,13 +5,13 @@ import time_machine
 from django.core.exceptions import ValidationError
 
 from approvals import services
+from approvals.errors import Conflict, Forbidden
 from approvals.models import Request
 from retention.audit.models import Entry
-from retention.core.errors import Conflict, Forbidden
 from retention.exports.models import Export
-from retention.policies.holds import place_hold
-from retention.purges import preparing
-from retention.purges.asking import request_purge
+from retention.holds.services import place_hold
+from retention.purges import freezing
+from retention.purges.services import request_purge
 from retention.runs.models import FrozenRow, Run
 from tests.support.people import person
 from tests.support.work import ALL_QUEUES, approve, approved_purge, finish, pending_purge, set_safeguards
@@ -147,15 +147,15 @@ def test_a_looser_setting_never_reaches_an_approved_run(queue, operator, approve
 
 def test_freezing_resumes_where_it_stopped_and_a_duplicate_task_adds_nothing(queue, operator, monkeypatch):
     ids = queue.add("dlq", 25)
-    monkeypatch.setattr(preparing, "_PAGE", 10)
-    add_page, duplicates = preparing._add_page, [1]
+    monkeypatch.setattr(freezing, "_PAGE", 10)
+    add_page, duplicates = freezing._add_page, [1]
 
     def after_a_duplicate(preparation, rows, held):
         if preparation.position and duplicates and duplicates.pop():
-            preparing.prepare(preparation.rowset.request_id)
+            freezing.prepare(preparation.rowset.request_id)
         return add_page(preparation, rows, held)
 
-    monkeypatch.setattr(preparing, "_add_page", after_a_duplicate)
+    monkeypatch.setattr(freezing, "_add_page", after_a_duplicate)
     request = pending_purge(operator)
 
     assert (request.state, request.findings["row_count"], duplicates) == ("pending", 25, [])
@@ -166,7 +166,7 @@ def test_a_request_cancelled_while_preparing_stays_cancelled(queue, operator):
     queue.add("dlq")
     request = request_purge(operator, filter=ALL_QUEUES, reason="Mistake")
     services.cancel(operator, request.pk)
-    preparing.prepare(request.pk)
+    freezing.prepare(request.pk)
     assert Request.objects.get().state == "cancelled"
 
 
@@ -196,11 +196,11 @@ def test_a_change_of_safeguards_voids_the_digest_and_earlier_votes(
 def test_a_request_whose_preparation_keeps_breaking_fails_in_the_end(queue, operator, monkeypatch):
     queue.add("dlq")
     request = request_purge(operator, filter=ALL_QUEUES, reason="Fixed upstream")
-    monkeypatch.setattr(preparing, "findings_of", lambda *args: 1 / 0)
+    monkeypatch.setattr(freezing, "findings_of", lambda *args: 1 / 0)
 
     def state_after_a_try():
         with pytest.raises(ZeroDivisionError):
-            preparing.prepare(request.pk)
+            freezing.prepare(request.pk)
         return Request.objects.get().state
 
     assert state_after_a_try() == "preparing"

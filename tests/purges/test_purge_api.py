@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from approvals.models import Request
-from retention.purges.preparing import prepare
+from retention.purges.freezing import prepare
 from retention.runs.models import Run
 from tests.support.described import as_described
 from tests.support.people import api_of

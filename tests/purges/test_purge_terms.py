@@ -6,10 +6,10 @@ from django.utils import timezone
 
 from approvals import services
 from retention.core.actors import WORKER
+from retention.exports import lifetime
 from retention.exports.models import Export
-from retention.policies.holds import place_hold
-from retention.purges import export_life
-from retention.purges.asking import request_purge
+from retention.holds.services import place_hold
+from retention.purges.services import request_purge
 from retention.store.rows import TableSize
 from retention.store.sql.store import SqlStore
 from retention.web.components.times import moment_text
@@ -91,7 +91,7 @@ def test_afterwards_it_follows_the_run_and_its_export(queue, operator, approver)
     assert "Succeeded Deleted: 2 of 2" in words(page)
     assert links(page, str(run)) == [run.get_absolute_url()]
     assert "The export is kept until" in words(page)
-    export_life.remove(WORKER, Export.objects.get())
+    lifetime.remove(WORKER, Export.objects.get())
     assert "It can no longer be undone" in words(look(approver, run.request))
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 
 from approvals.kinds import kind_of
-from retention.policies.editing import renew_policy
-from retention.runs import control
+from retention.policies.services import renew_policy
+from retention.runs import services as runs
 from retention.store.rows import Additions
 from retention.store.sql.store import SqlStore
 from retention.store.sql.writer import Writer
@@ -105,7 +105,7 @@ def test_a_row_that_another_table_refers_to_stays_and_the_others_go(any_queue, o
     assert f"Rows that {name} refers to stay" in browser_of(operator).get("/").text
 
     any_queue.execute(f"DELETE FROM {any_queue.name('Notes')}")
-    run = finish(control.resume(operator, run.pk))
+    run = finish(runs.resume(operator, run.pk))
     assert (run.state, run.deleted) == ("succeeded", 25)
 
 

@@ -4,7 +4,7 @@ from django.test.utils import CaptureQueriesContext
 
 from retention.audit.models import Entry
 from retention.runs.models import Pacing
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
 from tests.support.described import as_described
 from tests.support.people import api_of
 from tests.support.work import approved_purge, clean, finish, one_slice, policy

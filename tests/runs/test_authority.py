@@ -5,14 +5,16 @@ import hashlib
 import pytest
 from django.core.management import CommandError, call_command
 
-from approvals import standing
+from approvals import decisions
+from approvals.errors import Conflict
 from approvals.models import Request
-from retention.core.errors import Conflict
-from retention.policies.editing import create_policy, renew_policy
-from retention.policies.holds import place_hold
-from retention.runs import control, frozen, sealing
+from retention.holds.services import place_hold
+from retention.policies.services import create_policy, renew_policy
+from retention.restores.services import start_restore
+from retention.runs import frozen
+from retention.runs import services as runs
+from retention.runs.engine import sealing
 from retention.runs.models import FrozenRow, Run
-from retention.runs.starting import start_restore
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.moving import another_store, copy_of, switch_to
@@ -47,10 +49,10 @@ def test_a_purge_whose_rows_were_altered_refuses(queue, operator, approver, tamp
     run = approved_purge(operator, approver, MAIL)
     if begun:
         one_slice(run, seconds=0)
-        control.pause(operator, run.pk)
+        runs.pause(operator, run.pk)
     tamper(run, other)
     if begun:
-        control.resume(operator, run.pk)
+        runs.resume(operator, run.pk)
 
     run = finish(run)
 
@@ -88,7 +90,7 @@ def test_a_request_with_a_version_1_digest_still_runs(queue, operator, approver,
         digest = hashlib.sha256((digest + versions).encode()).hexdigest()
     request.findings["rows_digest"] = digest
     del request.findings["losses"], request.findings["rows_digest_version"]
-    request.terms_digest = standing.terms_digest(request)
+    request.terms_digest = decisions.terms_digest(request)
     request.save()
 
     run = finish(approve(approver, request).run)

@@ -4,18 +4,19 @@ import pytest
 from django.core.management import CommandError, call_command
 from django_q.models import OrmQ
 
+from approvals.errors import Conflict, Forbidden
 from retention.audit.models import Entry
 from retention.core.actors import SHELL
-from retention.core.errors import Conflict, Forbidden
 from retention.exports.models import Export
-from retention.policies.editing import change_policy
-from retention.policies.holds import place_hold
-from retention.policies.models import Policy, StorePin
-from retention.policies.reach import preview
+from retention.holds.services import place_hold
+from retention.policies.models import Policy
+from retention.policies.previews import preview
+from retention.policies.services import change_policy
 from retention.runs.models import FrozenRow, Run
-from retention.runs.slices import work
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
+from retention.runs.tasks import work
 from retention.store.connection import open_store
+from retention.store.models import StorePin
 from tests.support.work import clean, finish, policy, set_safeguards
 
 pytestmark = pytest.mark.usefixtures("small_batches")

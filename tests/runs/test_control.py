@@ -4,14 +4,15 @@ import pytest
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
+from approvals.errors import Conflict, Forbidden
 from approvals.models import Decision, Request
 from retention.audit.models import Entry
 from retention.clocks.chores import watch_clocks
-from retention.core.errors import Conflict, Forbidden
-from retention.runs import control, lifecycle
+from retention.runs import services as runs
+from retention.runs import transitions
+from retention.runs.chores import fail_purges_paused_too_long
 from retention.runs.models import Run
-from retention.runs.slices import work
-from retention.runs.sweeping import fail_purges_paused_too_long
+from retention.runs.tasks import work
 from tests.support.work import approved_purge, finish, one_slice, pending_purge, set_safeguards
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -24,15 +25,15 @@ def started(queue, operator, approver):
 
 
 def test_a_paused_run_deletes_nothing_until_it_is_resumed(queue, started, operator):
-    assert control.pause(operator, started.pk).state == "paused"
+    assert runs.pause(operator, started.pk).state == "paused"
     assert (finish(started).deleted, queue.count("dlq")) == (10, 15)
-    assert finish(control.resume(operator, started.pk)).deleted == 25
+    assert finish(runs.resume(operator, started.pk)).deleted == 25
 
 
 @pytest.mark.parametrize(("in_flight", "resumed"), [(False, "queued"), (True, "running")])
 def test_the_history_shows_the_state_before_and_after(started, operator, monkeypatch, in_flight, resumed):
-    monkeypatch.setattr(lifecycle, "has_batch_in_flight", lambda run: in_flight)
-    for action in (control.pause, control.resume, control.cancel):
+    monkeypatch.setattr(transitions, "has_batch_in_flight", lambda run: in_flight)
+    for action in (runs.pause, runs.resume, runs.cancel):
         action(operator, started.pk)
     entries = Entry.objects.filter(action__in=["run.pause", "run.resume", "run.cancel"]).order_by("pk")
     assert [(entry.before["state"], entry.after["state"]) for entry in entries] == [
@@ -43,18 +44,18 @@ def test_the_history_shows_the_state_before_and_after(started, operator, monkeyp
 
 
 def test_an_approver_can_only_cancel_and_that_is_final(queue, started, operator, approver, viewer):
-    for actor, action in [(approver, control.pause), (approver, control.resume), (viewer, control.cancel)]:
+    for actor, action in [(approver, runs.pause), (approver, runs.resume), (viewer, runs.cancel)]:
         with pytest.raises(Forbidden):
             action(actor, started.pk)
-    assert control.cancel(approver, started.pk).state == "cancelled"
-    for action in (control.resume, control.pause, control.cancel):
+    assert runs.cancel(approver, started.pk).state == "cancelled"
+    for action in (runs.resume, runs.pause, runs.cancel):
         with pytest.raises(Conflict):
             action(operator, started.pk)
     assert (finish(started).deleted, queue.count("dlq")) == (10, 15)
 
 
 def test_a_purge_paused_for_longer_than_an_approval_lasts_fails_for_good(started, operator, clocks):
-    control.pause(operator, started.pk)
+    runs.pause(operator, started.pk)
     clocks.advance(hours=71)
     fail_purges_paused_too_long()
     assert Run.objects.get().state == "paused"
@@ -62,7 +63,7 @@ def test_a_purge_paused_for_longer_than_an_approval_lasts_fails_for_good(started
     fail_purges_paused_too_long()
     assert (Run.objects.get().state, Run.objects.get().cause) == ("failed", "stood_too_long")
     with pytest.raises(Conflict):
-        control.resume(operator, started.pk)
+        runs.resume(operator, started.pk)
 
 
 def test_a_purge_that_no_worker_reached_in_time_fails(queue, started, clocks):
@@ -103,10 +104,10 @@ def test_allowances_cannot_be_saved_up_by_pausing(queue, operator, approver, clo
     set_safeguards(operator, approver, unapproved_rows_per_day=5)
     queue.add("dlq", 5, queue="a")
     queue.add("dlq", 5, queue="b")
-    saved = control.pause(operator, pending_purge(operator, {"queues": ["a"]}).run.pk)
+    saved = runs.pause(operator, pending_purge(operator, {"queues": ["a"]}).run.pk)
     clocks.advance(hours=25)
     assert finish(pending_purge(operator, {"queues": ["b"]}).run).deleted == 5
-    assert finish(control.resume(operator, saved.pk)).cause == "allowance"
+    assert finish(runs.resume(operator, saved.pk)).cause == "allowance"
     assert queue.count("dlq") == 5
 
 

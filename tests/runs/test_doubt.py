@@ -7,19 +7,20 @@ import pytest
 from django.core import serializers
 from django.utils import timezone
 
-from retention.core.errors import Conflict
-from retention.exports.clearing import clear_files
+from approvals.errors import Conflict
+from retention.exports.lifetime import obstacle_to_removal
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
+from retention.exports.removal import clear_files
+from retention.holds.services import place_hold
+from retention.jobs.trace import trace_job
 from retention.notifications.models import Message
-from retention.policies.holds import place_hold
-from retention.purges.export_life import obstacle_to_removal
-from retention.purges.receipts import receipt_of
-from retention.purges.trace import trace_job
-from retention.runs import control
+from retention.receipts.services import receipt_of
+from retention.restores.services import start_restore
+from retention.runs import services as runs
+from retention.runs.chores import settle_open_intents
 from retention.runs.models import Batch, Run
-from retention.runs.starting import start_cleanup, start_restore
-from retention.runs.sweeping import settle_open_intents
+from retention.runs.services import start_cleanup
 from tests.support.interleaving import Crash, raising
 from tests.support.moving import another_store, copy_of, switch_to
 from tests.support.people import browser_of
@@ -171,14 +172,14 @@ def test_the_page_the_receipt_and_a_notification_say_how_many_and_why(queue, cut
     assert "Rows in doubt: 10. A batch was cut off" in Message.objects.get(event="run.in_doubt").body
     assert (run.cause, run.handled, Batch.objects.get(state="in_doubt").in_doubt) == ("in_doubt", 12, 10)
     with pytest.raises(Conflict):
-        control.resume(operator, run.pk)
+        runs.resume(operator, run.pk)
 
 
 def test_a_cancelled_run_still_tells_of_its_doubt(queue, cut_off, operator):
     ids = queue.add("dlq", 12, step=timedelta(seconds=1))
     run = cut_off()
     queue.add("hot", id=ids[0])
-    control.cancel(operator, run.pk)
+    runs.cancel(operator, run.pk)
 
     run = finish(run)
 
@@ -293,7 +294,7 @@ def test_a_discarded_file_stays_while_a_row_has_no_other_copy_and_goes_with_its_
 ):
     ids = queue.add("dlq", 10)
     run = cut_off("before_write")
-    control.cancel(operator, run.pk)
+    runs.cancel(operator, run.pk)
     finish(run)
     queue.remove("dlq", ids[0])
     path = export_folder / ExportFile.objects.exclude(discarded_at=None).get().name

@@ -1,7 +1,8 @@
 import pytest
 
 from retention.notifications.models import Message
-from retention.runs import control, sifting
+from retention.runs import services as runs
+from retention.runs.engine import prepare
 from tests.support.interleaving import Crash, raising
 from tests.support.work import approved_purge, crash, finish, one_slice
 
@@ -19,7 +20,7 @@ def test_a_run_that_keeps_killing_its_worker_fails_aloud_and_can_be_resumed(
         raise Crash
 
     with monkeypatch.context() as deadly:
-        deadly.setattr(sifting, "write_batch", die)
+        deadly.setattr(prepare, "write_batch", die)
         for _ in range(5):
             crash(run)
         run = one_slice(run)
@@ -27,7 +28,7 @@ def test_a_run_that_keeps_killing_its_worker_fails_aloud_and_can_be_resumed(
     assert (run.state, run.cause, queue.count("dlq")) == ("failed", "keeps_dying", 25)
     assert sizes == [10, 10, 2, 1, 1]
     assert "died several times" in Message.objects.get(event="run.failed").body
-    assert finish(control.resume(operator, run.pk)).deleted == 25
+    assert finish(runs.resume(operator, run.pk)).deleted == 25
 
 
 def test_deaths_with_progress_between_them_do_not_add_up(queue, operator, approver, steps):

@@ -8,13 +8,14 @@ from retention.exports import storage
 from retention.exports.errors import ExportError
 from retention.exports.models import ExportFile
 from retention.exports.reading import read_file
-from retention.policies.editing import change_policy
-from retention.policies.holds import place_hold
-from retention.runs import control, sifting
-from retention.runs.journal import raise_epoch
+from retention.holds.services import place_hold
+from retention.policies.services import change_policy
+from retention.runs import services as runs
+from retention.runs.chores import settle_open_intents
+from retention.runs.engine import prepare
+from retention.runs.engine.journal import raise_epoch
 from retention.runs.models import Batch, Run
-from retention.runs.starting import start_cleanup
-from retention.runs.sweeping import settle_open_intents
+from retention.runs.services import start_cleanup
 from retention.store.errors import RowsLocked, StoreError, StoreTimeout, StoreUnavailable
 from retention.store.sql.store import SqlStore
 from tests.support.interleaving import Crash, raising
@@ -145,7 +146,7 @@ def test_one_locked_row_stays_and_makes_the_run_incomplete_until_resumed(postgre
         run = clean(operator, policy(operator))
     assert (run.state, run.deleted, run.skips) == ("incomplete", 24, {"locked": 1})
 
-    run = finish(control.resume(operator, run.pk))
+    run = finish(runs.resume(operator, run.pk))
 
     assert (run.state, run.deleted, run.skips, postgres_queue.count("archive")) == ("succeeded", 25, {}, 0)
 
@@ -160,7 +161,7 @@ def test_what_arrives_between_read_and_intent_saves_the_batch(
     run = start_cleanup(operator, default.pk)
     arrive = {
         "hold": lambda: place_hold(operator, table=table, filter=ALL_QUEUES, reason="Wait"),
-        "cancel": lambda: control.cancel(approver, run.pk),
+        "cancel": lambda: runs.cancel(approver, run.pk),
         "longer policy": lambda: change_policy(operator, default.pk, terms={"keep": "31d"}),
         "queue policy": lambda: policy(operator, approver, table=table, queue="mail", keep="forever"),
     }
@@ -180,7 +181,7 @@ def test_a_hold_placed_during_a_batch_stops_the_following_ones(any_queue, run_of
 
 def test_a_cancel_takes_effect_only_when_no_delete_can_follow(any_queue, run_of_25, approver, steps):
     asked = []
-    steps.before_write(lambda: asked.append(control.cancel(approver, run_of_25.pk)))
+    steps.before_write(lambda: asked.append(runs.cancel(approver, run_of_25.pk)))
     run = finish(run_of_25)
     assert (asked[0].state, asked[0].stopping_as) == ("running", "cancelled")
     assert (run.state, run.deleted, any_queue.count(run.table)) == ("cancelled", 10, 15)
@@ -194,14 +195,14 @@ def test_a_full_disk_stops_the_run_before_the_batch_and_it_resumes(queue, operat
         run = finish(run)
     assert (run.state, run.cause_detail, queue.count("dlq")) == ("failed", "No space left on device.", 15)
 
-    assert_exact(finish(control.resume(operator, run.pk)), queue)
+    assert_exact(finish(runs.resume(operator, run.pk)), queue)
 
 
 def test_batches_are_bounded_in_bytes_and_an_unexportable_row_blocks_no_other(
     queue, operator, approver, monkeypatch
 ):
-    monkeypatch.setattr(sifting, "MAX_BATCH_BYTES", 50_000)
-    monkeypatch.setattr(sifting, "MAX_ROW_BYTES", 200_000)
+    monkeypatch.setattr(prepare, "MAX_BATCH_BYTES", 50_000)
+    monkeypatch.setattr(prepare, "MAX_ROW_BYTES", 200_000)
     queue.add("dlq", 9, payload="x" * 20_000)
     huge = queue.add("dlq", payload="x" * 300_000)
 
@@ -218,7 +219,7 @@ def test_a_stopped_run_backs_off_while_its_last_batch_cannot_be_settled(
     queue.add("dlq", 25)
     steps.after_write(raising(StoreUnavailable("The link dropped.")))
     run = one_slice(approved_purge(operator, approver))
-    control.cancel(approver, run.pk)
+    runs.cancel(approver, run.pk)
 
     with monkeypatch.context() as outage:
         outage.setattr(SqlStore, "identity", lambda store: raising(StoreUnavailable("It is down."))())

@@ -2,11 +2,11 @@
 
 import pytest
 
-from retention.runs.causes import Superseded
-from retention.runs.journal import Journal, close_batch, raise_epoch
+from retention.runs.engine.journal import Journal, close_batch, raise_epoch
+from retention.runs.engine.recover import table_taken
+from retention.runs.errors import Superseded
 from retention.runs.models import Batch, BatchState, Run
-from retention.runs.settling import table_taken
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.interleaving import Crash, raising

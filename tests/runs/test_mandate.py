@@ -7,14 +7,15 @@ from django.utils import timezone
 
 from approvals.models import Decision, Request
 from retention.exports.models import Export
-from retention.policies.editing import change_policy, delete_policy
-from retention.policies.holds import place_hold
+from retention.holds.services import place_hold
 from retention.policies.models import Policy
-from retention.runs import sealing
-from retention.runs.authority import check_allowance, check_not_stood_too_long, check_rows, mandate_for
-from retention.runs.causes import Halt
+from retention.policies.services import change_policy, delete_policy
+from retention.restores.services import start_restore
+from retention.runs.engine import sealing
+from retention.runs.engine.authority import check_allowance, check_not_stood_too_long, check_rows, mandate_for
+from retention.runs.errors import Halt
 from retention.runs.models import Batch, Run
-from retention.runs.starting import start_cleanup, start_restore
+from retention.runs.services import start_cleanup
 from retention.store.stamps import to_stamp
 from tests.support.moving import another_store, switch_to
 from tests.support.work import approve, approved_purge, finish, pending_purge, policy, set_safeguards

@@ -6,13 +6,13 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from retention.notifications.models import Message
-from retention.runs import batch_loop, control
+from retention.runs import services as runs
+from retention.runs.chores import report_stuck_runs
+from retention.runs.engine import loop
+from retention.runs.engine.pacer import Pacer
 from retention.runs.models import Pacing, Run
-from retention.runs.pacer import Pacer
-from retention.runs.pacing import change_pacing
-from retention.runs.starting import start_cleanup
-from retention.runs.sweeping import report_stuck_runs
-from retention.runs.windows import next_opening
+from retention.runs.pacing import change_pacing, next_opening
+from retention.runs.services import start_cleanup
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.work import approved_purge, finish, one_slice, policy
@@ -45,7 +45,7 @@ def test_the_rest_follows_the_duty_cycle_and_the_rate_cap(settings):
 
 def test_a_change_of_pacing_reaches_a_run_that_is_going(run, operator, steps, monkeypatch):
     rests = []
-    monkeypatch.setattr(batch_loop, "sleep", rests.append)
+    monkeypatch.setattr(loop, "sleep", rests.append)
     steps.before_intent(lambda: change_pacing(operator, values={"batch_size": 5, "duty_cycle": 0.5}))
     assert finish(run).deleted == 25
     assert (steps.sizes, len(rests)) == ([10, 5, 5, 5], 4)
@@ -93,7 +93,7 @@ def test_a_run_waits_for_the_window_unless_let_off(queue, run, operator):
     change_pacing(operator, values={"windows": [{"days": [other_day], "start": "01:00", "end": "02:00"}]})
     waiting = one_slice(run)
     assert (waiting.state, waiting.cause, queue.count("archive")) == ("waiting", "window", 25)
-    assert finish(control.set_ignore_window(operator, run.pk, ignore=True)).deleted == 25
+    assert finish(runs.set_ignore_window(operator, run.pk, ignore=True)).deleted == 25
 
 
 def test_a_run_waits_while_the_queue_is_late(queue, run, operator):

@@ -5,12 +5,12 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from retention.policies.editing import delete_policy
-from retention.policies.holds import place_hold
-from retention.runs import control
+from retention.holds.services import place_hold
+from retention.policies.services import delete_policy
+from retention.runs import services as runs
 from retention.runs.models import Run
 from retention.runs.pacing import change_pacing
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
 from retention.worker.health import write_heartbeat
 from tests.support.interleaving import Crash, raising
 from tests.support.people import browser_of
@@ -99,7 +99,7 @@ def test_only_the_buttons_that_are_valid_now(run, operator, approver, viewer):
 
 
 def test_a_purge_that_stood_too_long_says_why_it_cannot_resume(run, operator):
-    control.pause(operator, run.pk)
+    runs.pause(operator, run.pk)
     with time_machine.travel(timezone.now() + timedelta(hours=73)):
         page = look(operator, run)
     assert buttons(page) == ["cancel"]

@@ -5,11 +5,11 @@ import time_machine
 from django.utils import timezone
 from django_q.models import OrmQ
 
-from retention.policies.editing import change_policy
+from retention.policies.services import change_policy
+from retention.runs.chores import wake_due_runs
 from retention.runs.models import Run
 from retention.runs.scheduling import start_due_cleanups
-from retention.runs.starting import start_cleanup
-from retention.runs.sweeping import wake_due_runs
+from retention.runs.services import start_cleanup
 from tests.support.work import policy
 
 

@@ -5,25 +5,26 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from retention.purges.trace import trace_job
-from retention.runs import sifting
+from retention.exports import writing
+from retention.jobs.trace import trace_job
+from retention.restores.services import start_restore
+from retention.runs.engine import prepare
 from retention.runs.pruning import prune
-from retention.runs.starting import start_restore
 from tests.support.work import approved_purge, clean, finish, policy
 
 
 @pytest.fixture(autouse=True)
 def suspended(clocks, time_machine, monkeypatch):
     """The machine stands still for two hours, just after it has written the first file."""
-    write_batch = sifting.write_batch
+    write_batch = writing.write_batch
 
     def write_and_stand_still(**batch):
-        monkeypatch.setattr(sifting, "write_batch", write_batch)
+        monkeypatch.setattr(prepare, "write_batch", write_batch)
         written = write_batch(**batch)
         time_machine.move_to(timezone.now() + timedelta(hours=2))
         return written
 
-    monkeypatch.setattr(sifting, "write_batch", write_and_stand_still)
+    monkeypatch.setattr(prepare, "write_batch", write_and_stand_still)
 
 
 def test_the_rows_of_a_cleanup_still_trace_and_restore(queue, operator, approver):

@@ -8,10 +8,11 @@ from datetime import timedelta
 
 import pytest
 
-from retention.purges import preparing
-from retention.runs import control
-from retention.runs.slices import work
-from retention.runs.starting import start_cleanup, start_restore
+from retention.purges import freezing
+from retention.restores.services import start_restore
+from retention.runs import services as runs
+from retention.runs.services import start_cleanup
+from retention.runs.tasks import work
 from retention.store.errors import StoreTimeout
 from tests.support.installation import wait_for
 from tests.support.interleaving import raising
@@ -63,7 +64,7 @@ def test_a_task_delivered_again_deletes_and_exports_nothing(
     run = one_slice(start_cleanup(operator, policy(operator, approver, table="dlq").pk), seconds=0)
     run = one_slice(run, seconds=0)
     if ending == "cancelled":
-        control.cancel(approver, run.pk)
+        runs.cancel(approver, run.pk)
     assert finish(run).state == ending
     queue.add("dlq", 5)
     before = queue.ids("dlq"), sorted(export_folder.rglob("*"))
@@ -87,7 +88,7 @@ def test_a_batch_of_more_rows_than_sql_server_has_parameters(any_queue, operator
 
 def test_ten_times_the_rows_take_about_the_same_memory(queue, operator, approver, settings, monkeypatch):
     settings.RETENTION_BATCH_SIZE = 100
-    monkeypatch.setattr(preparing, "_PAGE", 100)
+    monkeypatch.setattr(freezing, "_PAGE", 100)
 
     def peak_of_a_purge(rows):
         queue.add("dlq", rows, payload="x" * 5000)

@@ -20,22 +20,25 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from approvals import services
+from approvals.errors import Refusal
 from approvals.models import Request, State
 from retention.accounts import access, credentials, invitations, people, recovery, tokens
 from retention.accounts.links import digest_of
 from retention.accounts.models import Role, User
 from retention.core.actors import Actor, Channel
-from retention.core.errors import Refusal
+from retention.exports.lifetime import request_removal
 from retention.exports.models import Export
-from retention.policies import editing, holds
-from retention.policies.models import Hold, Policy
-from retention.policies.safeguards import change_safeguards
-from retention.purges.asking import request_purge
-from retention.purges.export_life import request_removal
-from retention.purges.preparing import prepare
-from retention.runs import control, starting
+from retention.holds import services as holds
+from retention.holds.models import Hold
+from retention.policies import services as policies
+from retention.policies.models import Policy
+from retention.purges.freezing import prepare
+from retention.purges.services import request_purge
+from retention.restores import services as restores
+from retention.runs import services as runs
 from retention.runs.models import ACTIVE_STATES, Run
 from retention.runs.pacing import change_pacing
+from retention.safeguards.services import change_safeguards
 from retention.worker.chores import CHORES
 from tests.accounts.steps import STRANGER
 from tests.security.witness import QUEUES, Breach, Witness
@@ -107,20 +110,20 @@ class OnePerson(RuleBasedStateMachine):
     @rule(who=accounts, queue=any_of([None, *QUEUES, "Reports "]), keep=keeps, on=st.booleans(), then=sequels)
     def create_policy(self, who, queue, keep, on, then):
         terms = {"table": "dlq", "queue": queue, "keep": keep, "enabled": on, "schedule": "0 * * * *"}
-        self.follow(self.attempt(editing.create_policy, self.me(who), terms=terms, reason=WHY), then)
+        self.follow(self.attempt(policies.create_policy, self.me(who), terms=terms, reason=WHY), then)
 
     @rule(who=accounts, n=nth, keep=st.none() | keeps, on=st.none() | st.booleans(), then=sequels)
     def change_policy(self, who, n, keep, on, then):
         terms = {name: value for name, value in (("keep", keep), ("enabled", on)) if value is not None}
-        self.follow(self.on_one(editing.change_policy, who, Policy, n, terms=terms, reason=WHY), then)
+        self.follow(self.on_one(policies.change_policy, who, Policy, n, terms=terms, reason=WHY), then)
 
     @rule(who=accounts, n=nth, then=sequels)
     def delete_policy(self, who, n, then):
-        self.follow(self.on_one(editing.delete_policy, who, Policy, n, reason=WHY), then)
+        self.follow(self.on_one(policies.delete_policy, who, Policy, n, reason=WHY), then)
 
     @rule(who=accounts, n=nth, then=sequels)
     def renew_policy(self, who, n, then):
-        self.follow(self.on_one(editing.renew_policy, who, Policy, n, reason=WHY), then)
+        self.follow(self.on_one(policies.renew_policy, who, Policy, n, reason=WHY), then)
 
     @rule(who=accounts, first=safeguard_changes, second=st.just({}) | safeguard_changes, then=sequels)
     def change_safeguards(self, who, first, second, then):
@@ -198,18 +201,18 @@ class OnePerson(RuleBasedStateMachine):
     @rule(who=accounts, max_rows=any_of([None, None, 1]), go=nth)
     def run_policies(self, who, max_rows, go):
         for policy in Policy.objects.all():
-            self.attempt(starting.start_cleanup, self.me(who), policy.pk, max_rows=max_rows)
+            self.attempt(runs.start_cleanup, self.me(who), policy.pk, max_rows=max_rows)
         if go < 3:
             self.work()
 
-    @rule(who=accounts, n=nth, act=any_of([control.pause, control.resume, control.cancel]))
+    @rule(who=accounts, n=nth, act=any_of([runs.pause, runs.resume, runs.cancel]))
     def control_run(self, who, n, act):
         self.on_one(act, who, Run, n)
 
     @rule(who=accounts, n=nth, then=sequels)
     def restore(self, who, n, then):
         run_id = pick(Run.objects.filter(deleted__gt=0), n)
-        if started := self.attempt(starting.start_restore, self.me(who), run_id, reason=WHY):
+        if started := self.attempt(restores.start_restore, self.me(who), run_id, reason=WHY):
             self.follow(started, then)
             self.work()
 

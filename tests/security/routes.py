@@ -5,15 +5,15 @@ from datetime import timedelta
 
 from django.urls import URLResolver, get_resolver, reverse
 
-from approvals import standing
+from approvals import decisions
 from retention.accounts import invitations
 from retention.accounts.models import Token
 from retention.audit.checkpoints import write_checkpoint
-from retention.policies.editing import create_policy
-from retention.policies.holds import place_hold, request_release
-from retention.policies.safeguards import change_safeguards
-from retention.purges.export_life import request_removal
-from retention.runs.starting import start_cleanup
+from retention.exports.lifetime import request_removal
+from retention.holds.services import place_hold, request_release
+from retention.policies.services import create_policy
+from retention.runs.services import start_cleanup
+from retention.safeguards.services import change_safeguards
 from tests.support.people import person
 from tests.support.work import approved_purge, finish, pending_purge, policy
 
@@ -99,7 +99,7 @@ class ConsoleInUse:
         """What a route needs in order to get as far as asking who calls."""
         action = route.name.replace("request_", "").partition(":")[2]
         if action == "approve":
-            return {"digest": standing.digest(self.purge)}
+            return {"digest": decisions.digest(self.purge)}
         return {
             "comment": {"comment": WHY},
             "comments": {"comment": WHY},

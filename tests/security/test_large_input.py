@@ -8,7 +8,7 @@ import pytest
 
 from retention.accounts.models import Role
 from retention.audit.models import Entry
-from retention.policies.models import Hold
+from retention.holds.models import Hold
 from tests.security.permissions import RULES
 from tests.security.routes import ConsoleInUse, all_routes
 from tests.support.people import api_of, browser_of, person

@@ -16,8 +16,8 @@ from django.utils.module_loading import autodiscover_modules
 from retention.accounts.models import Role
 from retention.config.log_format import JsonLines
 from retention.exports.errors import ExportError
+from retention.restores.services import start_restore
 from retention.runs.models import Run
-from retention.runs.starting import start_restore
 from retention.worker.chores import CHORES
 from retention.worker.queue import TaskFailed, perform
 from tests.security.permissions import RULES
@@ -136,7 +136,7 @@ def test_revealing_and_downloading_show_it_to_the_reader_alone(watch, queue, pur
     run = finish(purge(queue))
     queue.add("dlq", id="job-2", **MARKED)
 
-    page = watch.browser.post(reverse("purges:job_reveal", args=["dlq"]), {"id": "job-2"})
+    page = watch.browser.post(reverse("jobs:job_reveal", args=["dlq"]), {"id": "job-2"})
     answer = watch.api.post(reverse("api:job_reveal", args=["dlq"]), {"id": "job-2"})
     download = watch.api.get(reverse(DOWNLOAD, args=[run.pk]))
 
@@ -226,11 +226,11 @@ def test_an_export_that_cannot_be_written(watch, queue, purge, export_folder):
 @pytest.mark.parametrize("error_class", [ValueError, KeyError, RuntimeError])
 def test_a_bug_whose_message_quotes_the_row(watch, queue, purge, monkeypatch, error_class):
     run = purge(queue)
-    monkeypatch.setattr("retention.runs.sifting.write_batch", quoting(error_class))
-    monkeypatch.setattr("retention.purges.payloads.Job", quoting(error_class))
+    monkeypatch.setattr("retention.exports.writing.write_batch", quoting(error_class))
+    monkeypatch.setattr("retention.jobs.services.Job", quoting(error_class))
 
     watch.open_run(run := finish(run))
-    page = watch.note(watch.browser.post(reverse("purges:job_reveal", args=["dlq"]), {"id": "job-1"}))
+    page = watch.note(watch.browser.post(reverse("jobs:job_reveal", args=["dlq"]), {"id": "job-1"}))
     answer = watch.note(watch.api.post(reverse("api:job_reveal", args=["dlq"]), {"id": "job-1"}))
 
     assert (run.state, page.status_code, answer.status_code) == ("failed", 500, 500)

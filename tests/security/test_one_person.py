@@ -12,8 +12,8 @@ from hypothesis.stateful import run_state_machine_as_test
 from retention.accounts import access
 from retention.accounts.models import Role
 from retention.core.actors import SHELL
-from retention.policies.coverage import Coverage
-from retention.policies.holds import place_hold
+from retention.holds.coverage import Coverage
+from retention.holds.services import place_hold
 from tests.accounts.steps import invited
 from tests.security.one_person import AGES, COLLEAGUES, OnePerson
 from tests.security.witness import QUEUES, Breach
@@ -83,22 +83,22 @@ def allow(*args, **kwargs):
 # What is taken out, the actions that the search is narrowed to so that it ends sooner, and what it must find.
 GUARDS = {
     "the approver's role": (
-        {"retention.policies.approval_host.ConsoleHost.check_decider": allow},
+        {"retention.requests.host.ConsoleHost.check_decider": allow},
         ["release_hold", "delete_export"],
         "(ended|went early) without a second person",
     ),
     "the quorum": (
-        {"approvals.standing.quorum": lambda request, rules=None: 1},
+        {"approvals.decisions.quorum": lambda request, rules=None: 1},
         ["change_safeguards"],
         "loosened",
     ),
     "approval of looser safeguards": (
-        {"retention.policies.safeguards.loosened": lambda before, after: []},
+        {"retention.safeguards.services.loosened": lambda before, after: []},
         ["change_safeguards"],
         "loosened",
     ),
     "approval of DLQ policies": (
-        {"retention.policies.editing.needs_approval": allow},
+        {"retention.policies.services.needs_approval": allow},
         ["create_policy", "change_policy", "delete_policy"],
         "now kept only",
     ),
@@ -119,37 +119,37 @@ GUARDS = {
     ),
     "both checks of the allowance": (
         {
-            "retention.purges.purge_kind.allowance_left": lambda: 1000,
-            "retention.runs.journal.check_allowance": allow,
+            "retention.purges.request_kinds.allowance_left": lambda: 1000,
+            "retention.runs.engine.authority.check_allowance": allow,
         },
         ["purge"],
         "with no authority",
     ),
     "holds": (
-        {"retention.policies.coverage.Coverage.of": lambda table: Coverage()},
+        {"retention.holds.coverage.Coverage.of": lambda table: Coverage()},
         ["purge", "run_policies"],
         "from under a hold",
     ),
     "a queue's shield from the default": (
         {
-            "retention.runs.starting.overriding": lambda policy: [],
-            "retention.runs.authority.overriding": lambda policy: [],
+            "retention.policies.previews.overriding": lambda policy: [],
+            "retention.policies.previews.overriding": lambda policy: [],
         },
         ["run_policies"],
         "reports-100 went with no authority",
     ),
     "a policy's tie to its job store": (
-        {"retention.runs.authority.is_for_another_store": allow},
+        {"retention.policies.services.is_for_another_store": allow},
         ["the_host_accepts_another_job_store", "run_policies"],
         "with no authority",
     ),
     "approval of a renewal": (
-        {"retention.policies.approval_host.ConsoleHost.check_decider": allow},
+        {"retention.requests.host.ConsoleHost.check_decider": allow},
         ["the_host_accepts_another_job_store", "renew_policy"],
         "now kept only",
     ),
     "the export": (
-        {"retention.runs.authority.waivers_of": lambda terms: ["skip_export"]},
+        {"retention.requests.host.waivers_of": lambda terms: ["skip_export"]},
         ["purge"],
         "with no export",
     ),

@@ -11,18 +11,18 @@ import time_machine
 from django.db import connections
 from django.utils import timezone
 
-from approvals import services, standing
+from approvals import decisions, services
+from approvals.errors import Refusal
 from approvals.models import Decision, Request
 from retention.accounts import access
 from retention.audit.models import Entry
 from retention.audit.recording import serialized
 from retention.core.actors import SHELL
-from retention.core.errors import Refusal
-from retention.policies.safeguards import change_safeguards
-from retention.purges import purge_kind
-from retention.purges.asking import request_purge
-from retention.purges.preparing import prepare
+from retention.purges import request_kinds
+from retention.purges.freezing import prepare
+from retention.purges.services import request_purge
 from retention.runs.models import Run
+from retention.safeguards.services import change_safeguards
 from tests.support.people import person
 from tests.support.work import approve, finish, pending_purge, set_safeguards
 
@@ -85,7 +85,7 @@ def ask(queue, operator, approvers):
 
 
 def vote(approver, request):
-    return partial(services.approve, approver, request.pk, digest=standing.digest(request))
+    return partial(services.approve, approver, request.pk, digest=decisions.digest(request))
 
 
 def outcome(request):
@@ -98,7 +98,7 @@ def outcome(request):
 @pytest.mark.parametrize(("quorum", "voters"), [(1, 2), (2, 2), (2, 3), (3, 3), (3, 4)])
 def test_approvals_at_once_start_one_run(ask, approvers, linger_after, queue, quorum, voters):
     request = ask(quorum)
-    linger_after(standing, "check_may_approve", voters)
+    linger_after(decisions, "check_may_approve", voters)
 
     answers = race(*(vote(approver, request) for approver in approvers[:voters]))
 
@@ -112,7 +112,7 @@ def test_one_person_voting_from_several_tabs_counts_once(ask, approvers, linger_
     request = ask(quorum)
     for approver in approvers[1 : quorum - 1]:
         approve(approver, request)
-    linger_after(standing, "check_may_approve")
+    linger_after(decisions, "check_may_approve")
 
     answers = race(vote(approvers[0], request), vote(approvers[0], request))
 
@@ -123,7 +123,7 @@ def test_one_person_voting_from_several_tabs_counts_once(ask, approvers, linger_
 @pytest.mark.parametrize(("act", "closed"), [(services.reject, "rejected"), (services.cancel, "cancelled")])
 def test_approving_against_closing_has_one_winner(ask, operator, approvers, linger_after, act, closed):
     request = ask()
-    linger_after(standing, "check_state")
+    linger_after(decisions, "check_state")
     closer = operator if closed == "cancelled" else approvers[1]
 
     answers = race(vote(approvers[0], request), partial(act, closer, request.pk))
@@ -134,7 +134,7 @@ def test_approving_against_closing_has_one_winner(ask, operator, approvers, ling
 
 def test_expiry_does_not_undo_an_approval_that_was_in_time(ask, approvers, monkeypatch):
     request, checked, expiry_done = ask(), Event(), Event()
-    check = standing.check_may_approve
+    check = decisions.check_may_approve
 
     def check_and_run_out_of_time(*args):
         check(*args)
@@ -147,7 +147,7 @@ def test_expiry_does_not_undo_an_approval_that_was_in_time(ask, approvers, monke
         services.expire_due()
         expiry_done.set()
 
-    monkeypatch.setattr(standing, "check_may_approve", check_and_run_out_of_time)
+    monkeypatch.setattr(decisions, "check_may_approve", check_and_run_out_of_time)
     with time_machine.travel(timezone.now()) as clock:
         assert race(vote(approvers[0], request), expire) == ["done", "done"]
 
@@ -193,7 +193,7 @@ def test_two_purges_do_not_both_fit_one_allowance(queue, operator, approvers, li
     for name in ("mail", "billing"):
         queue.add("dlq", 3, queue=name)
         requests.append(request_purge(operator, filter={"queues": [name]}, reason="Fixed upstream"))
-    linger_after(purge_kind, "allowance_left")
+    linger_after(request_kinds, "allowance_left")
 
     race(*(partial(prepare, request.pk) for request in requests))
 

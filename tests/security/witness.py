@@ -13,7 +13,9 @@ from approvals.models import Request
 from retention.accounts.models import RoleGrant
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
-from retention.policies.models import Hold, Policy, Safeguards
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.safeguards.models import Safeguards
 
 QUEUES = ("mail", "billing", "reports")
 POWERFUL = ("operator", "approver", "payload_reader", "admin")

@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from retention.audit.models import Entry
 from retention.policies.audit_actions import PIN_STORE
-from retention.policies.pin import pinned
+from retention.store.pin import pinned
 from tests.support.queue import Queue
 
 pytestmark = pytest.mark.django_db

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from retention.runs import journal as journal_module
+from retention.runs.engine.journal import Journal
 
 
 class Crash(BaseException):
@@ -15,7 +15,7 @@ class Steps:
     def __init__(self, monkeypatch):
         self._waiting = []
         self.sizes = []  # of every journalled batch
-        checked, carry_out = journal_module.Journal.checked, journal_module.Journal.carry_out
+        checked, carry_out = Journal.checked, Journal.carry_out
         steps = self
 
         @contextmanager
@@ -35,8 +35,8 @@ class Steps:
 
             return carry_out(journal, batch, surrounded)
 
-        monkeypatch.setattr(journal_module.Journal, "checked", checked_after_action)
-        monkeypatch.setattr(journal_module.Journal, "carry_out", carry_out_between_actions)
+        monkeypatch.setattr(Journal, "checked", checked_after_action)
+        monkeypatch.setattr(Journal, "carry_out", carry_out_between_actions)
 
     def before_intent(self, action, batch=1):
         self._waiting.append(("before_intent", batch, action))

@@ -3,18 +3,18 @@
 import pytest
 from django.utils import timezone
 
-from approvals import services, standing
+from approvals import decisions, services
 from approvals.models import Request
-from retention.exports.clearing import clear_files
-from retention.policies.editing import create_policy
+from retention.exports.removal import clear_files
+from retention.exports.strays import clear_discarded_files
 from retention.policies.models import Policy
-from retention.policies.safeguards import change_safeguards
-from retention.purges.asking import request_purge
-from retention.purges.export_strays import clear_discarded_files
-from retention.purges.preparing import prepare
+from retention.policies.services import create_policy
+from retention.purges.freezing import prepare
+from retention.purges.services import request_purge
 from retention.runs.models import Run
-from retention.runs.slices import work
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
+from retention.runs.tasks import work
+from retention.safeguards.services import change_safeguards
 from tests.support.interleaving import Crash
 
 ALL_QUEUES = {"all_queues": True}
@@ -22,7 +22,7 @@ ALL_QUEUES = {"all_queues": True}
 
 def approve(approver, request):
     request = Request.objects.get(pk=request.pk)
-    return services.approve(approver, request.pk, digest=standing.digest(request))
+    return services.approve(approver, request.pk, digest=decisions.digest(request))
 
 
 def pending_purge(operator, filter=ALL_QUEUES, reason="Fixed upstream", **waivers):

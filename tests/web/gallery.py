@@ -9,9 +9,9 @@ from django.template import engines
 from django.urls import path
 from django.utils import timezone
 
+from approvals.errors import Conflict, Forbidden
 from retention.config import urls
 from retention.config.urls import handler400, handler403, handler404, handler500  # noqa: F401
-from retention.core.errors import Conflict, Forbidden
 from retention.store.errors import StoreNotConfigured, StoreUnavailable
 from retention.store.filters import Filter
 from retention.web import charts

@@ -10,7 +10,7 @@ from django.contrib.staticfiles.finders import find
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from retention.core.errors import Conflict, Forbidden
+from approvals.errors import Conflict, Forbidden
 from retention.web import charts
 from retention.web.forms import MomentInput, errors_on, status_of
 from tests.support.people import browser_of, person

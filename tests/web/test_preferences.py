@@ -1,6 +1,6 @@
 import pytest
 
-from retention.policies.safeguards import change_safeguards
+from retention.safeguards.services import change_safeguards
 from tests.support.people import api_of, browser_of
 
 pytestmark = pytest.mark.urls("tests.web.gallery")

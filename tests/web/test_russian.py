@@ -13,8 +13,8 @@ from django.utils import translation
 from django.utils.html import strip_tags
 
 from retention.audit.models import Entry
-from retention.policies.keep import keep_in_words
-from retention.policies.safeguards import change_safeguards
+from retention.policies.periods import keep_in_words
+from retention.safeguards.services import change_safeguards
 from retention.web.components.times import moment_text
 from tests.support.people import browser_of
 from tests.support.requirements import need

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from approvals import standing
+from approvals import decisions
 from retention.audit.models import Entry
 from retention.core import shares
 from retention.exports import storage
-from retention.policies.holds import place_hold
+from retention.holds.services import place_hold
 from retention.store.connection import open_store
 from tests.security.routes import ConsoleInUse
 from tests.support.browser import check_page, see
@@ -100,7 +100,7 @@ def test_deciding_and_cancelling_ask_nothing_slow(
 ):
     console = ConsoleInUse(queue, operator, approver, admin)
     request, browser = console.requests[kind], browser_of(approver)
-    address, form = request.get_absolute_url(), {"digest": standing.digest(request), "confirmed": "on"}
+    address, form = request.get_absolute_url(), {"digest": decisions.digest(request), "confirmed": "on"}
     asked = []
     monkeypatch.setattr(shares.Share, "take", lambda share, **_: asked.append(share))
 

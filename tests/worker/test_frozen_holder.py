@@ -6,7 +6,7 @@ from django.db.backends.postgresql.base import DatabaseWrapper
 
 from retention.audit.recording import serialized
 from retention.runs.models import Run
-from retention.runs.starting import start_cleanup
+from retention.runs.services import start_cleanup
 from retention.store.addresses import parse_address
 from retention.worker import link
 from retention.worker.link import Report

@@ -1,7 +1,7 @@
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from approvals import standing
+from approvals import decisions
 from approvals.models import Request
 from retention.accounts.models import Invitation, Role, User
 from retention.accounts.roles import granted
@@ -50,7 +50,7 @@ class AccessRequestSerializer(serializers.Serializer):
     digest = serializers.SerializerMethodField()
 
     def get_digest(self, request: Request) -> str | None:
-        return standing.digest(request)
+        return decisions.digest(request)
 
 
 class InvitationSerializer(serializers.Serializer):

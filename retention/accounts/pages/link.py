@@ -11,13 +11,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
+from approvals.errors import Conflict
 from retention.accounts import credentials, invitations, sessions
 from retention.accounts.links import digest_of, live_link
 from retention.accounts.models import Link, Purpose
 from retention.accounts.pages.adapter import visitor
 from retention.accounts.pages.entrance import enter, next_page, ways_in
 from retention.accounts.pages.forms import EmailForm, LinkForm, NewPasswordForm
-from retention.core.errors import Conflict
 from retention.web.access import actor_of
 from retention.web.forms import errors_on, status_of
 

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
+from approvals.errors import Forbidden, Refusal
 from retention.accounts import identities, invitations, sessions
 from retention.accounts.assurance import RECENT, is_recent
 from retention.accounts.identities import Claims
@@ -23,7 +24,6 @@ from retention.accounts.pages.adapter import record_failed_sign_in, visitor
 from retention.accounts.pages.entrance import confirm_first, enter, next_page
 from retention.accounts.pages.link import held_digest
 from retention.core import shares
-from retention.core.errors import Forbidden, Refusal
 from retention.web.access import actor_of
 
 logger = logging.getLogger(__name__)

@@ -11,13 +11,13 @@ from retention.policies.models import Policy
 
 _PAGES = {
     "audit": "audit:proof",
-    "export": "purges:export",
-    "hold": "policies:hold",
+    "export": "exports:detail",
+    "hold": "holds:detail",
     "pacing": "runs:pacing",
     "policy": "policies:detail",
-    "request": "approvals:detail",
+    "request": "requests:detail",
     "run": "runs:detail",
-    "safeguards": "policies:safeguards",
+    "safeguards": "safeguards:detail",
     "store": "dashboard:store",
 }
 _NUMBERED = re.compile(r"([a-z]+):([0-9]{1,18})")
@@ -50,7 +50,7 @@ def _page_of(entry: Entry, policies: set[int]) -> str:
     kind, _, key = entry.subject.partition(":")
     if kind == "job":
         return (
-            trace := url_of("purges:trace")
+            trace := url_of("jobs:trace")
         ) and f"{trace}?{urlencode({'job_id': key.partition(':')[2] or key})}"
     if kind not in _PAGES or (kind == "policy" and number_in(entry.subject, kind) not in policies):
         return ""

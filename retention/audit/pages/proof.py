@@ -15,7 +15,7 @@ from retention.audit.checkpoint_files import NAME, BadCheckpoint, Place, places
 from retention.audit.models import ChainHead
 from retention.audit.verifications import findings_of, latest_result, request_verification, unfinished
 from retention.core import shares
-from retention.core.failures import ExpectedFailure
+from retention.core.errors import ExpectedFailure
 from retention.web.access import actor_of, requires
 from retention.web.regions import is_htmx, render_region
 from retention.worker.health import is_alive

@@ -15,7 +15,7 @@ from retention.audit.models import Entry, Outcome
 from retention.audit.pages.history import cursor_of
 from retention.audit.pages.links import lines_of, number_in
 from retention.policies.audit_actions import REQUEST_ACTIONS
-from retention.purges.models import Receipt
+from retention.receipts.models import Receipt
 from retention.runs.audit_actions import END_ACTIONS
 from retention.web.access import requires
 from retention.web.paging import page_url
@@ -68,5 +68,5 @@ def _summary(story: QuerySet[Entry]) -> dict[str, Any]:
         "opened": latest.get(_OPEN),
         "granted": latest.get(_GRANT),
         "ends": list(ends.values()),
-        "receipts": [(run, reverse("purges:receipt", args=[run])) for run in with_receipt],
+        "receipts": [(run, reverse("receipts:detail", args=[run])) for run in with_receipt],
     }

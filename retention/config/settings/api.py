@@ -3,7 +3,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["retention.web.api.access.HasRequiredRole"],
     "DEFAULT_PARSER_CLASSES": ["retention.web.api.parsing.ObjectParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_PAGINATION_CLASS": "retention.web.api.paging.NewestFirst",
+    "DEFAULT_PAGINATION_CLASS": "retention.web.paging.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "retention.web.api.schema.ConsoleSchema",
     "EXCEPTION_HANDLER": "retention.web.api.errors.answer_error",
     "NON_FIELD_ERRORS_KEY": "body",

@@ -14,17 +14,23 @@ _templates = _package / "templates" if (_package / "templates").is_dir() else _p
 DEBUG = False
 ROOT_URLCONF = "retention.config.urls"
 WSGI_APPLICATION = "retention.config.wsgi.application"
-APPROVALS_HOST = "retention.policies.approval_host.ConsoleHost"
+APPROVALS_HOST = "retention.requests.host.ConsoleHost"
 
 INSTALLED_APPS = [
     # Ours come first, so that our commands and templates replace those of the same name.
     "retention.config",
     "retention.web",
     "retention.dashboard",
+    "retention.receipts",
     "retention.purges",
+    "retention.restores",
+    "retention.jobs",
     "retention.runs",
     "retention.exports",
     "retention.policies",
+    "retention.holds",
+    "retention.requests",
+    "retention.safeguards",
     "retention.accounts",
     "retention.notifications",
     "retention.installation",

@@ -14,7 +14,7 @@ from retention.dashboard.checklist import first_steps
 from retention.dashboard.models import TableFigure
 from retention.dashboard.standing import Standing, standings
 from retention.dashboard.suggestions import suggest
-from retention.policies.keep import keep_in_words
+from retention.policies.periods import keep_in_words
 from retention.store.tables import Table
 from retention.web import charts
 from retention.web.access import actor_of

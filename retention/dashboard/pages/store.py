@@ -6,10 +6,10 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 
-from retention.policies.pin import pinned
 from retention.store.errors import StoreNotConfigured
 from retention.store.fitness import examine_store
 from retention.store.grants import grant_script
+from retention.store.pin import pinned
 from retention.store.rows import Level
 from retention.web.regions import render_region
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.template import Library
 
-from retention.policies.keep import keep_in_words
-from retention.policies.safeguards import SAFEGUARDS, Values, loosened
+from retention.policies.periods import keep_in_words
 from retention.policies.wording import schedule_in_words, terms_in_words
+from retention.safeguards.services import SAFEGUARDS, Values, loosened
 from retention.store.tables import Table
 
 register = Library()

@@ -9,8 +9,7 @@ from rest_framework.views import APIView
 
 from retention.accounts.models import Role
 from retention.runs.models import Pacing
-from retention.runs.pacing import change_pacing
-from retention.runs.windows import MAX_WINDOWS
+from retention.runs.pacing import MAX_WINDOWS, change_pacing
 from retention.store.connection import open_store
 from retention.web.access import actor_of
 from retention.web.api.parsing import refuse_unknown

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
@@ -11,13 +11,91 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.runs import control
-from retention.runs.api.fields import StrictBoolean
-from retention.runs.api.serializers import BatchSerializer, RunSerializer
-from retention.runs.models import Run, RunKind, RunState
+from retention.filters.api import StrictBoolean
+from retention.runs import services as runs
+from retention.runs.errors import Cause
+from retention.runs.models import BatchState, Run, RunKind, RunState
+from retention.runs.transitions import why
 from retention.store.tables import Table
 from retention.web.access import actor_of
 from retention.web.api.parsing import StrictSerializer, body_of, query_of
+
+
+class SkippedSerializer(serializers.Serializer):
+    """Rows that it did not count as done. The last four make a run incomplete."""
+
+    changed = serializers.IntegerField()
+    held = serializers.IntegerField()
+    missing = serializers.IntegerField()
+    too_young = serializers.IntegerField()
+    locked = serializers.IntegerField()
+    unexportable = serializers.IntegerField()
+    referenced = serializers.IntegerField(help_text="A foreign key of another table protects them.")
+    in_doubt = serializers.IntegerField(help_text="A crash hid their fate. Any copy of them is kept.")
+
+
+class RunSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    kind = serializers.CharField(help_text=", ".join(RunKind.values))
+    table = serializers.CharField(help_text=", ".join(Table.values))
+    state = serializers.CharField(help_text=", ".join(RunState.values))
+    stopping_as = serializers.SerializerMethodField(
+        help_text="paused or cancelled, while that waits for a batch in flight."
+    )
+    cause = serializers.SerializerMethodField(
+        help_text=f"Why it waits, or did not succeed: {', '.join(Cause.values)}"
+    )
+    why = serializers.SerializerMethodField(help_text="The cause, in words.")
+    expected = serializers.IntegerField(
+        allow_null=True, help_text="Rows in all. Exact for a purge, an estimate for a cleanup."
+    )
+    deleted = serializers.IntegerField()
+    skipped = SkippedSerializer()
+    restored = serializers.IntegerField()
+    already_present = serializers.IntegerField(help_text="Not restored, because a job table has that id.")
+    started_by = serializers.SerializerMethodField(help_text="Null if a schedule or the shell started it.")
+    reason = serializers.CharField(allow_blank=True)
+    request = serializers.IntegerField(
+        source="request_id", allow_null=True, help_text="Of a purge, or of a restore that needed one."
+    )
+    policy = serializers.SerializerMethodField(help_text="Of a cleanup.")
+    restores = serializers.IntegerField(
+        source="source_id", allow_null=True, help_text="Of a restore: the run that it undoes."
+    )
+    cutoff = serializers.DateTimeField(allow_null=True)
+    max_rows = serializers.IntegerField(allow_null=True)
+    ignore_window = serializers.BooleanField()
+    created_at = serializers.DateTimeField()
+    started_at = serializers.DateTimeField(allow_null=True)
+    finished_at = serializers.DateTimeField(allow_null=True)
+
+    def get_stopping_as(self, run: Run) -> str | None:
+        return run.stopping_as or None
+
+    def get_cause(self, run: Run) -> str | None:
+        return run.cause or None
+
+    def get_why(self, run: Run) -> str | None:
+        return why(run) or None
+
+    def get_started_by(self, run: Run) -> str | None:
+        return run.started_by.username if run.started_by else None
+
+    @extend_schema_field(serializers.IntegerField(allow_null=True))
+    def get_policy(self, run: Run) -> Any:
+        # From its terms, which outlive the policy.
+        return run.terms.get("policy")
+
+
+class BatchSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    state = serializers.CharField(help_text=", ".join(BatchState.values))
+    size = serializers.IntegerField(help_text="The rows that it set out to change.")
+    in_doubt = serializers.IntegerField(help_text="Of those, the rows whose fate a crash hid.")
+    recovered = serializers.BooleanField(help_text="Its outcome was inferred after a crash.")
+    seconds = serializers.FloatField(allow_null=True, help_text="In the job store's transaction.")
+    opened_at = serializers.DateTimeField()
+    closed_at = serializers.DateTimeField(allow_null=True)
 
 
 class RunQuery(StrictSerializer):
@@ -74,7 +152,7 @@ class Pause(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Pause a run. Until the batch in flight has ended, `stopping_as` says so."""
         body_of(request, StrictSerializer)
-        return run_response(control.pause(actor_of(request), pk))
+        return run_response(runs.pause(actor_of(request), pk))
 
 
 class Resume(APIView):
@@ -84,7 +162,7 @@ class Resume(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Queue a paused, incomplete or failed run again, if its authority remains."""
         body_of(request, StrictSerializer)
-        return run_response(control.resume(actor_of(request), pk))
+        return run_response(runs.resume(actor_of(request), pk))
 
 
 class Cancel(APIView):
@@ -94,7 +172,7 @@ class Cancel(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Stop a run for good, as an operator or an approver. What it has deleted stays deleted."""
         body_of(request, StrictSerializer)
-        return run_response(control.cancel(actor_of(request), pk))
+        return run_response(runs.cancel(actor_of(request), pk))
 
 
 class IgnoreWindow(APIView):
@@ -104,4 +182,4 @@ class IgnoreWindow(APIView):
     def post(self, request: Request, pk: int) -> Response:
         """Let one unfinished run go outside the maintenance windows."""
         body = body_of(request, IgnoreWindowSerializer)
-        return run_response(control.set_ignore_window(actor_of(request), pk, **body), 200)
+        return run_response(runs.set_ignore_window(actor_of(request), pk, **body), 200)

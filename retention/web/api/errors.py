@@ -10,8 +10,8 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from retention.core.errors import Forbidden, Refusal, TooManyRefusals, shortened
-from retention.core.failures import ExpectedFailure
+from approvals.errors import Forbidden, Refusal
+from retention.core.errors import ExpectedFailure, TooManyRefusals, shortened
 from retention.web.api.parsing import MOST_PROBLEMS
 from retention.web.error_pages import RETRY_SECONDS
 

@@ -12,6 +12,9 @@ from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 
+from approvals.text import MAX_NOTE_LENGTH
+from retention.core.errors import invalid
+
 # Twice the longest filter. Parsed, a body of small values takes up to a hundred times its size.
 MOST_VALUES = 200_000
 # The deepest body that the API takes has four levels.
@@ -94,3 +97,19 @@ def query_of(request: Request, serializer_class: type[StrictSerializer]) -> Any:
     serializer = serializer_class(data=query)
     serializer.is_valid(raise_exception=True)
     return serializer.validated_data
+
+
+def reason_field(help_text: str, *, required: bool = False) -> serializers.CharField:
+    return serializers.CharField(
+        max_length=MAX_NOTE_LENGTH, required=required, allow_blank=not required, help_text=help_text
+    )
+
+
+def values_and_reason(request: Request, shape: type[serializers.Serializer]) -> tuple[dict[str, Any], str]:
+    """The body exactly as sent. A serializer would read "30" as 30, and "no" as false."""
+    values = dict(request.data or {})
+    refuse_unknown(values, list(shape().fields))
+    reason = values.pop("reason", None)
+    if not isinstance(reason, str | None):
+        raise invalid("reason", _("Write the reason as text."))
+    return values, reason or ""

@@ -10,14 +10,15 @@ from django import db
 from django.core.management import call_command
 
 from approvals.models import Request
-from retention.core.failures import ExpectedFailure
-from retention.policies.holds import place_hold
+from retention.core.errors import ExpectedFailure
+from retention.exports import strays
+from retention.holds.services import place_hold
 from retention.policies.models import Policy
-from retention.purges import export_strays
-from retention.runs import control
+from retention.restores.services import start_restore
+from retention.runs import services as runs
 from retention.runs.pacing import change_pacing
-from retention.runs.slices import work
-from retention.runs.starting import start_cleanup, start_restore
+from retention.runs.services import start_cleanup
+from retention.runs.tasks import work
 from retention.worker.chores import CHORES
 from retention.worker.queue import enqueue
 from tests.faults.probe.wrappers import chore_named
@@ -58,7 +59,7 @@ class Desk:
         return start_restore(self.operator, run, reason="Needed after all").pk
 
     def control(self, *, run, action):
-        return getattr(control, action)(self.operator, run).state
+        return getattr(runs, action)(self.operator, run).state
 
     def pace(self, *, batch_size):
         change_pacing(self.operator, values={"batch_size": batch_size})
@@ -71,7 +72,7 @@ class Desk:
 
     def clear_up(self, *, strays_too=False):
         """A turn of each chore that destroys, now. A stray is left alone for a day, unless `strays_too`."""
-        with patch.object(export_strays, "GRACE", timedelta(0) if strays_too else export_strays.GRACE):
+        with patch.object(strays, "GRACE", timedelta(0) if strays_too else strays.GRACE):
             for name in _DESTROYING_CHORES:
                 with suppress(ExpectedFailure):  # it may rightly refuse
                     CHORES[chore_named(name)].function()

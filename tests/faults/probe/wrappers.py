@@ -14,12 +14,14 @@ from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from retention.exports import storage
-from retention.exports.catalog import discard_file
-from retention.runs import frozen, journal, settling, sifting, slices, sweeping, wrapping_up
-from retention.runs.causes import Exhausted, Wait
-from retention.runs.deleting import Deleter
-from retention.runs.journal import Journal
-from retention.runs.restoring import Restorer
+from retention.exports.writing import discard_file
+from retention.runs import chores, frozen
+from retention.runs import tasks as runs_tasks
+from retention.runs.engine import journal, prepare, recover
+from retention.runs.engine.delete import Deleter
+from retention.runs.engine.journal import Journal
+from retention.runs.engine.restore import Restorer
+from retention.runs.errors import Exhausted, Wait
 from retention.store.postgres.writer import PostgresWriter
 from retention.worker import apps
 from retention.worker.chores import CHORES
@@ -75,17 +77,17 @@ def _is_batch_file(name, *_):
 
 
 def report_steps():
-    _surround(slices, "run_batches", before=Step.CLAIMED)
-    _surround(settling, "raise_epoch", before=Step.LOCKED, after=Step.EPOCH_RAISED)
-    _surround(settling, "_judge", after=Step.SETTLING)
+    _surround(runs_tasks, "run_batches", before=Step.CLAIMED)
+    _surround(recover, "raise_epoch", before=Step.LOCKED, after=Step.EPOCH_RAISED)
+    _surround(recover, "_judge", after=Step.SETTLING)
     _surround(frozen, "append", after=Step.FREEZING)
-    _surround(sifting, "write_batch", before=Step.EXPORTING)
+    _surround(prepare, "write_batch", before=Step.EXPORTING)
     _surround(Path, "replace", before=Step.FILE_UNNAMED, when=_is_batch_file)
     _surround(storage, "save", after=Step.FILE_UNREAD, when=_is_batch_file)
     _surround(Journal, "open_batch", after=Step.INTENT_UNCOMMITTED)
     _surround(journal, "close_batch", after=Step.OUTCOME_UNCOMMITTED)
-    _surround(slices, "_finish", after=Step.END_UNCOMMITTED)
-    _surround(wrapping_up, "write_manifest", after=Step.WRAPPING_UP)
+    _surround(runs_tasks, "_finish", after=Step.END_UNCOMMITTED)
+    _surround(runs_tasks, "write_manifest", after=Step.WRAPPING_UP)
 
     @_around(Journal, "checked")
     @contextmanager
@@ -131,7 +133,7 @@ def make_protections_removable():
     is_ours = PostgresWriter._lock_is_ours.fget
     PostgresWriter._lock_is_ours = property(lambda self: "true" if "lock" in _taken_out else is_ours(self))
 
-    @_around(settling, "_record")
+    @_around(recover, "_record")
     def _(record, batch, verdict):
         record(batch, verdict)
         if "doubtful file" in _taken_out and verdict.in_doubt:
@@ -158,8 +160,8 @@ def chore_named(name):
 def shorten_waits():
     """In step with the tests' short lease."""
     apps._LEAST_SECONDS = 1
-    slices._STOPPED_SECONDS = 0.5
-    sweeping._LOST_AFTER = timedelta(seconds=2)
+    runs_tasks._STOPPED_SECONDS = 0.5
+    chores._LOST_AFTER = timedelta(seconds=2)
     autodiscover_modules("chores")
     for name, seconds in _CHORE_SECONDS.items():
         CHORES[chore_named(name)] = replace(CHORES[chore_named(name)], every=timedelta(seconds=seconds))

@@ -14,12 +14,13 @@ from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand
 from retention.exports import names
 from retention.exports.models import Export
+from retention.holds.models import Hold
 from retention.installation.acceptance import Doubts, accept_console, check_acceptable, find_doubts
 from retention.installation.problems import spell
 from retention.installation.services import check_may_delete
-from retention.policies.models import Hold, Policy
-from retention.policies.pin import pinned
+from retention.policies.models import Policy
 from retention.runs.models import Run
+from retention.store.pin import pinned
 
 
 class Command(ConsoleCommand):

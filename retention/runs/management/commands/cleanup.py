@@ -4,18 +4,17 @@ from typing import Any
 from django.core.management.base import CommandError
 from tqdm import tqdm
 
+from approvals.errors import Conflict
 from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand
-from retention.core.errors import Conflict
 from retention.policies.models import Policy
-from retention.policies.reach import preview
-from retention.runs import control
-from retention.runs.causes import Cause
-from retention.runs.foreground import drive
-from retention.runs.lifecycle import why
+from retention.policies.previews import preview
+from retention.runs import services as runs
+from retention.runs.errors import Cause
 from retention.runs.models import ACTIVE_STATES, Run, RunState
-from retention.runs.starting import start_cleanup
-from retention.runs.wrapping_up import wrap_up
+from retention.runs.services import start_cleanup
+from retention.runs.tasks import drive, wrap_up
+from retention.runs.transitions import why
 from retention.store.connection import open_store
 
 
@@ -55,8 +54,8 @@ class Command(ConsoleCommand):
         try:
             run = self._follow(policy, run)
         except KeyboardInterrupt:
-            if control.can_cancel(Run.objects.get(pk=run.pk)):
-                control.cancel(SHELL, run.pk)
+            if runs.can_cancel(Run.objects.get(pk=run.pk)):
+                runs.cancel(SHELL, run.pk)
             wrap_up(run.pk)
             unsettled = Run.objects.get(pk=run.pk).is_active
             state = "will be cancelled once its last batch is settled" if unsettled else "was cancelled"
@@ -74,7 +73,7 @@ class Command(ConsoleCommand):
         with tqdm(desc=str(policy), unit=" rows", unit_scale=True, mininterval=interval, leave=False) as bar:
             for run in drive(started.pk):
                 if run.cause == Cause.STOPPED:  # it may be days before that is put right
-                    control.cancel(SHELL, run.pk)
+                    runs.cancel(SHELL, run.pk)
                     wrap_up(run.pk)
                     raise CommandError(f"Run {run.pk} was cancelled. {why(run)}")
                 bar.total = run.expected and max(run.expected, run.handled)

@@ -1,0 +1,208 @@
+"""How long an export is kept, and its removal: when its time is up, or earlier on an approved request."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Literal
+
+from django.db.models import Count, Q, QuerySet, Sum
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from approvals.models import OPEN_STATES, Request
+from approvals.services import open_request
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Subject
+from retention.audit.recording import change, record, serialized
+from retention.clocks.services import agreed_now, earliest_now
+from retention.core.actors import WORKER, Actor
+from retention.exports.audit_actions import REMOVE_EXPORT
+from retention.exports.models import Export
+from retention.exports.removal import clear_files, kept_until
+from retention.exports.writing import kept_export
+from retention.holds.models import Hold
+from retention.runs import frozen
+from retention.runs.engine.authority import mandate_for
+from retention.runs.errors import Halt
+from retention.runs.models import (
+    JOURNAL_LIFE,
+    RESUMABLE_STATES,
+    UNFINISHED_STATES,
+    BatchState,
+    FrozenRow,
+    Run,
+)
+from retention.safeguards.models import Safeguards
+from retention.store.filters import Filter
+from retention.store.rows import Row
+from retention.store.stamps import to_stamp
+from retention.worker.pulse import one_turn
+from retention.worker.queue import enqueue
+
+KIND = "export_deletion"
+
+
+def with_totals() -> QuerySet[Export]:
+    kept = Q(files__discarded_at=None)
+    return Export.objects.annotate(
+        file_count=Count("files", filter=kept),
+        row_count=Sum("files__row_count", filter=kept, default=0),
+        size=Sum("files__size", filter=kept, default=0),
+    )
+
+
+def obstacle_to_removal(export: Export) -> Conflict | None:
+    run = Run.objects.select_related("rowset").get(pk=export.run_id)
+    return _unfinished_work(run) or _hold_obstacle(run)
+
+
+def check_removable(export: Export) -> None:
+    if obstacle := obstacle_to_removal(export):
+        raise obstacle
+
+
+def _unfinished_work(run: Run) -> Conflict | None:
+    going = Q(state__in=UNFINISHED_STATES) | Q(batches__state=BatchState.OPEN)
+    if run.needs_wrapping_up or Run.objects.filter(going, pk=run.pk).exists():
+        message = _("Run %(run)s has not finished. Let it finish, or cancel it.")
+        return Conflict(message % {"run": run.pk}, "still_running")
+    resumable = Q(state__in=RESUMABLE_STATES, finished_at__gt=earliest_now() - JOURNAL_LIFE)
+    if restore := run.restores.filter(going | resumable).first():
+        message = _("Run %(run)s, a restore from this export, has not finished. Let it finish, or cancel it.")
+        return Conflict(message % {"run": restore.pk}, "being_restored")
+    return None
+
+
+def _hold_obstacle(run: Run) -> Conflict | None:
+    if hold := hold_over(run):
+        return Conflict(_("Hold %(hold)s covers rows in this export.") % {"hold": hold.pk}, "held")
+    return None
+
+
+def remove_expired_exports() -> None:
+    now, has_time = agreed_now(), one_turn()
+    # In no fixed order, or exports that a hold keeps could use up every turn.
+    for export in Export.objects.filter(removed_at=None, expires_at__lte=now).order_by("?"):
+        if not has_time():
+            return
+        holds = holds_in_force(export.table)
+        # Searching the rows for held ones can be slow, so it is done first, without the lock.
+        if kept_until(export) > now or obstacle_to_removal(export):
+            continue
+        with serialized():
+            export.refresh_from_db()
+            still_due = not export.removed_at and kept_until(export) <= now
+            run = Run.objects.get(pk=export.run_id)
+            if still_due and holds == holds_in_force(export.table) and not _unfinished_work(run):
+                remove(WORKER, export)
+
+
+def open_removal_request(run_id: int) -> Request | None:
+    requests = Request.objects.filter(kind=KIND, state__in=OPEN_STATES).exclude(
+        expires_at__lte=timezone.now()
+    )
+    return next((request for request in requests if request.terms["run"] == run_id), None)
+
+
+def request_removal(actor: Actor, run_id: int, *, reason: str) -> Request:
+    with change(actor, REMOVE_EXPORT, Subject("export", run_id)):
+        require(actor, Role.OPERATOR)
+        export = kept_export(run_id)
+        if earlier := open_removal_request(run_id):
+            message = _("Request %(id)s already asks for this export to be deleted.")
+            raise Conflict(message % {"id": earlier.pk}, "already_requested")
+        check_removable(export)
+        terms = {**removal_terms(export), "kept_until": kept_until(export).isoformat()}
+        return open_request(actor, kind=KIND, terms=terms, reason=reason)
+
+
+def removal_terms(export: Export) -> dict[str, object]:
+    totals = with_totals().filter(pk=export.pk).values("row_count", "file_count", "size").get()  # type: ignore[misc]
+    return {"run": export.run_id, "table": export.table, **totals}
+
+
+def remove(actor: Actor, export: Export, request: Request | None = None) -> None:
+    """For callers that hold the console's lock and have found no obstacle. The worker deletes the files."""
+    export.removed_at, export.deletion_request_id = timezone.now(), request.pk if request else None
+    export.save(update_fields=["removed_at", "deletion_request_id"])
+    record(
+        actor,
+        REMOVE_EXPORT,
+        export.subject,
+        details={"request": request.pk} if request else None,
+        before={**removal_terms(export), "kept_until": kept_until(export).isoformat()},
+        reason=request.reason if request else "Its time was up.",
+    )
+    enqueue(clear_files)
+
+
+def holds_in_force(table: str) -> set[tuple[int, int]]:
+    """Equal for as long as the holds cover the same rows."""
+    return set(Hold.objects.in_force().filter(table=table).values_list("pk", "id_count"))
+
+
+def hold_over(run: Run) -> Hold | None:
+    @cache
+    def kinds_between(period: Filter) -> list[Row]:
+        return _kinds(_within(frozen.taken_rows(run), period))
+
+    for hold in Hold.objects.in_force().filter(table=run.table).order_by("pk"):
+        if run.rowset is None or run.rowset.pruned_at:  # nothing shows that it does not
+            return hold
+        conditions = Filter.from_json(hold.conditions)
+        period = Filter(after=conditions.after, before=conditions.before)
+        if hold.id_count:
+            named = frozen.taken_rows(run).filter(folded_key__in=hold.ids.values("folded_key"))
+            kinds = _kinds(_within(named, period))
+        else:
+            kinds = kinds_between(period)
+        # Names are compared here, because only Python folds them as a hold does.
+        if any(map(replace(conditions, after=None, before=None).matches, kinds)):
+            return hold
+    return None
+
+
+def _within(rows: QuerySet[FrozenRow], period: Filter) -> QuerySet[FrozenRow]:
+    if period.after:
+        rows = rows.filter(at__gte=to_stamp(period.after))
+    return rows.filter(at__lt=to_stamp(period.before)) if period.before else rows
+
+
+def _kinds(rows: QuerySet[FrozenRow]) -> list[Row]:
+    """One stand-in for each combination of queue, type and reason."""
+    return [Row("", "", *kind) for kind in rows.values_list("queue", "type", "reason").distinct()]
+
+
+@dataclass(frozen=True)
+class Undo:
+    # "planned": a copy will be made. "never": none was made, or will be.
+    state: Literal["planned", "kept", "removed", "never"]
+    until: datetime | None = None  # if planned, the earliest that the copy may go
+    export: Export | None = None
+
+
+def undo_if_approved(*, skip_export: bool, safeguards: Safeguards) -> Undo:
+    return _foreseen(safeguards.export_required and not skip_export, safeguards.export_keep_days)
+
+
+def undo_of(run: Run) -> Undo | None:
+    """Of a cleanup or a purge. None if it has deleted nothing, and is not about to."""
+    if run.perhaps_deleted:
+        if (export := Export.objects.filter(run_id=run.pk).first()) is None:
+            return Undo("never")
+        if export.removed_at:
+            return Undo("removed", export.removed_at, export)
+        return Undo("kept", kept_until(export), export)
+    if run.state not in UNFINISHED_STATES:
+        return None
+    try:
+        mandate = mandate_for(run)
+    except Halt:
+        return None
+    return _foreseen(mandate.exporting, mandate.export_keep_days)
+
+
+def _foreseen(exporting: bool, keep_days: int) -> Undo:
+    return Undo("planned", timezone.now() + timedelta(days=keep_days)) if exporting else Undo("never")

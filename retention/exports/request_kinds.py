@@ -1,0 +1,44 @@
+"""Deleting an export before its time, as a kind of request."""
+
+from typing import Any
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy, ngettext
+
+from approvals.errors import Conflict
+from approvals.kinds import Kind, register
+from approvals.models import Request
+from retention.exports import lifetime
+from retention.exports.writing import kept_export
+
+
+@register
+class ExportDeletionKind(Kind):
+    name = lifetime.KIND
+    label = gettext_lazy("Deletion of an export")
+    template = "exports/request.html"
+
+    def title(self, request: Request) -> str:
+        return _("Delete the export of run %(run)s") % {"run": request.terms["run"]}
+
+    def check_still_holds(self, request: Request) -> None:
+        export = kept_export(request.terms["run"])
+        if not lifetime.removal_terms(export).items() <= request.terms.items():
+            message = _("The export has changed since this request was made. Make a new one.")
+            raise Conflict(message, "stale_request")
+        lifetime.check_removable(export)
+
+    def carry_out(self, request: Request, actor: Any) -> None:
+        lifetime.remove(actor, kept_export(request.terms["run"]), request)
+
+    def warnings(self, request: Request) -> list[str]:
+        return [_("Deletes the only copy: it cannot be undone")]
+
+    def destroys(self, request: Request) -> bool:
+        return True
+
+    def approve_label(self, request: Request) -> str:
+        count = request.terms["row_count"]
+        label = ngettext("Approve deletion of %(count)s row", "Approve deletion of %(count)s rows", count)
+        return label % {"count": intcomma(count)}

@@ -1,0 +1,1 @@
+"""The one filter: which jobs a hold, a purge, a restore or a list is about."""

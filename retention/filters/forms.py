@@ -1,0 +1,125 @@
+"""A filter as a form. Its fields are named as the filter's parts, so one query string fits every page."""
+
+import re
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.http import QueryDict
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
+
+from retention.filters.validation import PARTS
+from retention.jobs.services import search_filter
+from retention.store.filters import Filter
+from retention.store.tables import FAILURE_REASONS, Table, reason_name
+from retention.web.forms import MomentInput
+
+_NUMBER = re.compile(r"-?[0-9]{1,10}")
+
+_LISTS = ("queues", "types", "ids", "failure_reasons")
+
+
+class ReasonsField(forms.TypedMultipleChoiceField):
+    """The queue adds failure reasons over time, so any number is a choice once it has been given."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(coerce=int, required=False, **options)
+
+    def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
+        bound = super().get_bound_field(form, field_name)
+        given = {int(text) for text in map(str, bound.value() or ()) if _NUMBER.fullmatch(text)}
+        self.choices = [(reason, reason_name(reason)) for reason in sorted({*FAILURE_REASONS, *given})]
+        return bound
+
+    def to_python(self, value: Any) -> list[str]:
+        return super().to_python([text for text in value or () if text])
+
+
+def filter_query(chosen: Filter, **more: Any) -> str:
+    parts = {name: "true" if value is True else value for name, value in chosen.as_json().items()}
+    return urlencode({**more, **parts}, doseq=True)
+
+
+def initial_from(query: QueryDict) -> dict[str, Any]:
+    """What `filter_query` wrote, for a form's fields."""
+    initial: dict[str, Any] = {name: query.getlist(name) for name in _LISTS}
+    times = {name: query.get(name) for name in ("after", "before")}
+    return initial | times | {"all_queues": query.get("all_queues") == "true"}
+
+
+def can_be_named(name: str | None) -> bool:
+    """A form would drop a blank name, or split one of two lines, and so choose more than was meant."""
+    return name is None or (bool(name.strip()) and not {"\r", "\n"} & set(name))
+
+
+class Lines(forms.Textarea):
+    def format_value(self, value: Any) -> str:
+        return "\n".join(value or ())
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        return [line for text in data.getlist(name) for line in text.replace("\r", "\n").split("\n") if line]
+
+
+class NamesField(forms.Field):
+    def to_python(self, value: Any) -> list[str]:
+        return [name for name in value or () if name.strip()]
+
+
+def _lines(label: Any, rows: int) -> NamesField:
+    widget = Lines(
+        {"rows": rows, "class": "mono", "spellcheck": "false", "placeholder": _("One on each line")}
+    )
+    return NamesField(label=label, required=False, widget=widget)
+
+
+class FilterForm(forms.Form):
+    """Once it is valid, `chosen` is the filter."""
+
+    queues = _lines(_("Queues"), 3)
+    types = _lines(_("Types"), 3)
+    ids = _lines(_("Job ids"), 3)
+    failure_reasons = ReasonsField(label=_("Failure reasons"))
+    after = forms.DateTimeField(label=_("From"), required=False, widget=MomentInput)
+    before = forms.DateTimeField(
+        label=pgettext_lazy("earlier than a time", "Before"), required=False, widget=MomentInput
+    )
+
+    chosen: Filter
+
+    def __init__(self, *args: Any, table: Table = Table.DLQ, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.table = table
+
+    def clean(self) -> None:
+        if not set(self.errors) & set(PARTS):
+            self.chosen = self.make_filter({p: v for p in PARTS if (v := self.cleaned_data.get(p))})
+
+    def make_filter(self, parts: dict[str, Any]) -> Filter:
+        return search_filter(parts, self.table)
+
+
+class _Adding(forms.Widget):
+    """An empty control for one more value. Those already chosen ride along, and show as chips."""
+
+    template_name = "jobs/dlq/adding.html"
+
+    def format_value(self, value: Any) -> Any:
+        return list(dict.fromkeys(each for each in value or () if each))
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[str]:
+        return data.getlist(name)
+
+
+class _AddingChoice(_Adding):
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        return {**super().get_context(name, value, attrs), "choices": FAILURE_REASONS.items()}
+
+
+class DlqFilterForm(FilterForm):
+    queues = NamesField(label=_("Queue"), required=False, widget=_Adding({"list": "known-queues"}))
+    types = NamesField(label=_("Type"), required=False, widget=_Adding)
+    ids = NamesField(label=_("Id"), required=False, widget=_Adding)
+    failure_reasons = ReasonsField(label=_("Reason"), widget=_AddingChoice)

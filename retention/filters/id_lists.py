@@ -1,0 +1,250 @@
+"""Reading job ids that a person pasted or saved: a plain list, a JSON array, or a table with an Id column.
+
+An id may be any text, so where two readings are possible this refuses, and names the line. It never quotes
+the input, which may hold payloads.
+"""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from django.core.exceptions import ValidationError
+from django.utils.formats import number_format
+from django.utils.translation import gettext as _
+
+from retention.filters.validation import MAX_ID_LENGTH, MAX_IDS
+from retention.store.filters import fold
+
+MAX_MEGABYTES = 16  # the longest list, quoted and in UTF-16, takes 11
+MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
+_MOST_LINES = 5 * MAX_IDS  # room for blank lines and repeats; also bounds the values on one line
+_LINES_ABOVE_HEADING = 10
+
+# UTF-32's mark starts with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF", b"{\\rtf")
+_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
+_HEADING = re.compile(r"(job[ _-]?)?ids?:?|guids?|uuids?", re.IGNORECASE)
+_GUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_GUIDS = re.compile(rf"{_GUID}(?:[\s|]+{_GUID})*")
+# What query tools, spreadsheets and chats write around their rows.
+_FURNITURE = re.compile(
+    r"[-+|,;\"\s]*|\(\d+ rows?(\(s\))?( affected)?\)|Completion time: .*|sep=.|#(TYPE)? .*|```\w*"
+)
+_VALUE = re.compile(r"""=?"(?:[^"]++|"")*+"(?=\s*(?:[,;\t]|$))|[^,;\s][^,;\t]*""")
+_QUOTES = (('="', '"'), ('"', '"'), ("'", "'"), ("\u201c", "\u201d"), ("\u2018", "\u2019"))
+_ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
+
+Found = Iterator[tuple[int, str]]  # the line of each id, and the id
+
+
+@dataclass(frozen=True)
+class IdList:
+    ids: list[str]  # as first spelt
+    repeats: int
+
+
+def read_id_file(data: bytes) -> IdList:
+    check_size(len(data))
+    if data.startswith(_NOT_TEXT):
+        raise ValidationError(_("This is a workbook, a document or an archive. Save the ids as CSV or text."))
+    return read_ids(data.decode(_encoding_of(data), "replace"))
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        message = _("This is larger than %(limit)d MB. Keep only the column of ids.")
+        raise ValidationError(message % {"limit": MAX_MEGABYTES})
+
+
+def read_ids(text: str) -> IdList:
+    text = _INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > _MOST_LINES:
+        raise _too_many()
+    ids: dict[str, str] = {}
+    read = 0
+    for read, (line, key) in enumerate(_find(text), 1):
+        _check_id(line, key)
+        ids.setdefault(fold(key), key)
+        if len(ids) > MAX_IDS or read > _MOST_LINES:
+            raise _too_many()
+    if not ids:
+        raise ValidationError(_("There is no id in this. Give one id a line, or separate them with commas."))
+    return IdList(list(ids.values()), read - len(ids))
+
+
+def as_text(ids: list[str]) -> str:
+    """Text that `read_ids` reads back as these ids, even if one holds a comma or looks like a heading."""
+    lines = "\n".join(ids)
+    with suppress(ValidationError):
+        if not ids or read_ids(lines).ids == ids:
+            return lines
+    return json.dumps(ids, indent=0, ensure_ascii=False)
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # With no mark, UTF-16 shows by the zero half of each ASCII character.
+    start = data[:200]
+    if start[1::2].count(0) > len(start) // 4:
+        return "utf-16-le"
+    return "utf-16-be" if start[::2].count(0) > len(start) // 4 else "utf-8"
+
+
+def _find(text: str) -> Found:
+    if re.match(r'\s*(\[\s*["{\[\]\d]|\{\s*")', text):
+        return _in_json(text)
+    lines = text.split("\n")
+    for number, line in islice(_with_content(lines), _LINES_ABOVE_HEADING):
+        for delimiter in ",;\t|":
+            cells = [_bare(cell) for cell in line.split(delimiter, 1000)]
+            if columns := [at for at, cell in enumerate(cells) if _HEADING.fullmatch(cell)]:
+                _check_titles(lines[: number - 1], number)
+                if sum(map(bool, cells)) == 1 and columns == [0]:
+                    return _in_list(lines, after=number)
+                return _in_table(lines, number, delimiter, cells, _id_column(cells, columns, number))
+    return _in_list(lines, after=0)
+
+
+def _with_content(lines: list[str], after: int = 0) -> Found:
+    numbered = enumerate(lines[after:], after + 1)
+    return ((number, line) for number, line in numbered if not _FURNITURE.fullmatch(line.strip()))
+
+
+def _check_titles(lines: list[str], heading: int) -> None:
+    """Above a heading there may be a title, which unlike an id has several words."""
+    for number, line in _with_content(lines):
+        first = _values(line)[0]
+        if len(first.split()) < 2 or _GUIDS.fullmatch(first):
+            cause = _("it is above the heading on line %(heading)d, so it may be a title or an id.")
+            raise _on_line(
+                number, cause % {"heading": heading}, _("Remove it, or move it below the heading.")
+            )
+
+
+def _id_column(cells: list[str], columns: list[int], line: int) -> int:
+    if len(columns) > 1:
+        raise _on_line(line, _("several columns are named like ids."), _("Keep only the column of job ids."))
+    if any(map(_GUIDS.fullmatch, cells)):
+        raise _on_line(line, _("a heading is mixed with ids."), _("Put the heading on a line of its own."))
+    return columns[0]
+
+
+def _in_table(lines: list[str], heading: int, delimiter: str, names: list[str], column: int) -> Found:
+    body = io.StringIO("\n".join(lines[heading:]))
+    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=delimiter != "\t", strict=True)
+    number = heading + 1
+    try:
+        for cells in reader:
+            if not _FURNITURE.fullmatch(delimiter.join(cells).strip()):
+                key = _bare(cells[column]) if column < len(cells) else ""
+                if not key:
+                    raise _on_line(
+                        number, _("the column of ids is empty."), _("Fill it in, or remove the line.")
+                    )
+                # An unquoted delimiter in an earlier column would move other text under the heading.
+                if column and any(cell.strip() for cell in cells[len(names) :]):
+                    cause = _("there are more values than headings.")
+                    raise _on_line(number, cause, _("Keep only the column of job ids."))
+                if key != names[column]:  # files that were joined repeat their heading
+                    yield number, key
+            number = heading + reader.line_num + 1
+    except csv.Error:
+        cause = _("a quotation mark is misplaced, or a value is very long.")
+        raise _on_line(number, cause, _("Keep only the column of job ids.")) from None
+
+
+def _in_list(lines: list[str], *, after: int) -> Found:
+    """Several lines of several values are a wrapped list only if they all look alike. Else it is a table."""
+    crowded: list[int] = []
+    shapes: set[str] = set()
+    for number, line in _with_content(lines, after):
+        values = _values(line)
+        if len(values) > 1:
+            crowded.append(number)
+            shapes.update(map(_shape, values))
+            if len(crowded) > 1 and (len(shapes) > 1 or shapes == {"0"}):
+                cause = _("this may be a list of ids or a table with other columns.")
+                fix = _("Give one id a line, or add a first line that names the column of ids “Id”.")
+                raise _on_line(crowded[0], cause, fix)
+        for value in values:
+            if len(value) > MAX_ID_LENGTH and _GUIDS.fullmatch(value):
+                yield from ((number, key) for key in re.findall(_GUID, value))
+            elif value and not (after and _HEADING.fullmatch(value)):
+                yield number, value
+
+
+def _in_json(text: str) -> Found:
+    try:
+        items = json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        items = None
+    if isinstance(items, dict) and list(items) == ["ids"]:
+        items = items["ids"]
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        cause = _("this starts like JSON, but is not an array of ids.")
+        raise _on_line(1, cause, _("Give one id a line, or separate them with commas."))
+    place, line = 0, 1
+    for item in items:
+        if (found := text.find(item[:MAX_ID_LENGTH], place, place + 1000)) >= 0:
+            place, line = found, line + text.count("\n", place, found)
+        if key := item.strip():
+            yield line, key
+
+
+def _values(line: str) -> list[str]:
+    values = [_bare(match[0]) for match in islice(_VALUE.finditer(line), _MOST_LINES + 1)]
+    if len(values) > _MOST_LINES:
+        raise _too_many()
+    return list(filter(None, values)) or [""]
+
+
+def _bare(value: str) -> str:
+    value = value.strip()
+    for opening, closing in _QUOTES:
+        if len(value) > len(opening) and value.startswith(opening) and value.endswith(closing):
+            return value[len(opening) : -1].replace('""', '"').strip()
+    return value
+
+
+def _shape(value: str) -> str:
+    return "guid" if _GUIDS.fullmatch(value) else re.sub(r"\d+", "0", value.lower())
+
+
+def _check_id(line: int, key: str) -> None:
+    if "\ufffd" in key or not key.isprintable():
+        raise _on_line(
+            line, _("there is a character that cannot be read."), _("Save the list as UTF-8 text.")
+        )
+    if len(key) > MAX_ID_LENGTH:
+        cause = _("a value is longer than %(limit)d characters, so it is no id.") % {"limit": MAX_ID_LENGTH}
+        raise _on_line(line, cause, _("Give one id a line, or separate them with commas."))
+    if key[0] in "\"'" or key[-1] in "\"'":
+        raise _on_line(line, _("a quotation mark has no partner."), _("Remove it, or close it."))
+    if _ROUNDED_NUMBER.fullmatch(key):
+        cause = _("a spreadsheet has rounded a long number.")
+        raise _on_line(line, cause, _("Import the ids as text, and save them again."))
+
+
+def _on_line(number: int, cause: str, fix: str) -> ValidationError:
+    return ValidationError(
+        _("Line %(number)d: %(cause)s %(fix)s") % {"number": number, "cause": cause, "fix": fix}
+    )
+
+
+def _too_many() -> ValidationError:
+    limit = number_format(MAX_IDS, force_grouping=True)
+    return ValidationError(_("Give at most %(limit)s ids at once. Split the list.") % {"limit": limit})

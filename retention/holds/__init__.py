@@ -1,0 +1,1 @@
+"""Holds, which keep rows whatever else says that they may go."""

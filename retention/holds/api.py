@@ -1,0 +1,136 @@
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request as ApiRequest
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from retention.accounts.models import Role
+from retention.filters.api import FilterField
+from retention.holds.counting import with_first_count
+from retention.holds.models import HeldId, Hold
+from retention.holds.services import place_hold, request_release
+from retention.requests.api import RequestSerializer, request_response
+from retention.runs.services import taking_effect
+from retention.store.filters import Filter
+from retention.web.access import actor_of
+from retention.web.api.parsing import StrictSerializer, query_of, reason_field, values_and_reason
+
+_MOST_IDS_INLINE = 100
+
+
+class NewHoldSerializer(serializers.Serializer):
+    table = serializers.RegexField("^(archive|dlq)$", help_text="archive or dlq.")
+    filter = FilterField(help_text="All given parts must match.")
+    reason = reason_field("Why the rows must stay.", required=True)
+
+
+class ReleaseSerializer(serializers.Serializer):
+    reason = reason_field("Why the rows need not stay.", required=True)
+
+
+class HoldSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    table = serializers.CharField(help_text="archive or dlq.")
+    filter = serializers.SerializerMethodField(
+        help_text=f"More than {_MOST_IDS_INLINE} ids are left out: see `id_count` and holds/{{id}}/ids/."
+    )
+    reason = serializers.CharField()
+    state = serializers.SerializerMethodField(
+        help_text="active, released or lapsed; taking_effect while a batch from before the hold is in flight."
+    )
+    id_count = serializers.IntegerField(help_text="Distinct ids that it names.")
+    covered_rows = serializers.IntegerField(allow_null=True, help_text="At the last count, which is daily.")
+    unmatched_ids = serializers.SerializerMethodField(help_text="Ids that matched no row at that count.")
+    counted_at = serializers.DateTimeField(allow_null=True)
+    fell_by = serializers.IntegerField(help_text="The latest fall of `covered_rows`.")
+    fell_at = serializers.DateTimeField(allow_null=True)
+    placed_by = serializers.SerializerMethodField(help_text="Null if the worker placed it for a restore.")
+    placed_at = serializers.DateTimeField()
+    lapses_at = serializers.DateTimeField(allow_null=True, help_text="Only a restore's hold lapses.")
+    released_at = serializers.DateTimeField(allow_null=True)
+    release = serializers.IntegerField(
+        source="release_id", allow_null=True, help_text="The request that released it."
+    )
+
+    @extend_schema_field(FilterField)
+    def get_filter(self, hold: Hold) -> Any:
+        data = replace(Filter.from_json(hold.conditions), ids=tuple(self.context["ids"][hold.pk])).as_json()
+        if hold.id_count > _MOST_IDS_INLINE:
+            data.pop("all_queues", None)
+        return data
+
+    def get_state(self, hold: Hold) -> str:
+        if hold.ended_at:
+            return "released" if hold.released_at else "lapsed"
+        return "taking_effect" if hold.pk in self.context["taking_effect"] else "active"
+
+    def get_unmatched_ids(self, hold: Hold) -> int | None:
+        return None if hold.covered_rows is None else max(hold.id_count - hold.covered_rows, 0)
+
+    def get_placed_by(self, hold: Hold) -> str | None:
+        return hold.placed_by.username if hold.placed_by else None
+
+
+def _described(holds: list[Hold]) -> Any:
+    short = [hold.pk for hold in holds if 0 < hold.id_count <= _MOST_IDS_INLINE]
+    ids = defaultdict(list)
+    for hold_id, key in HeldId.objects.filter(hold__in=short).order_by("pk").values_list("hold", "key"):
+        ids[hold_id].append(key)
+    return HoldSerializer(holds, many=True, context={"ids": ids, "taking_effect": taking_effect(holds)}).data
+
+
+class HoldList(GenericAPIView):
+    required_roles = {"POST": (Role.OPERATOR,)}
+
+    @extend_schema(operation_id="holds_list", responses=HoldSerializer(many=True))
+    def get(self, request: ApiRequest) -> Response:
+        """Holds, newest first, those that have ended included."""
+        query_of(request, StrictSerializer)
+        page = self.paginate_queryset(Hold.objects.select_related("placed_by"))
+        return self.get_paginated_response(_described(list(page or ())))
+
+    @extend_schema(operation_id="holds_create", request=NewHoldSerializer, responses={201: HoldSerializer})
+    def post(self, request: ApiRequest) -> Response:
+        """Place a hold. It applies at once, even while the job store is down; its counts are then null."""
+        body, reason = values_and_reason(request, NewHoldSerializer)
+        hold = place_hold(
+            actor_of(request), table=body.get("table", ""), filter=body.get("filter"), reason=reason
+        )
+        return Response(_described([with_first_count(hold)])[0], 201)
+
+
+class HoldDetail(APIView):
+    @extend_schema(operation_id="holds_retrieve", responses=HoldSerializer)
+    def get(self, request: ApiRequest, pk: int) -> Response:
+        """One hold."""
+        return Response(_described([Hold.objects.get(pk=pk)])[0])
+
+
+class HeldIdSerializer(serializers.Serializer):
+    job_id = serializers.CharField(source="key")
+
+
+class HoldIds(GenericAPIView):
+    @extend_schema(operation_id="holds_ids_list", responses=HeldIdSerializer(many=True))
+    def get(self, request: ApiRequest, pk: int) -> Response:
+        """The ids that a hold names, last first."""
+        query_of(request, StrictSerializer)
+        page = self.paginate_queryset(Hold.objects.get(pk=pk).ids.all())
+        return self.get_paginated_response(HeldIdSerializer(page, many=True).data)
+
+
+class HoldRelease(APIView):
+    required_roles = {"POST": (Role.OPERATOR,)}
+
+    @extend_schema(
+        operation_id="holds_release", request=ReleaseSerializer, responses={202: RequestSerializer}
+    )
+    def post(self, request: ApiRequest, pk: int) -> Response:
+        """Ask for a hold to be released. It stays in force until that is approved."""
+        reason = values_and_reason(request, ReleaseSerializer)[1]
+        return request_response(request_release(actor_of(request), pk, reason=reason))

@@ -1,0 +1,109 @@
+"""Counting the rows under a hold. We delete none of them, so a fall means that something else did."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from retention.accounts.models import Role
+from retention.accounts.roles import holders
+from retention.audit.recording import record, serialized
+from retention.core.actors import WORKER
+from retention.core.times import not_within
+from retention.holds.coverage import filters_of
+from retention.holds.models import Hold
+from retention.notifications.outbox import notify
+from retention.policies.audit_actions import HOLD_FELL
+from retention.store.connection import open_store
+from retention.store.errors import StoreError
+from retention.store.filters import Filter, Selection, fold
+from retention.store.interface import JobStore
+from retention.store.pin import check_pin
+from retention.store.tables import Table
+
+_FIRST_COUNT_SECONDS = 2
+_IDS_AT_ONCE = 4000
+_MOST_QUEUES = 100_000
+_MOST_EXAMPLES = 20
+
+
+def count_due_holds() -> None:
+    stale = Q(counted_at=None) | not_within("counted_at", timedelta(days=1))
+    if holds := list(Hold.objects.in_force().filter(stale)):
+        with open_store(time_limit=300) as store:
+            for hold in holds:
+                count_hold(store, hold)
+
+
+def count_hold(store: JobStore, hold: Hold) -> Hold:
+    check_pin(store.identity())
+    covered = sum(store.count(Selection(Table(hold.table), part)) for part in filters_of(hold))
+    with serialized():
+        hold = Hold.objects.get(pk=hold.pk)
+        earlier, now = hold.covered_rows, timezone.now()
+        if earlier is not None and covered < earlier and not hold.ended_at:
+            hold.fell_by, hold.fell_at = earlier - covered, now
+            record(WORKER, HOLD_FELL, hold.subject, before={"rows": earlier}, after={"rows": covered})
+            # Requeueing is what restored rows are for, so their fall is no news.
+            if hold.lapses_at is None:
+                _report_fall(hold, earlier, covered)
+        hold.covered_rows, hold.counted_at = covered, now
+        hold.save(update_fields=["covered_rows", "counted_at", "fell_by", "fell_at"])
+    return hold
+
+
+def _report_fall(hold: Hold, earlier: int, covered: int) -> None:
+    body = _(
+        "The count fell from %(earlier)d to %(now)d. The rows were requeued, or removed by another tool."
+    )
+    notify(
+        event="hold.fell",
+        title=_("Hold %(id)s covers fewer rows") % {"id": hold.pk},
+        body=body % {"earlier": earlier, "now": covered},
+        path=hold.get_absolute_url(),
+        people=holders(Role.OPERATOR),
+    )
+
+
+@dataclass(frozen=True)
+class Contents:
+    rows: int
+    by_queue: list[tuple[str, int]]  # largest first; a queue that the hold names is listed even with no rows
+    unmatched: int  # ids that match no row
+    unmatched_examples: list[str]
+
+
+def with_first_count(hold: Hold) -> Hold:
+    """Counts a new hold if the job store answers quickly. If not, the worker counts it later."""
+    try:
+        with open_store(time_limit=_FIRST_COUNT_SECONDS, wait=False) as store:
+            return count_hold(store, hold)
+    except (StoreError, Conflict):
+        return hold
+
+
+def contents_of(store: JobStore, hold: Hold) -> Contents:
+    names = {fold(queue): queue for queue in Filter.from_json(hold.conditions).queues}
+    counts = dict.fromkeys(names, 0)
+    unmatched = 0
+    examples: list[str] = []
+    for part in filters_of(hold, most_ids=_IDS_AT_ONCE):
+        selection = Selection(Table(hold.table), part)
+        if part.ids:
+            rows = store.scan(selection, limit=2 * _IDS_AT_ONCE, committed=True)
+            found = {fold(row.key) for row in rows}
+            missing = [key for key in part.ids if fold(key) not in found]
+            unmatched, examples = unmatched + len(missing), (examples + missing)[:_MOST_EXAMPLES]
+            groups = [(row.queue, 1) for row in rows]
+        else:
+            groups = [
+                (each.queue or "", each.rows) for each in store.summarize(selection, ["queue"], _MOST_QUEUES)
+            ]
+        for queue, size in groups:
+            names.setdefault(key := fold(queue), queue)
+            counts[key] = counts.get(key, 0) + size
+    by_queue = sorted(((names[key], size) for key, size in counts.items()), key=lambda pair: -pair[1])
+    return Contents(sum(counts.values()), by_queue, unmatched, examples)

@@ -1,0 +1,138 @@
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.http import QueryDict
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from retention.filters import id_lists
+from retention.filters.forms import ReasonsField
+from retention.filters.validation import MAX_IDS
+from retention.requests.forms import reason_field
+from retention.store.tables import Table
+from retention.web.components.figures import number
+from retention.web.forms import MomentInput
+
+
+class HeldNamesField(forms.CharField):
+    """One name a line, since a name may hold a comma."""
+
+    def __init__(self, label: Any) -> None:
+        super().__init__(
+            label=label,
+            help_text=gettext_lazy("One a line."),
+            required=False,
+            strip=False,
+            widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
+        )
+
+    def clean(self, value: Any) -> list[str]:
+        lines = [line for line in re.split("[\r\n]", super().clean(value)) if line.strip()]
+        # A leading space is usually a slip, but can be part of a name. A hold errs towards keeping both.
+        return [name for line in lines for name in dict.fromkeys([line.strip(), line.rstrip(" ")])]
+
+
+class HoldForm(forms.Form):
+    table = forms.ChoiceField(
+        label=gettext_lazy("Table"),
+        choices=[(table.value, table.label) for table in (Table.DLQ, Table.ARCHIVE)],
+        widget=forms.RadioSelect,
+    )
+    queues = HeldNamesField(gettext_lazy("Queues"))
+    all_queues = forms.BooleanField(label=gettext_lazy("All queues"), required=False)
+    types = HeldNamesField(gettext_lazy("Job types"))
+    failure_reasons = ReasonsField(
+        label=gettext_lazy("Failure reasons"),
+        help_text=gettext_lazy("With none ticked, any reason."),
+    )
+    after = forms.DateTimeField(label=gettext_lazy("From"), required=False, widget=MomentInput)
+    before = forms.DateTimeField(
+        label=gettext_lazy("Up to, not including"), required=False, widget=MomentInput
+    )
+    ids = forms.CharField(
+        label=gettext_lazy("Paste ids"),
+        help_text=gettext_lazy("One a line, or separated by commas."),
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"}),
+    )
+    id_file = forms.FileField(label=gettext_lazy("Or upload them"), required=False)
+    reason = reason_field(gettext_lazy("Whoever is asked to release the hold reads this."), required=True)
+
+    def __init__(self, data: Any = None, files: Any = None, *, initial: Any = None) -> None:
+        super().__init__(data, files, initial=initial)
+        self.fields["id_file"].help_text = _(
+            "Text, or CSV with a column named Id. Up to %(ids)s ids and %(size)d MB."
+        ) % {"ids": number(MAX_IDS), "size": id_lists.MAX_MEGABYTES}
+
+    def clean_ids(self) -> id_lists.IdList | None:
+        text = self.cleaned_data["ids"]
+        return id_lists.read_ids(text) if text.strip() else None
+
+    def clean_id_file(self) -> id_lists.IdList | None:
+        if not (upload := self.cleaned_data["id_file"]):
+            return None
+        id_lists.check_size(upload.size)
+        return id_lists.read_id_file(upload.read())
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if data.get("ids") and data.get("id_file"):
+            self.add_error("ids", _("Paste ids or upload them, not both."))
+        if not self.errors and not (data["queues"] or data["all_queues"] or self.id_list):
+            self.add_error("queues", _("Name a queue, tick “All queues”, or give ids."))
+        return data
+
+    @property
+    def id_list(self) -> id_lists.IdList | None:
+        return self.cleaned_data["ids"] or self.cleaned_data["id_file"]
+
+    def filter(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        parts = {name: data[name] for name in ("queues", "all_queues", "types", "after", "before")}
+        parts["ids"] = self.id_list and self.id_list.ids
+        # The boxes are hidden for the archive, where a tick left over could not be taken back.
+        parts["failure_reasons"] = data["table"] == Table.DLQ and data["failure_reasons"]
+        return {name: value for name, value in parts.items() if value}
+
+    @contextmanager
+    def errors_by_part(self) -> Iterator[None]:
+        """The service reports every part under "filter", as "part: message". Here each has its own field."""
+        try:
+            yield
+        except ValidationError as error:
+            for message in getattr(error, "message_dict", {}).get("filter", ()):
+                part, _colon, rest = message.partition(": ")
+                if part in self.fields:
+                    raise ValidationError({part: rest}) from None
+            raise
+
+    def ask_for_file_again(self) -> None:
+        """A browser forgets the file of a refused form, and without it the hold would cover other rows."""
+        if self.errors and self.files.get("id_file") and "id_file" not in self.errors:
+            self.add_error("id_file", _("Choose the file again."))
+
+
+def initial_values(query: QueryDict) -> dict[str, Any]:
+    values: dict[str, Any] = {name: "\n".join(query.getlist(name)) for name in ("queues", "types")}
+    return values | {
+        "ids": id_lists.as_text(query.getlist("ids")),
+        "table": query.get("table") or Table.DLQ,
+        "all_queues": query.get("all_queues", "").lower() in ("true", "1", "on"),
+        "failure_reasons": query.getlist("failure_reasons"),
+        "after": query.get("after"),
+        "before": _rounded_up(query.get("before", "")),
+    }
+
+
+def _rounded_up(text: str) -> datetime | None:
+    """The field has whole seconds, and cutting the fraction off would leave the newest rows out."""
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return moment + timedelta(microseconds=-moment.microsecond % 1_000_000)
+    return None

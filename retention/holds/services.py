@@ -1,0 +1,117 @@
+"""Placing and releasing holds. One operator places one; release needs a second person."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from approvals.models import Request
+from approvals.services import open_request
+from approvals.text import clean_note
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Subject
+from retention.audit.recording import change, record
+from retention.core.actors import Actor
+from retention.core.bulk import insert_many
+from retention.core.errors import invalid
+from retention.filters.validation import abridged, clean_filter
+from retention.holds.models import HeldId, Hold
+from retention.policies.audit_actions import PLACE_HOLD, RELEASE_HOLD
+from retention.store.filters import Filter, fold
+from retention.store.tables import Table
+
+# Each is a clause of every delete, and SQL Server takes 2,100 parameters. Holds on ids do not count.
+MAX_FILTER_HOLDS = 250
+
+
+def place_hold(actor: Actor, *, table: str, filter: object, reason: str) -> Hold:
+    with change(actor, PLACE_HOLD, Subject("hold")):
+        require(actor, Role.OPERATOR)
+        if table not in (Table.ARCHIVE, Table.DLQ):
+            raise invalid("table", _("Write archive or dlq."))
+        chosen = clean_filter(filter, Table(table))
+        reason = clean_note(reason, "reason")
+        if (
+            not chosen.ids
+            and Hold.objects.in_force().filter(table=table, id_count=0).count() >= MAX_FILTER_HOLDS
+        ):
+            message = _("This table has %(limit)d holds by filter already. Hold ids instead, or release one.")
+            raise Conflict(message % {"limit": MAX_FILTER_HOLDS}, "too_many_holds")
+        return create_hold(actor, table, chosen, reason)
+
+
+def create_hold(
+    actor: Actor,
+    table: str,
+    chosen: Filter,
+    reason: str,
+    *,
+    lapses_at: datetime | None = None,
+    thread: str = "",
+) -> Hold:
+    """For callers that have checked permission and hold the console's lock."""
+    hold = Hold.objects.create(
+        table=table,
+        conditions=replace(chosen, ids=()).as_json(),
+        reason=reason,
+        placed_by=actor.user,
+        lapses_at=lapses_at,
+    )
+    add_ids(hold, chosen.ids)
+    after = {"table": str(table), "filter": abridged(chosen)}
+    hold.entry_id = record(
+        actor, PLACE_HOLD, replace(hold.subject, thread=thread), after=after, reason=reason
+    ).id
+    hold.save()
+    return hold
+
+
+def add_ids(hold: Hold, keys: Iterable[str]) -> None:
+    rows = [(hold.pk, key, fold(key)) for key in keys]
+    insert_many(HeldId, ("hold_id", "key", "folded_key"), rows)
+    hold.id_count += len(rows)
+    hold.save(update_fields=["id_count"])
+
+
+def filter_summary(hold: Hold, *, most_ids: int = 20) -> dict[str, Any]:
+    """The hold's filter in the form of `abridged`."""
+    keys = tuple(hold.ids.order_by("pk").values_list("key", flat=True)[:most_ids]) if hold.id_count else ()
+    summary = replace(Filter.from_json(hold.conditions), ids=keys).as_json()
+    return summary | ({"id_count": hold.id_count} if hold.id_count > len(keys) else {})
+
+
+def request_release(actor: Actor, hold_id: int, *, reason: str) -> Request:
+    with change(actor, RELEASE_HOLD, Subject("hold", hold_id)):
+        require(actor, Role.OPERATOR)
+        hold = Hold.objects.get(pk=hold_id)
+        check_in_force(hold)
+        terms = {
+            "hold": hold.pk,
+            "table": hold.table,
+            "filter": filter_summary(hold),
+            "id_count": hold.id_count,
+        }
+        return open_request(actor, kind="hold_release", terms=terms, reason=reason)
+
+
+def check_in_force(hold: Hold) -> None:
+    if hold.ended_at:
+        raise Conflict(_("This hold has ended already."), "hold_ended")
+
+
+def release(actor: Actor, hold: Hold, request: Request) -> None:
+    """Only for an approved request, inside its transaction."""
+    hold.released_at, hold.release = timezone.now(), request
+    hold.save(update_fields=["released_at", "release"])
+    record(
+        actor,
+        RELEASE_HOLD,
+        replace(hold.subject, thread=f"request:{request.pk}"),
+        before={"table": hold.table, "filter": filter_summary(hold)},
+        reason=request.reason,
+    )

@@ -1,0 +1,142 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_http_methods, require_safe
+
+from retention.accounts.models import Role
+from retention.filters.id_lists import IdList
+from retention.filters.validation import MAX_IDS
+from retention.holds import services
+from retention.holds.counting import contents_of, with_first_count
+from retention.holds.coverage import filters_of
+from retention.holds.forms import HoldForm, initial_values
+from retention.holds.models import Hold
+from retention.requests.forms import ReasonForm
+from retention.requests.review import pending
+from retention.requests.views import to_request
+from retention.runs.services import taking_effect
+from retention.web.access import actor_of, requires
+from retention.web.components.figures import number
+from retention.web.counting import store_for_page
+from retention.web.forms import errors_on, status_of
+from retention.web.paging import keyset_page
+from retention.web.regions import is_htmx, reload_page, render_region
+
+
+def _state_of(hold: Hold, not_yet_safe: set[int]) -> tuple[str, str]:
+    """A state that `state_badge` has a tone for, and its label."""
+    if hold.ended_at:
+        return "ended", _("Released") if hold.released_at else _("Lapsed")
+    return ("waiting", _("Taking effect")) if hold.pk in not_yet_safe else ("active", _("In force"))
+
+
+@require_safe
+def hold_list(request: HttpRequest) -> HttpResponse:
+    ended = request.GET.get("show") == "ended"
+    in_force = Hold.objects.in_force()
+    shown = Hold.objects.exclude(pk__in=in_force.values("pk")) if ended else in_force
+    page = keyset_page(request, shown.select_related("placed_by"))
+    not_yet_safe = taking_effect(page)
+    context = {
+        "ended": ended,
+        "page": page,
+        "rows": [(hold, *_state_of(hold, not_yet_safe)) for hold in page],
+        "in_force": in_force.count(),
+        "being_released": {each.request.terms["hold"] for each in pending("hold_release")},
+    }
+    return render(request, "holds/list.html", context)
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def new_hold(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "holds/new.html", {"form": HoldForm(initial=initial_values(request.GET))})
+    form = HoldForm(request.POST, request.FILES)
+    if form.is_valid():
+        with errors_on(form), form.errors_by_part():
+            table, reason = form.cleaned_data["table"], form.cleaned_data["reason"]
+            hold = services.place_hold(actor_of(request), table=table, filter=form.filter(), reason=reason)
+            messages.success(request, " ".join(_what_was_read(with_first_count(hold), form.id_list)))
+            return redirect(hold)
+    form.ask_for_file_again()
+    return render(request, "holds/new.html", {"form": form}, status=status_of(form))
+
+
+def _what_was_read(hold: Hold, id_list: IdList | None) -> list[str]:
+    sentences = [_("The hold is placed.")]
+    if id_list:
+        read = ngettext("%(count)s id was read.", "%(count)s ids were read.", hold.id_count)
+        sentences.append(read % {"count": number(hold.id_count)})
+        if repeats := id_list.repeats:
+            left_out = ngettext("%(count)s repeat was left out.", "%(count)s repeats were left out.", repeats)
+            sentences.append(left_out % {"count": number(repeats)})
+        if hold.covered_rows is not None:
+            count = max(hold.id_count - hold.covered_rows, 0)
+            unmatched = ngettext("%(count)s id matches no row.", "%(count)s ids match no row.", count)
+            sentences.append(unmatched % {"count": number(count)} if count else _("Every id matches a row."))
+    return sentences
+
+
+@require_safe
+def hold_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    hold = Hold.objects.select_related("placed_by").get(pk=pk)
+    state, label = _state_of(hold, taking_effect([hold]))
+    context = {
+        "hold": hold,
+        "filter": services.filter_summary(hold),
+        "state": state,
+        "state_label": label,
+        "pending": pending("hold_release", hold=pk),
+        # Only a restore makes a longer list, which is left to the worker's daily count.
+        "is_countable": hold.id_count <= MAX_IDS,
+    }
+    return render(request, "holds/detail.html", context)
+
+
+@require_safe
+def hold_effect(request: HttpRequest, pk: int) -> HttpResponse:
+    """Polled while the hold is taking effect. When that ends, the whole page is different."""
+    hold = Hold.objects.get(pk=pk)
+    if not is_htmx(request):
+        return redirect(hold)
+    return HttpResponse(status=204) if taking_effect([hold]) else reload_page()
+
+
+@require_safe
+def hold_rows(request: HttpRequest, pk: int) -> HttpResponse:
+    hold = Hold.objects.get(pk=pk, id_count__lte=MAX_IDS)
+    with store_for_page() as store:
+        context = {"hold": hold, "contents": contents_of(store, hold)}
+    return render_region(request, "holds/rows.html", context, title=_("Rows that it covers"))
+
+
+@require_safe
+def hold_ids(request: HttpRequest, pk: int) -> HttpResponseBase:
+    hold = Hold.objects.get(pk=pk, id_count__gt=0)
+    return StreamingHttpResponse(
+        ("".join(f"{key}\n" for key in part.ids) for part in filters_of(hold)),
+        content_type="text/plain; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="hold-{pk}-ids.txt"'},
+    )
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def release(request: HttpRequest, pk: int) -> HttpResponse:
+    hold = Hold.objects.get(pk=pk)
+    if hold.ended_at and request.method != "POST":
+        return redirect(hold)
+    form = ReasonForm(request, for_approver=True)
+    if form.is_valid():
+        with errors_on(form):
+            return to_request(request, services.request_release(actor_of(request), pk, **form.cleaned_data))
+    context = {
+        "hold": hold,
+        "filter": services.filter_summary(hold),
+        "form": form,
+        "pending": pending("hold_release", hold=pk),
+    }
+    return render(request, "holds/release.html", context, status=status_of(form))

@@ -1,0 +1,1 @@
+"""Looking at jobs: the DLQ browser, one job, and its trace."""

@@ -1,0 +1,213 @@
+from typing import Any
+
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request as ApiRequest
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from approvals.models import Request
+from retention.accounts.models import Role
+from retention.filters.validation import MAX_NAME_LENGTH
+from retention.policies import services
+from retention.policies.models import Policy
+from retention.policies.previews import Preview, preview
+from retention.policies.schedules import MAX_SCHEDULE_LENGTH
+from retention.policies.services import reasons_to_renew
+from retention.requests.api import RequestSerializer, request_response
+from retention.runs.api.runs import RunSerializer
+from retention.runs.services import MOST_ROWS, start_cleanup
+from retention.store.connection import open_store
+from retention.store.tables import Table
+from retention.web.access import actor_of
+from retention.web.api.parsing import StrictSerializer, body_of, query_of, reason_field, values_and_reason
+
+_PREVIEW_SECONDS = 60
+_OPERATOR = (Role.OPERATOR,)
+_DEFAULTS = {"queue": None, "schedule": None, "time_zone": "UTC", "enabled": True, "export": False}
+_ASKED = OpenApiResponse(RequestSerializer, "It needs approval. Nothing has changed yet.")
+
+
+class TermsSerializer(serializers.Serializer):
+    table = serializers.RegexField(
+        f"^({'|'.join(Table.values)})$", help_text="archive, dlq or metrics. It never changes."
+    )
+    keep = serializers.CharField(help_text="Hours or days, such as 12h or 30d, or forever.")
+    queue = serializers.CharField(
+        max_length=MAX_NAME_LENGTH,
+        allow_null=True,
+        help_text="Null for the table's default. It never changes.",
+    )
+    schedule = serializers.CharField(
+        max_length=MAX_SCHEDULE_LENGTH,
+        allow_null=True,
+        help_text="Five cron fields. With none it runs only when asked.",
+    )
+    time_zone = serializers.CharField(help_text="Of the schedule, such as Europe/Berlin.")
+    enabled = serializers.BooleanField(
+        help_text="A queue's disabled policy still shields it from the default."
+    )
+    export = serializers.BooleanField(help_text="Export rows before deleting them. Only for the archive.")
+
+
+class PolicyChangeSerializer(TermsSerializer):
+    reason = reason_field("Required when the change needs approval.")
+
+
+class NewPolicySerializer(PolicyChangeSerializer):
+    # Only here, since a client that filled in defaults on a PATCH would enable a disabled policy.
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        for name, default in _DEFAULTS.items():
+            fields[name].default, fields[name].required = default, False
+        return fields
+
+
+class PolicySerializer(TermsSerializer):
+    id = serializers.IntegerField()
+    approval = serializers.IntegerField(
+        source="approval_id", allow_null=True, help_text="Of a DLQ policy: the request that authorised it."
+    )
+    reasons_to_renew = serializers.SerializerMethodField(help_text="While there are any, it deletes nothing.")
+    next_run_at = serializers.DateTimeField(allow_null=True)
+    created_at = serializers.DateTimeField()
+
+    def get_reasons_to_renew(self, policy: Policy) -> list[str]:
+        return reasons_to_renew(policy)
+
+    def to_representation(self, instance: Policy) -> dict[str, Any]:
+        return {"id": instance.pk} | super().to_representation(instance) | instance.terms()
+
+
+class PolicyRemovalSerializer(StrictSerializer):
+    reason = serializers.CharField(allow_blank=True, default="")
+
+
+class PolicyRenewalSerializer(StrictSerializer):
+    reason = serializers.CharField(allow_blank=True, default="", help_text="Required for the DLQ.")
+
+
+class QueueRowsSerializer(serializers.Serializer):
+    queue = serializers.CharField()
+    row_count = serializers.IntegerField()
+
+
+class PreviewSerializer(serializers.Serializer):
+    row_count = serializers.IntegerField(help_text="What a run would delete now, were the policy enabled.")
+    cutoff = serializers.DateTimeField(allow_null=True, help_text="Null if it keeps rows for ever.")
+    held = serializers.IntegerField(help_text="Rows past the cutoff that a hold keeps.")
+    by_queue = serializers.SerializerMethodField(help_text="Largest first.")
+    overriding = PolicySerializer(many=True, help_text="Of a default: the queues' own policies.")
+
+    @extend_schema_field(QueueRowsSerializer(many=True))
+    def get_by_queue(self, found: Preview) -> Any:
+        return [{"queue": queue, "row_count": rows} for queue, rows in found.by_queue]
+
+
+class CleanupSerializer(StrictSerializer):
+    max_rows = serializers.IntegerField(
+        min_value=1,
+        max_value=MOST_ROWS,
+        allow_null=True,
+        default=None,
+        help_text="For a trial: stop after deleting this many rows.",
+    )
+
+
+def _answer(result: Policy | Request, status: int) -> Response:
+    if isinstance(result, Request):
+        return request_response(result)
+    return Response(PolicySerializer(result).data, status)
+
+
+class PolicyList(GenericAPIView):
+    required_roles = {"POST": _OPERATOR}
+
+    @extend_schema(operation_id="policies_list", responses=PolicySerializer(many=True))
+    def get(self, request: ApiRequest) -> Response:
+        """Policies, newest first."""
+        query_of(request, StrictSerializer)
+        page = self.paginate_queryset(Policy.objects.all())
+        return self.get_paginated_response(PolicySerializer(page, many=True).data)
+
+    @extend_schema(
+        operation_id="policies_create",
+        request=NewPolicySerializer,
+        responses={201: PolicySerializer, 202: _ASKED},
+    )
+    def post(self, request: ApiRequest) -> Response:
+        """Create a policy. One for the DLQ needs approval."""
+        terms, reason = values_and_reason(request, NewPolicySerializer)
+        return _answer(services.create_policy(actor_of(request), terms=terms, reason=reason), 201)
+
+
+class PolicyDetail(APIView):
+    required_roles = {"PATCH": _OPERATOR, "DELETE": _OPERATOR}
+
+    @extend_schema(operation_id="policies_retrieve", responses=PolicySerializer)
+    def get(self, request: ApiRequest, pk: int) -> Response:
+        """One policy."""
+        return _answer(Policy.objects.get(pk=pk), 200)
+
+    @extend_schema(
+        operation_id="policies_update",
+        request=PolicyChangeSerializer,
+        responses={200: PolicySerializer, 202: _ASKED},
+    )
+    def patch(self, request: ApiRequest, pk: int) -> Response:
+        """Change the given fields. Enabling or shortening a DLQ policy needs approval."""
+        terms, reason = values_and_reason(request, PolicyChangeSerializer)
+        return _answer(services.change_policy(actor_of(request), pk, terms=terms, reason=reason), 200)
+
+    @extend_schema(
+        operation_id="policies_delete",
+        parameters=[
+            OpenApiParameter(
+                "reason", description="Required when it needs approval. A JSON body may carry it instead."
+            )
+        ],
+        responses={204: None, 202: _ASKED},
+    )
+    def delete(self, request: ApiRequest, pk: int) -> Response:
+        """Delete a policy. Deleting a queue's DLQ policy needs approval."""
+        in_query = query_of(request, PolicyRemovalSerializer)["reason"]
+        reason = values_and_reason(request, PolicyRemovalSerializer)[1] or in_query
+        asked = services.delete_policy(actor_of(request), pk, reason=reason)
+        return request_response(asked) if asked else Response(status=204)
+
+
+class PolicyPreview(APIView):
+    @extend_schema(operation_id="policies_preview", responses=PreviewSerializer)
+    def get(self, request: ApiRequest, pk: int) -> Response:
+        """What a run would delete now. Changes nothing."""
+        query_of(request, StrictSerializer)
+        policy = Policy.objects.get(pk=pk)
+        with open_store(time_limit=_PREVIEW_SECONDS) as store:
+            return Response(PreviewSerializer(preview(store, policy)).data)
+
+
+class PolicyRun(APIView):
+    required_roles = {"POST": _OPERATOR}
+
+    @extend_schema(operation_id="policies_run", request=CleanupSerializer, responses={202: RunSerializer})
+    def post(self, request: ApiRequest, pk: int) -> Response:
+        """Queue a cleanup by this policy."""
+        # A trial whose limit is in the address must not become a whole run.
+        query_of(request, StrictSerializer)
+        run = start_cleanup(actor_of(request), pk, **body_of(request, CleanupSerializer))
+        return Response(RunSerializer(run).data, 202)
+
+
+class PolicyRenewal(APIView):
+    required_roles = {"POST": _OPERATOR}
+
+    @extend_schema(
+        operation_id="policies_renew",
+        request=PolicyRenewalSerializer,
+        responses={200: PolicySerializer, 202: _ASKED},
+    )
+    def post(self, request: ApiRequest, pk: int) -> Response:
+        """Agree to a policy again, despite its `reasons_to_renew`. One for the DLQ needs approval."""
+        body = body_of(request, PolicyRenewalSerializer)
+        return _answer(services.renew_policy(actor_of(request), pk, **body), 200)

@@ -1,0 +1,161 @@
+"""Which rows a policy reaches, and which a change would leave open to deletion. Nothing here writes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from retention.clocks.services import safe_now
+from retention.holds.coverage import Coverage, filters_of
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.policies.periods import FOREVER
+from retention.policies.terms import Terms, with_terms
+from retention.safeguards.models import Safeguards
+from retention.store.filters import Filter, Selection, fold
+from retention.store.interface import JobStore
+from retention.store.stamps import to_stamp
+from retention.store.tables import Table
+
+_SCAN_SIZE = 4000
+
+_IDS_AT_ONCE = 4000
+
+
+def overriding(policy: Policy) -> list[Policy]:
+    """The queue policies that shield their queues from this default, disabled ones included."""
+    if policy.queue:
+        return []
+    return list(Policy.objects.filter(table=policy.table).exclude(folded_queue=""))
+
+
+def scope(table: str, queue: str | None, shielded: Iterable[str]) -> Selection:
+    """A policy's rows of any age."""
+    if queue:
+        return Selection(Table(table), Filter(queues=(queue,)))
+    queues = tuple(sorted(set(shielded)))
+    return Selection(Table(table), excluding=(Filter(queues=queues),) if queues else ())
+
+
+def cutoff_of(policy: Policy, now: datetime) -> datetime | None:
+    if policy.keep == FOREVER:
+        return None
+    return now - max(policy.span, Safeguards.current().minimum_for(policy.table))
+
+
+@dataclass(frozen=True)
+class Preview:
+    cutoff: datetime | None  # None when the policy keeps rows for ever
+    row_count: int
+    by_queue: list[tuple[str, int]]  # largest first
+    held: int  # old enough, but under a hold
+    overriding: list[Policy]
+
+
+def preview(store: JobStore, policy: Policy) -> Preview:
+    """What a run would delete now, were the policy enabled. The policy need not be saved."""
+    others = overriding(policy)
+    cutoff = cutoff_of(policy, safe_now(store))
+    if cutoff is None:
+        return Preview(None, 0, [], 0, others)
+    expired = replace(scope(policy.table, policy.queue, (p.queue for p in others)), cutoff=to_stamp(cutoff))
+    by_queue, held = unheld_by_queue(store, expired)
+    return Preview(cutoff, sum(rows for _, rows in by_queue), by_queue, held, others)
+
+
+def unheld_by_queue(store: JobStore, selection: Selection) -> tuple[list[tuple[str, int]], int]:
+    """The selected rows that no hold covers, by queue, and how many the holds keep."""
+    coverage = Coverage.of(selection.table)
+    unheld = replace(selection, excluding=selection.excluding + coverage.filters)
+    groups = store.summarize(unheld, ["queue"], limit=100_000)
+    counts = {fold(group.queue or ""): group.rows for group in groups}
+    held = max(0, store.count(selection) - sum(counts.values())) if coverage.filters else 0
+    for queue in _held_by_id(store, unheld).values():
+        if counts.get(queue):
+            counts[queue] -= 1
+            held += 1
+    by_queue = [(group.queue or "", counts[fold(group.queue or "")]) for group in groups]
+    return sorted((pair for pair in by_queue if pair[1]), key=lambda pair: -pair[1]), held
+
+
+def _held_by_id(store: JobStore, selection: Selection) -> dict[str, str]:
+    """Key and folded queue of each selected row that a hold names. Holds overlap, so counts would not do."""
+    found = {}
+    for hold in Hold.objects.in_force().filter(table=selection.table, id_count__gt=0):
+        for part in filters_of(hold, most_ids=_SCAN_SIZE):
+            for row in store.scan(replace(selection, filter=part), limit=2 * _SCAN_SIZE):
+                if selection.filter.matches(row):
+                    found[row.key] = fold(row.queue)
+    return found
+
+
+@dataclass(frozen=True)
+class PolicyExposure:
+    policy: Policy | None  # what would decide these rows afterwards; unsaved
+    preview: Preview | None
+    rows_before: int  # that a cleanup may delete as things stand
+
+    @property
+    def rows_after(self) -> int:
+        return self.preview.row_count if self.preview else 0
+
+    @property
+    def newly_exposed(self) -> int:
+        return max(self.rows_after - self.rows_before, 0)
+
+
+def deciding(table: str, queue: str | None, terms: Terms | None) -> Policy | None:
+    """An unsaved policy with these terms. With none, the table's default as it would apply to this queue."""
+    if terms is None and queue:
+        default = Policy.objects.filter(table=table, folded_queue="").first()
+        terms = default.terms() | {"queue": queue} if default else None
+    return with_terms(Policy(), terms) if terms else None
+
+
+def deciding_around(before: Terms | None, after: Terms | None) -> tuple[Policy | None, Policy | None]:
+    """`before` is None for a new policy, and `after` for a deleted one."""
+    terms = before or after or {}
+    return deciding(terms["table"], terms["queue"], before), deciding(terms["table"], terms["queue"], after)
+
+
+def policy_exposure(store: JobStore, before: Terms | None, after: Terms | None) -> PolicyExposure:
+    old, new = deciding_around(before, after)
+    return PolicyExposure(
+        policy=new,
+        preview=preview(store, new) if new else None,
+        rows_before=preview(store, old).row_count if old and old.deletes else 0,
+    )
+
+
+def rows_between(store: JobStore, table: Table, *, youngest_days: int, oldest_days: int) -> int:
+    """The rows that a minimum of `oldest_days` protects and one of `youngest_days` does not."""
+    now = safe_now(store)
+    period = Filter(after=now - timedelta(days=oldest_days), before=now - timedelta(days=youngest_days))
+    return store.count(Selection(table, period))
+
+
+@dataclass(frozen=True)
+class ReleaseExposure:
+    covered: int
+    expired: int  # of those, past the cutoff of an enabled policy; another hold may still keep some
+
+
+def release_exposure(store: JobStore, hold: Hold) -> ReleaseExposure:
+    table, now = Table(hold.table), safe_now(store)
+    policies = {policy.folded_queue: policy for policy in Policy.objects.filter(table=table)}
+    minimum = Safeguards.current().minimum_for(table)
+    others = list(Coverage.of(table).filters)
+    if not hold.id_count and (own := Filter.from_json(hold.conditions)) in others:
+        others.remove(own)
+    covered = expired = 0
+    for part in filters_of(hold, most_ids=_IDS_AT_ONCE):
+        queues_by_cutoff: dict[datetime, list[str]] = defaultdict(list)
+        for group in store.summarize(Selection(table, part), ["queue"], limit=100_000):
+            covered += group.rows
+            policy = policies.get(fold(group.queue or "")) or policies.get("")
+            if policy and policy.deletes:
+                queues_by_cutoff[now - max(policy.span, minimum)].append(group.queue or "")
+        for cutoff, queues in queues_by_cutoff.items():
+            within = replace(part, queues=tuple(queues))
+            expired += store.count(Selection(table, within, to_stamp(cutoff), tuple(others)))
+    return ReleaseExposure(covered, expired)

@@ -1,0 +1,128 @@
+"""Running, renewing, enabling, disabling and deleting a policy.
+
+Whatever can delete rows first shows how many.
+"""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods, require_POST
+
+from approvals.models import Request
+from retention.accounts.models import Role
+from retention.policies import services as policies
+from retention.policies.forms import TrialForm
+from retention.policies.models import Policy
+from retention.policies.previews import policy_exposure
+from retention.policies.services import is_exported, reasons_to_renew
+from retention.policies.terms import Terms
+from retention.policies.views.policies import preview_context
+from retention.requests.forms import ReasonForm
+from retention.requests.views import to_request
+from retention.runs.services import start_cleanup
+from retention.store.tables import Table
+from retention.web.access import actor_of, requires
+from retention.web.counting import try_counting
+from retention.web.forms import errors_on, status_of
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def run(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    # A trial with its limit left blank is an error, never a whole run.
+    if request.method == "POST" and "max_rows" not in request.POST:
+        return redirect(start_cleanup(actor_of(request), pk))
+    form = TrialForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        return redirect(start_cleanup(actor_of(request), pk, max_rows=form.cleaned_data["max_rows"]))
+    if not policy.deletes:
+        return redirect(policy)
+    context = {
+        "policy": policy,
+        "form": form,
+        "exported": is_exported(policy),
+        **try_counting(lambda store: preview_context(store, policy)),
+    }
+    return render(request, "policies/run.html", context, status=status_of(form))
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def enable(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    if policy.enabled:
+        return redirect(policy)
+    after = policy.terms() | {"enabled": True}
+    form = ReasonForm(request, for_approver=policies.needs_approval(policy.terms(), after))
+    if form.is_valid():
+        with errors_on(form):
+            result = policies.change_policy(
+                actor_of(request), pk, terms={"enabled": True}, **form.cleaned_data
+            )
+            if isinstance(result, Request):
+                return to_request(request, result)
+            messages.success(request, _("The policy is enabled."))
+            return redirect(policy)
+    context = _confirmation(form, policy, after) | {"exported": is_exported(policy)}
+    return render(request, "policies/enable.html", context, status=status_of(form))
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def renew(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    if not (reasons := reasons_to_renew(policy)):
+        return redirect(policy)
+    form = ReasonForm(request, for_approver=policy.table == Table.DLQ)
+    if form.is_valid():
+        with errors_on(form):
+            result = policies.renew_policy(actor_of(request), pk, **form.cleaned_data)
+            if isinstance(result, Request):
+                return to_request(request, result)
+            messages.success(request, _("The policy is renewed."))
+            return redirect(policy)
+    context = {"policy": policy, "form": form, "reasons": reasons}
+    return render(request, "policies/renew.html", context, status=status_of(form))
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def disable(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = policies.change_policy(actor_of(request), pk, terms={"enabled": False})
+    messages.success(request, _("The policy is disabled. It deletes nothing until it is enabled again."))
+    return redirect(policy)
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    form = ReasonForm(request, for_approver=policies.needs_approval(policy.terms(), None))
+    if form.is_valid():
+        with errors_on(form):
+            if asked := policies.delete_policy(actor_of(request), pk, **form.cleaned_data):
+                return to_request(request, asked)
+            messages.success(request, _("The policy is deleted. Its runs and its history stay."))
+            return redirect("policies:list")
+    default = Policy.objects.filter(table=policy.table, folded_queue="").exclude(pk=pk).first()
+    context: dict[str, Any] = {
+        "policy": policy,
+        "form": form,
+        "needs_approval": form.fields["reason"].required,
+    }
+    if default and default.deletes:
+        context = _confirmation(form, policy, None) | {"default": default, "exported": is_exported(default)}
+    return render(request, "policies/delete.html", context, status=status_of(form))
+
+
+def _confirmation(form: ReasonForm, policy: Policy, after: Terms | None) -> dict[str, Any]:
+    return {
+        "policy": policy,
+        "form": form,
+        "needs_approval": policies.needs_approval(policy.terms(), after),
+        **try_counting(lambda store: policy_exposure(store, policy.terms(), after)),
+    }

@@ -1,0 +1,70 @@
+"""The part of a request's page that counts, in the job store, what approving it would expose."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from approvals.models import Request, State
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.policies.previews import policy_exposure, release_exposure, rows_between
+from retention.policies.views.policies import age_chart
+from retention.safeguards.models import Safeguards
+from retention.safeguards.services import loosened
+from retention.store.interface import JobStore
+from retention.store.tables import Table
+from retention.web.counting import store_for_page
+from retention.web.regions import is_htmx, reload_page, render_region
+
+_MINIMUMS = {"minimum_dlq_days": Table.DLQ, "minimum_archive_days": Table.ARCHIVE}
+
+
+def _of_policy(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
+    exposure = policy_exposure(store, terms["before"], terms["after"])
+    policy, found = exposure.policy, exposure.preview
+    return {
+        "exposure": exposure,
+        "chart": age_chart(store, policy, found) if policy and found else None,
+        "is_removal": terms["after"] is None,
+        "exported": Safeguards.current().export_required,
+    }
+
+
+def _of_safeguards(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
+    before, after = terms["before"], terms["after"]
+    return {
+        "minimums": [
+            {
+                "table": table,
+                "rows": rows_between(store, table, youngest_days=after[name], oldest_days=before[name]),
+                "overtaken": [
+                    policy
+                    for policy in Policy.objects.filter(table=table)
+                    if policy.deletes and policy.span.days < before[name]
+                ],
+            }
+            for name, table in _MINIMUMS.items()
+            if name in loosened(before, after)
+        ]
+    }
+
+
+def _of_release(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
+    return {"exposure": release_exposure(store, Hold.objects.get(pk=terms["hold"]))}
+
+
+_COUNTERS = {"policy": _of_policy, "safeguards": _of_safeguards, "hold_release": _of_release}
+
+
+@require_safe
+def request_exposure(request: HttpRequest, request_id: int) -> HttpResponse:
+    asked = Request.objects.get(pk=request_id, kind__in=list(_COUNTERS))
+    if asked.state != State.PENDING:
+        return reload_page() if is_htmx(request) else redirect(asked)
+    with store_for_page() as store:
+        context = _COUNTERS[asked.kind](store, asked.terms)
+    template = f"policies/requests/{asked.kind}_exposure.html"
+    return render_region(request, template, context, title=_("What it would expose"))

@@ -1,0 +1,125 @@
+"""Reading policies: the list, the rules in effect, and one policy's page."""
+
+from bisect import bisect_left
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from retention.accounts.models import Role
+from retention.accounts.roles import roles_of
+from retention.policies.models import Policy
+from retention.policies.previews import Preview, preview, scope
+from retention.policies.rules import rule_of, rules_by_queue
+from retention.policies.schedules import times_after
+from retention.policies.services import is_exported, reasons_to_renew
+from retention.requests.review import pending
+from retention.runs.models import UNFINISHED_STATES, Run
+from retention.safeguards.models import Safeguards
+from retention.store.interface import JobStore
+from retention.store.stamps import from_stamp, to_stamp
+from retention.store.tables import Table
+from retention.web.access import actor_of
+from retention.web.charts import Chart, histogram
+from retention.web.counting import store_for_page, try_counting
+from retention.web.paging import keyset_page
+from retention.web.regions import render_region
+
+_RUNS_A_PAGE = 10
+
+_STEPS = [timedelta(hours=hours) for hours in (1, 6, 24, 48, 7 * 24, 14 * 24, 30 * 24, 91 * 24)]
+_MOST_BARS = 40
+
+
+def preview_context(store: JobStore, policy: Policy) -> dict[str, Any]:
+    found = preview(store, policy)
+    return {"policy": policy, "preview": found, "chart": age_chart(store, policy, found)}
+
+
+def timetable_of(schedule: str, time_zone: str) -> dict[str, Any]:
+    times = islice(times_after(schedule, time_zone, timezone.now()), 3) if schedule else ()
+    return {"schedule": schedule, "time_zone": time_zone, "times": list(times)}
+
+
+@require_safe
+def policy_list(request: HttpRequest) -> HttpResponse:
+    latest = Run.objects.filter(policy__isnull=False).values("policy").annotate(last=Max("pk")).values("last")
+    last_runs = {run.policy_id: run for run in Run.objects.filter(pk__in=latest).defer("terms")}
+    safeguards = Safeguards.current()
+    rows = [
+        (policy, rule_of(policy.table, policy, safeguards), last_runs.get(policy.pk))
+        for policy in Policy.objects.all()
+    ]
+    return render(request, "policies/list.html", {"rows": rows, "pending": pending("policy")})
+
+
+@require_safe
+def rules(request: HttpRequest) -> HttpResponse:
+    queues = try_counting(lambda store: store.queues())
+    context = {
+        "rows": rules_by_queue(queues.get("counted", ())),
+        "count_failure": queues.get("count_failure"),
+        "tables": list(Table),
+        "may_edit": Role.OPERATOR in roles_of(actor_of(request).user),
+    }
+    return render_region(request, "policies/rules.html", context, title=_("The rule for each queue"))
+
+
+@require_safe
+def policy_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    context = {
+        "policy": policy,
+        "rule": rule_of(policy.table, policy, Safeguards.current()),
+        "reasons_to_renew": reasons_to_renew(policy),
+        "exported": is_exported(policy),
+        "timetable": timetable_of(policy.schedule, policy.time_zone)
+        | ({} if policy.deletes else {"times": []}),
+        "pending": pending("policy", policy=pk),
+        "unfinished": policy.runs.filter(state__in=UNFINISHED_STATES).first(),
+        "runs": keyset_page(request, policy.runs.select_related("started_by"), _RUNS_A_PAGE),
+    }
+    return render(request, "policies/detail.html", context)
+
+
+@require_safe
+def policy_preview(request: HttpRequest, pk: int) -> HttpResponse:
+    policy = Policy.objects.get(pk=pk)
+    with store_for_page() as store:
+        context = preview_context(store, policy)
+    return render_region(request, "policies/preview.html", context, title=_("Preview"))
+
+
+def age_chart(store: JobStore, policy: Policy, found: Preview) -> Chart | None:
+    """None if the policy has no rows of any age."""
+    selection = scope(policy.table, policy.queue, (other.queue for other in found.overriding))
+    if not (oldest := store.scan(selection, limit=1)):
+        return None
+    edges, cutoff = _edges(from_stamp(oldest[0].at)), found.cutoff
+    if cutoff is None:
+        return histogram(_("Rows by age"), edges, store.histogram(selection, list(map(to_stamp, edges))))
+    # One pass serves both series: the cutoff is an edge too, and the bar that it splits is joined again.
+    split = bisect_left(edges, cutoff)
+    parts = store.histogram(selection, list(map(to_stamp, [*edges[:split], cutoff, *edges[split:]])))
+    counts = [*parts[:split], parts[split] + parts[split + 1], *parts[split + 2 :]]
+    expired = parts[: split + 1] + [0] * (len(edges) - split)
+    return histogram(_("Rows by age"), edges, counts, cutoff=cutoff, expired=expired)
+
+
+def _edges(oldest: datetime) -> list[datetime]:
+    """On the viewer's hours or midnights. Rows older than the widest chart share its first bar."""
+    now = timezone.localtime()
+    span = max(now - oldest, timedelta(days=1))
+    step = next((step for step in _STEPS if span / step <= _MOST_BARS), _STEPS[-1])
+    last = now.replace(minute=0, second=0, microsecond=0)
+    if step >= timedelta(days=1):
+        last = last.replace(hour=0) + timedelta(days=1) - step
+    edges = (last - step * back for back in range(min((last - now + span) // step + 1, _MOST_BARS) + 1))
+    # A clock change can make two local times one moment.
+    return sorted({from_stamp(to_stamp(edge)) for edge in edges})

@@ -1,0 +1,203 @@
+"""Freezing a purge's rows, in slices. A page is added only where the last ended, so duplicates do no harm."""
+
+from dataclasses import replace
+from datetime import timedelta
+from time import monotonic
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, F, Max, Min, Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals import services
+from approvals.models import Request, State
+from retention.audit.recording import serialized
+from retention.core.times import not_within
+from retention.holds.coverage import Coverage
+from retention.purges.models import Preparation
+from retention.runs import frozen
+from retention.runs.engine.sealing import digest_of_rows
+from retention.runs.errors import Cause
+from retention.runs.models import FrozenRow, RowSet
+from retention.store import additions
+from retention.store.connection import open_store
+from retention.store.errors import StoreError, StoreUnavailable
+from retention.store.filters import Filter, Selection, fold
+from retention.store.interface import JobStore
+from retention.store.pin import is_for_pinned_store, pinned
+from retention.store.rows import Position, Row
+from retention.store.stamps import from_stamp, to_stamp
+from retention.store.tables import Table
+from retention.worker import pulse
+from retention.worker.queue import enqueue
+
+_PAGE = 4000
+_SLICE_SECONDS = 10
+_STATEMENT_SECONDS = 120
+_LOST_AFTER = timedelta(seconds=30)
+_GIVE_UP_AFTER = timedelta(minutes=10)
+# More than an outage takes to be given up on, so these ended with no error at all.
+_MOST_ATTEMPTS = 25
+
+RECENT = timedelta(days=7)
+_MOST_GROUPS = 50
+_SAMPLE_SIZE = 10
+
+
+def prepare(request_id: int) -> None:
+    preparation = _unfinished().filter(rowset__request=request_id).first()
+    if preparation is None:
+        return
+    if preparation.attempts >= _MOST_ATTEMPTS and _has_stalled(preparation):
+        _conclude(request_id, why=str(Cause.KEEPS_DYING.label))
+        return
+    Preparation.objects.filter(pk=preparation.pk).update(attempts=F("attempts") + 1)
+    try:
+        with open_store(time_limit=_STATEMENT_SECONDS) as store:
+            _prepare(store, preparation, request_id)
+    except StoreError as error:
+        if not isinstance(error, StoreUnavailable) or _has_stalled(preparation):
+            _conclude(request_id, why=str(error))
+    except Exception:
+        if _has_stalled(preparation):
+            _conclude(request_id, why=str(Cause.BUG.label))
+        raise
+
+
+def wake_stalled_preparations() -> None:
+    now = timezone.now()
+    unheeded = Q(nudged_at=None) | not_within("nudged_at", _LOST_AFTER)
+    for preparation in _unfinished().filter(not_within("advanced_at", _LOST_AFTER), unheeded):
+        Preparation.objects.filter(pk=preparation.pk).update(nudged_at=now)
+        enqueue(prepare, preparation.rowset.request_id or 0)
+
+
+def _has_stalled(preparation: Preparation) -> bool:
+    return timezone.now() - preparation.advanced_at > _GIVE_UP_AFTER
+
+
+def _unfinished() -> QuerySet[Preparation]:
+    return Preparation.objects.filter(rowset__request__state=State.PREPARING).select_related(
+        "rowset__request"
+    )
+
+
+def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None:
+    assert preparation.rowset.request
+    if store.identity() != pinned() or not is_for_pinned_store(preparation.rowset.request):
+        _conclude(request_id, why=_("The job store is no longer the one that this request was made for."))
+        return
+    selection = Selection(Table.DLQ, Filter.from_json(preparation.filter), preparation.cutoff)
+    coverage, deadline = Coverage.of(Table.DLQ), monotonic() + _SLICE_SECONDS
+    while not preparation.scanned:
+        if monotonic() > deadline or pulse.stopping():
+            enqueue(prepare, request_id)
+            return
+        after = Position(*preparation.position) if preparation.position else None
+        rows = store.scan(selection, after=after, limit=_PAGE, versions=True)
+        if not _add_page(preparation, rows, coverage.held_keys(rows)):
+            return
+    findings = findings_of(store, preparation)
+    _conclude(
+        request_id, findings=findings, why="" if findings["row_count"] else _why_none(findings["left_out"])
+    )
+
+
+@transaction.atomic
+def _add_page(preparation: Preparation, rows: list[Row], held: set[str]) -> bool:
+    """False if the request was cancelled, or a duplicate task has got ahead."""
+    stored = Preparation.objects.select_for_update().get(pk=preparation.pk)
+    if (
+        stored.scanned
+        or stored.position != preparation.position
+        or not _unfinished().filter(pk=stored.pk).exists()
+    ):
+        return False
+    chosen = [row for row in rows if row.key not in held]
+    frozen.append(preparation.rowset, chosen)
+    preparation.attempts = 0
+    preparation.held += len(held)
+    preparation.position = list(rows[-1].position) if rows else preparation.position
+    preparation.scanned, preparation.advanced_at = len(rows) < _PAGE, timezone.now()
+    preparation.save(update_fields=["attempts", "held", "position", "scanned", "advanced_at"])
+    return True
+
+
+def _conclude(request_id: int, *, why: str, findings: dict[str, Any] | None = None) -> None:
+    with serialized():
+        if not _unfinished().filter(rowset__request=request_id).exists():
+            return
+        if why:
+            services.fail(request_id, why=why, findings=findings)
+        else:
+            services.submit(request_id, findings=findings or {})
+
+
+def _why_none(left_out: dict[str, int]) -> str:
+    if not any(left_out.values()):
+        return _("No row of the DLQ matches this filter.")
+    message = _(
+        "No row that matches may be purged. Younger than the minimum: %(too_young)d. Under a hold: %(held)d."
+    )
+    return message % left_out
+
+
+def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
+    rowset = preparation.rowset
+    groups = list(
+        rowset.rows.values("queue", "type", "reason")
+        .annotate(
+            rows=Count("seq"),
+            oldest=Min("at"),
+            newest=Max("at"),
+            recent=Count("seq", filter=Q(at__gte=to_stamp(timezone.now() - RECENT))),
+        )
+        .order_by()
+    )
+    groups.sort(key=lambda group: (-group["rows"], group["queue"], group["type"]))
+    return {
+        "row_count": rowset.last_seq,
+        "rows_digest": digest_of_rows(rowset),
+        "rows_digest_version": 2,
+        "losses": additions.losses_of(additions.observe(store, Table.DLQ)),
+        "left_out": {"held": preparation.held, "too_young": _too_young(store, preparation)},
+        "oldest": min((group["oldest"] for group in groups), default=None),
+        "newest": max((group["newest"] for group in groups), default=None),
+        "recent_rows": sum(group["recent"] for group in groups),
+        "table_rows": max(store.table_size(Table.DLQ).rows, rowset.last_seq),
+        "queues": _by_queue(groups),
+        "groups": [{k: g[k] for k in ("queue", "type", "reason", "rows")} for g in groups[:_MOST_GROUPS]],
+        "group_count": len(groups),
+        "sample": _sample(rowset),
+        "overlaps": _overlaps(rowset),
+    }
+
+
+def _too_young(store: JobStore, preparation: Preparation) -> int:
+    chosen, cutoff = Filter.from_json(preparation.filter), from_stamp(preparation.cutoff)
+    return store.count(Selection(Table.DLQ, replace(chosen, after=max(chosen.after or cutoff, cutoff))))
+
+
+def _by_queue(groups: list[Any]) -> list[dict[str, Any]]:
+    queues: dict[str, dict[str, Any]] = {}
+    for group in groups:
+        queues.setdefault(fold(group["queue"]), {"queue": group["queue"], "rows": 0})["rows"] += group["rows"]
+    return sorted(queues.values(), key=lambda queue: -queue["rows"])
+
+
+def _sample(rowset: RowSet) -> list[dict[str, Any]]:
+    """Spread evenly from the oldest row to the newest."""
+    seqs = sorted({1 + (rowset.last_seq - 1) * step // (_SAMPLE_SIZE - 1) for step in range(_SAMPLE_SIZE)})
+    rows = [row for seq in seqs for _, row in frozen.between(rowset.pk, seq, seq)]
+    return [{"id": r.key, "at": r.at, "queue": r.queue, "type": r.type, "reason": r.reason} for r in rows]
+
+
+def _overlaps(rowset: RowSet) -> list[dict[str, int]]:
+    """Pending purges that froze some of the same jobs."""
+    overlaps = []
+    for other in Request.objects.filter(kind="purge", state=State.PENDING).order_by("pk").only("pk"):
+        theirs = FrozenRow.objects.filter(rowset_id=other.rowset.pk).values("folded_key")
+        if shared := rowset.rows.filter(folded_key__in=theirs).count():
+            overlaps.append({"request": other.pk, "rows": shared})
+    return overlaps

@@ -1,0 +1,128 @@
+"""Asking for a purge. The worker then freezes its rows, and only then can anyone approve it."""
+
+from dataclasses import asdict, dataclass, replace
+
+from django.core.exceptions import ValidationError
+from django.db.models import Count
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.canonical import digest_of
+from approvals.host import Event
+from approvals.models import Request
+from approvals.services import open_request
+from approvals.text import clean_note
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Subject
+from retention.audit.recording import refusals, serialized
+from retention.clocks.services import safe_now
+from retention.core.actors import Actor
+from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.filters.validation import abridged, clean_filter
+from retention.policies.audit_actions import REQUEST_ACTIONS
+from retention.policies.previews import unheld_by_queue
+from retention.purges.freezing import prepare
+from retention.purges.models import Preparation
+from retention.purges.request_kinds import pending_purges
+from retention.runs.models import FrozenRow, RowSet
+from retention.safeguards.models import Safeguards
+from retention.store.connection import open_store
+from retention.store.filters import Filter, Selection, fold
+from retention.store.interface import JobStore
+from retention.store.pin import check_pin
+from retention.store.rows import Row
+from retention.store.stamps import from_stamp, to_stamp
+from retention.store.tables import Table
+from retention.worker.queue import enqueue
+
+_IDS_IN_TERMS = 100
+
+
+def request_purge(
+    actor: Actor, *, filter: object, reason: str, waive_minimum: bool = False, skip_export: bool = False
+) -> Request:
+    waivers = {"waive_minimum": waive_minimum, "skip_export": skip_export}
+    with refusals(actor, REQUEST_ACTIONS[Event.OPEN], Subject("request", label="(purge)")):
+        require(actor, Role.OPERATOR)
+        chosen = clean_filter(filter, Table.DLQ)
+        clean_note(reason, "reason")
+        if unclear := [name for name, value in waivers.items() if not isinstance(value, bool)]:
+            raise ValidationError({name: _("Write true or false.") for name in unclear})
+        with open_store(time_limit=15) as store:
+            identity, clocks = store.identity(), (store.now(), timezone.now())
+        check_pin(identity)
+        terms = {
+            "store": asdict(identity),
+            "filter": abridged(chosen, most_ids=_IDS_IN_TERMS),
+            "filter_digest": digest_of(chosen.as_json()),
+            **waivers,
+        }
+        with serialized():
+            require(actor, Role.OPERATOR)
+            request = open_request(actor, kind="purge", terms=terms, reason=reason, preparing=True)
+            # Even a waived purge stops at the present, or freezing would chase jobs that are still failing.
+            cutoff = (
+                max(clocks) if waive_minimum else min(clocks) - Safeguards.current().minimum_for(Table.DLQ)
+            )
+            Preparation.objects.create(
+                rowset=RowSet.objects.create(table=Table.DLQ, request=request, traced=True),
+                filter=chosen.as_json(),
+                cutoff=to_stamp(cutoff),
+            )
+            enqueue(prepare, request.pk)
+    return request
+
+
+@dataclass(frozen=True)
+class Estimate:
+    row_count: int
+    held: int
+    too_young: int
+
+
+def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimate:
+    if waive_minimum:
+        cutoff, too_young = None, 0
+    else:
+        youngest = safe_now(store) - Safeguards.current().minimum_for(Table.DLQ)
+        young = replace(chosen, after=max(chosen.after or youngest, youngest))
+        cutoff, too_young = to_stamp(youngest), store.count(Selection(Table.DLQ, young))
+    by_queue, held = unheld_by_queue(store, Selection(Table.DLQ, chosen, cutoff))
+    return Estimate(sum(rows for _, rows in by_queue), held, too_young)
+
+
+def overlapping(chosen: Filter) -> list[tuple[Request, int]]:
+    """The pending purges that have frozen rows which match, each with how many."""
+    requests = pending_purges().select_related("requester", "rowset").order_by("pk")
+    return [(request, rows) for request in requests if (rows := _frozen_matches(request, chosen))]
+
+
+def _frozen_matches(request: Request, chosen: Filter) -> int:
+    if _is_plainly_apart(request, chosen):
+        return 0
+    rows = FrozenRow.objects.filter(rowset_id=request.rowset.pk)
+    if chosen.after:
+        rows = rows.filter(at__gte=to_stamp(chosen.after))
+    if chosen.before:
+        rows = rows.filter(at__lt=to_stamp(chosen.before))
+    parts = [rows.filter(folded_key__in=keys) for keys in chunks(map(fold, chosen.ids), PARAMETERS_PER_QUERY)]
+    # The three engines fold names differently, so they only count, and the filter itself compares.
+    names = replace(chosen, ids=(), after=None, before=None)
+    return sum(
+        count
+        for part in parts or [rows]
+        for queue, type, reason, count in part.values_list("queue", "type", "reason").annotate(Count("seq"))
+        if names.matches(Row("", "", queue, type, reason))
+    )
+
+
+def _is_plainly_apart(request: Request, chosen: Filter) -> bool:
+    """Spares reading what may be millions of frozen rows."""
+    found = request.findings
+    theirs = {fold(each["queue"]) for each in found["queues"]}
+    return bool(
+        (chosen.queues and theirs.isdisjoint(map(fold, chosen.queues)))
+        or (chosen.after and chosen.after > from_stamp(found["newest"]))
+        or (chosen.before and chosen.before <= from_stamp(found["oldest"]))
+    )

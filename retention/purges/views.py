@@ -1,0 +1,117 @@
+"""Asking for a purge, with a running estimate of what it would cover."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import BadRequest, ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_http_methods, require_POST
+
+from approvals.models import Request
+from approvals.text import MAX_NOTE_LENGTH
+from retention.accounts.models import Role
+from retention.exports.lifetime import undo_if_approved
+from retention.filters.forms import FilterForm, initial_from
+from retention.jobs.services import COUNT_SECONDS, filter_from_fields
+from retention.purges.models import Preparation
+from retention.purges.request_kinds import allowance_left
+from retention.purges.services import estimate, overlapping, request_purge
+from retention.requests.host import WAIVERS
+from retention.safeguards.models import Safeguards
+from retention.store.connection import open_store
+from retention.store.errors import StoreError
+from retention.store.filters import Filter
+from retention.web.access import actor_of, requires
+from retention.web.forms import errors_on, status_of
+from retention.web.regions import render_region
+
+
+class PurgeTermsForm(FilterForm):
+    all_queues = forms.BooleanField(label=gettext_lazy("All queues"), required=False)
+    waive_minimum = forms.BooleanField(
+        label=gettext_lazy("Waive the minimum retention"),
+        help_text=gettext_lazy("Include jobs that failed recently. Holds still apply."),
+        required=False,
+    )
+    skip_export = forms.BooleanField(
+        label=gettext_lazy("Skip the export"),
+        help_text=gettext_lazy("No copy is kept, so the purge cannot be undone. Use it for erasure."),
+        required=False,
+    )
+
+    def make_filter(self, parts: dict[str, Any]) -> Filter:
+        if not parts.keys() & {"queues", "ids", "all_queues"}:
+            raise ValidationError({"queues": _("Name a queue or some job ids, or tick “All queues”.")})
+        return filter_from_fields(parts)
+
+
+class PurgeForm(PurgeTermsForm):
+    reason = forms.CharField(
+        label=gettext_lazy("Why should these jobs go?"),
+        help_text=gettext_lazy("The approver reads this, and the audit history keeps it. Paste no payloads."),
+        widget=forms.Textarea({"rows": 3, "maxlength": MAX_NOTE_LENGTH}),
+    )
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def new_purge(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        original = _original(request)
+        form = PurgeForm(initial=_terms_of(original) if original else initial_from(request.GET))
+        return render(request, "purges/new.html", {"form": form, "original": original})
+    form = PurgeForm(request.POST)
+    if form.is_valid():
+        terms = {name: form.cleaned_data[name] for name in ("reason", *WAIVERS)}
+        try:
+            with errors_on(form):
+                return redirect(request_purge(actor_of(request), filter=form.chosen.as_json(), **terms))
+        except StoreError as error:
+            # On the form, so that what was typed is not lost.
+            form.add_error(None, str(error))
+            return render(request, "purges/new.html", {"form": form}, status=503)
+    return render(request, "purges/new.html", {"form": form}, status=status_of(form))
+
+
+@requires(Role.OPERATOR)
+@require_POST
+def preview(request: HttpRequest) -> HttpResponse:
+    """Changes nothing. It is a POST because the form may hold 100,000 ids."""
+    form = PurgeTermsForm(request.POST)
+    context: dict[str, Any] = {"form": form}
+    if form.is_valid():
+        context |= _outlook(form.chosen, **{name: form.cleaned_data[name] for name in WAIVERS})
+    return render_region(request, "purges/preview.html", context, title=_("What would go"))
+
+
+def _outlook(chosen: Filter, *, waive_minimum: bool, skip_export: bool) -> dict[str, Any]:
+    safeguards = Safeguards.current()
+    outlook: dict[str, Any] = {
+        "overlaps": overlapping(chosen),
+        "safeguards": safeguards,
+        "undo": undo_if_approved(skip_export=skip_export, safeguards=safeguards),
+    }
+    try:
+        with open_store(time_limit=COUNT_SECONDS) as store:
+            found = estimate(store, chosen, waive_minimum=waive_minimum)
+    except StoreError as error:
+        return outlook | {"store_problem": error}
+    within_allowance = not (waive_minimum or skip_export) and 0 < found.row_count <= allowance_left()
+    return outlook | {"estimate": found, "within_allowance": within_allowance}
+
+
+def _original(request: HttpRequest) -> Request | None:
+    if not (number := request.GET.get("copy")):
+        return None
+    if not (number.isascii() and number.isdigit() and len(number) <= 18):
+        raise BadRequest("copy is not an id")
+    return Request.objects.get(pk=int(number), kind="purge")
+
+
+def _terms_of(original: Request) -> dict[str, Any]:
+    """The whole filter: the request's own terms list only its first ids."""
+    whole = Preparation.objects.get(rowset__request=original).filter
+    return {**whole, "reason": original.reason, **{name: original.terms[name] for name in WAIVERS}}

@@ -1,0 +1,1 @@
+"""How the console hosts `approvals`: the inbox, a request's page, its API and its notices."""

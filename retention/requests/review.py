@@ -1,0 +1,163 @@
+"""What the inbox, a list and a request's page say about requests, to one person."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals import decisions
+from approvals.errors import Refusal
+from approvals.host import Actor, host
+from approvals.kinds import kind_of
+from approvals.models import OPEN_STATES, Decision, Request, State, Verdict
+from retention.core.errors import refusal_of
+
+
+class Moment(NamedTuple):
+    at: datetime
+    title: str
+    icon: str
+    tone: str = "neutral"
+    text: str = ""
+    aside: str = ""
+
+
+def timeline(request: Request, counted: list[Decision]) -> list[Moment]:
+    asked = _("%(name)s made the request") % {"name": request.requester.get_username()}
+    moments = [Moment(request.created_at, asked, "plus", "info")]
+    moments += [_decided(decision, decision in counted) for decision in request.decisions.all()]
+    moments += [
+        Moment(
+            note.created_at,
+            _("%(name)s commented") % {"name": note.author.get_username()},
+            "comment",
+            text=note.text,
+        )
+        for note in request.comments.select_related("author")
+    ]
+    return sorted([*moments, *_ending(request)], key=lambda moment: moment.at)
+
+
+def _decided(decision: Decision, counts: bool) -> Moment:
+    at, names = decision.created_at, {"name": decision.decider.get_username()}
+    if decision.verdict == Verdict.REJECT:
+        return Moment(at, _("%(name)s rejected it") % names, "close", "warning", decision.comment)
+    aside = "" if counts else _("This approval no longer counts, because the safeguards changed after it.")
+    tone = "good" if counts else "neutral"
+    return Moment(at, _("%(name)s approved it") % names, "check", tone, decision.comment, aside)
+
+
+def _ending(request: Request) -> list[Moment]:
+    if request.closed_at is None or request.state == State.REJECTED:  # a rejection is its own ending
+        return []
+    if request.state == State.APPROVED:
+        title = _("It has all its approvals") if request.final_quorum else _("It needed no approval")
+        return [Moment(request.closed_at, title, "success", "good")]
+    if request.state == State.CANCELLED:
+        title = _("%(name)s cancelled it") % {"name": request.requester.get_username()}
+        return [Moment(request.closed_at, title, "stop")]
+    if request.state == State.EXPIRED:
+        # It is closed when somebody next looks, which may be much later.
+        return [Moment(request.expires_at or request.closed_at, _("It expired"), "clock")]
+    return [Moment(request.closed_at, _("It could not be prepared"), "warning", "warning")]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a list shows of a request. It costs no query."""
+
+    request: Request
+    label: Any
+    title: str
+    warnings: list[str]
+    destroys: bool
+    votes: list[Decision]
+    quorum: int
+
+    @property
+    def alarm_tone(self) -> str:
+        return "danger" if self.destroys else "warning"
+
+
+@dataclass(frozen=True)
+class Review:
+    summary: Summary
+    digest: str | None
+    awaited: list[Any]
+    approvals_missing: int
+    stale: Refusal | None
+    may_not_decide: Refusal | None
+    may_not_approve: Refusal | None
+    may_cancel: bool
+    may_comment: bool
+    approve_label: str
+    copy_url: str
+    timeline: list[Moment]
+
+    @property
+    def lacks_approvers(self) -> bool:
+        return len(self.awaited) < self.approvals_missing
+
+
+def summaries(requests: list[Request]) -> list[Summary]:
+    """The requests come with their decisions prefetched."""
+    rules = host().rules()
+    return [
+        Summary(
+            request=request,
+            label=(kind := kind_of(request)).label,
+            title=kind.title(request),
+            warnings=kind.warnings(request),
+            destroys=kind.destroys(request),
+            votes=decisions.approvals(request, rules),
+            quorum=decisions.quorum(request, rules),
+        )
+        for request in requests
+    ]
+
+
+def review(actor: Actor, request: Request) -> Review:
+    kind, pending = kind_of(request), request.state == State.PENDING
+    # Read first: if the rules change while the page is built, the approval is refused as stale.
+    digest = decisions.digest(request)
+    [summary] = summaries([request])
+    is_over = request.state not in (*OPEN_STATES, State.APPROVED)
+    stale = refusal_of(kind.check_still_holds, request) if pending else None
+    return Review(
+        summary=summary,
+        digest=digest,
+        awaited=decisions.awaited(request) if pending else [],
+        approvals_missing=max(summary.quorum - len(summary.votes), 0) if pending else 0,
+        stale=stale,
+        may_not_decide=refusal_of(decisions.check_may_decide, actor, request),
+        may_not_approve=refusal_of(decisions.check_may_approve, actor, request),
+        may_cancel=request.state in OPEN_STATES and actor.user.pk == request.requester_id,
+        may_comment=refusal_of(host().check_commenter, actor) is None,
+        approve_label=kind.approve_label(request) if pending else "",
+        copy_url=kind.copy_url(request) if is_over or stale else "",
+        timeline=timeline(request, summary.votes),
+    )
+
+
+def waiting_for(actor: Actor) -> list[Request]:
+    """Pending requests on which this person's approval would count, those that expire soonest first."""
+    pending = Request.objects.filter(state=State.PENDING, expires_at__gt=timezone.now())
+    others = pending.exclude(requester=actor.user).order_by("expires_at", "pk")
+    if not others.exists() or (since := host().decider_since(actor)) is None:
+        return []
+    rules = host().rules()
+    return [
+        request
+        for request in others.filter(created_at__gte=since).prefetch_related("decisions")
+        if actor.user.pk not in kind_of(request).barred(request)
+        and all(vote.decider_id != actor.user.pk for vote in decisions.approvals(request, rules))
+    ]
+
+
+def pending(kind: str, **terms: int) -> list[Summary]:
+    """The requests of this kind that can still be approved, and whose terms have these values."""
+    found = Request.objects.filter(kind=kind, state=State.PENDING, expires_at__gt=timezone.now())
+    requests = found.select_related("requester").prefetch_related("decisions").order_by("pk")
+    return summaries([each for each in requests if terms.items() <= each.terms.items()])

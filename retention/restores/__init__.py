@@ -1,0 +1,1 @@
+"""Asking for deleted jobs back. The run engine does the work."""

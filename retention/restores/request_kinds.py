@@ -1,0 +1,55 @@
+"""Restoring one job store's rows into another, as a kind of request."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from approvals.kinds import Kind, register
+from approvals.models import Request
+from retention.filters.validation import abridged
+from retention.restores.services import check_restorable, queue_restore
+from retention.runs.models import Run
+from retention.store.filters import Filter
+from retention.store.pin import check_is_for_pinned_store
+from retention.store.rows import StoreIdentity
+
+
+@register
+class RestoreKind(Kind):
+    name = "restore"
+    label = gettext_lazy("Restore into another job store")
+    template = "restores/request.html"
+
+    def title(self, request: Request) -> str:
+        return _("Restore the jobs of run %(run)s into another job store") % {"run": request.terms["run"]}
+
+    def check_still_holds(self, request: Request) -> None:
+        check_is_for_pinned_store(request)
+        check_restorable(_source(request))
+
+    def carry_out(self, request: Request, actor: Any) -> None:
+        queue_restore(actor, _source(request), _chosen(request), request.reason, request)
+
+    def warnings(self, request: Request) -> list[str]:
+        return [_("These jobs were deleted from another job store")]
+
+    def approve_label(self, request: Request) -> str:
+        return _("Approve the restore")
+
+    def page_context(self, request: Request) -> dict[str, Any]:
+        return {
+            "source": _source(request),
+            "chosen": abridged(_chosen(request)),
+            "deleted_from": StoreIdentity(**request.terms["from"]),
+            "restored_into": StoreIdentity(**request.terms["store"]),
+            "run": getattr(request, "run", None),
+        }
+
+
+def _source(request: Request) -> Run:
+    return Run.objects.get(pk=request.terms["run"])
+
+
+def _chosen(request: Request) -> Filter:
+    return Filter.from_json(request.terms["filter"])

@@ -1,0 +1,96 @@
+"""Starting a restore, and a preview of one."""
+
+from dataclasses import asdict, dataclass
+
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from approvals.models import Request
+from approvals.services import open_request
+from approvals.text import clean_note
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Subject
+from retention.audit.recording import change
+from retention.core.actors import Actor
+from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.exports.models import Export
+from retention.filters.validation import abridged, clean_filter
+from retention.runs import frozen
+from retention.runs.audit_actions import QUEUE_RUN
+from retention.runs.models import Run, RunKind, Skip
+from retention.runs.services import queue_run
+from retention.runs.transitions import has_batch_in_flight
+from retention.store.filters import Filter
+from retention.store.interface import JobStore
+from retention.store.pin import is_pinned, pinned
+from retention.store.rows import Row
+from retention.store.tables import Table
+
+_PREVIEW_CHECKS = 10_000
+
+
+def start_restore(actor: Actor, run_id: int, *, filter: object = None, reason: str) -> Run | Request:
+    """Rows of another job store go into this one only by approval."""
+    with change(actor, QUEUE_RUN, Subject("run", run_id)):
+        require(actor, Role.OPERATOR)
+        source = Run.objects.get(pk=run_id)
+        chosen = Filter() if filter is None else clean_filter(filter, Table(source.table))
+        reason = clean_note(reason, "reason")
+        check_restorable(source)
+        if is_pinned(source.store) or (store := pinned()) is None:
+            return queue_restore(actor, source, chosen, reason)
+        terms = {"run": source.pk, "filter": chosen.as_json(), "from": source.store, "store": asdict(store)}
+        return open_request(actor, kind="restore", terms=terms, reason=reason)
+
+
+def queue_restore(
+    actor: Actor, source: Run, chosen: Filter, reason: str, request: Request | None = None
+) -> Run:
+    run = Run(
+        kind=RunKind.RESTORE,
+        table=source.table,
+        started_by=request.requester if request else actor.user,
+        request=request,
+        source=source,
+        terms={"filter": chosen.as_json()},
+        reason=reason,
+        expected=source.perhaps_deleted if chosen == Filter() else None,
+    )
+    if chosen == Filter():
+        frozen.count_skipped(run, Skip.MISSING, source.perhaps_deleted - frozen.count_exported(source))
+    return queue_run(actor, run, {"source": source.pk, "filter": abridged(chosen)})
+
+
+def check_restorable(source: Run) -> None:
+    if source.is_active or has_batch_in_flight(source):
+        raise Conflict(_("This run is still going. Pause it, cancel it or let it finish."), "still_running")
+    export = Export.objects.filter(run_id=source.pk).first()
+    if export is None or not source.perhaps_deleted:
+        raise Conflict(_("This run exported no rows, so there is nothing to restore."), "no_export")
+    if export.removed_at:
+        raise Conflict(_("This run's export has been removed."), "export_removed")
+
+
+@dataclass(frozen=True)
+class RestorePreview:
+    row_count: int  # deleted and exported by the run, and matching
+    already_present: int  # of the first `checked`, in some job table now; those would be left alone
+    checked: int
+    sample: list[Row]
+
+
+def preview_restore(store: JobStore, source: Run, chosen: Filter) -> RestorePreview:
+    first: list[Row] = []
+    row_count = 0
+    for _reached, deleted in frozen.taken_by(source, chosen):
+        page = frozen.without_the_unexported(source, deleted)
+        row_count += len(page)
+        first += [row for _, row in page[: _PREVIEW_CHECKS - len(first)]]
+        if len(first) == _PREVIEW_CHECKS and chosen == Filter():
+            row_count = frozen.count_exported(source)
+            break
+    present = sum(
+        len(store.locate([row.key for row in part])) for part in chunks(first, PARAMETERS_PER_QUERY)
+    )
+    return RestorePreview(row_count, present, len(first), first[:10])

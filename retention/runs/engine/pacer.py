@@ -1,0 +1,82 @@
+"""Keeping a run gentle: the size of its batches, its rests, and when it must wait."""
+
+from datetime import timedelta
+from time import monotonic
+
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+
+from retention.runs.errors import Cause, Wait
+from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind, RunState, is_leased
+from retention.runs.pacing import next_opening
+from retention.store.interface import JobStore
+
+# The queue's workers may be waiting on a batch's locks, so one that takes longer than this is halved.
+SLOW_BATCH_SECONDS = 0.5
+_SECONDS_BETWEEN_PRESSURE_CHECKS = 2
+_PRESSURE_WAIT_SECONDS = 10
+# Short enough that a waiting run's heartbeat stays fresh.
+_LONGEST_WAIT_SECONDS = 300
+
+
+class Pacer:
+    def __init__(self, store: JobStore, size: int | None) -> None:
+        self._store = store
+        self.size = size or settings.RETENTION_BATCH_SIZE
+        self._pressure_due = 0.0
+
+    def limit(self, pacing: Pacing) -> int:
+        self.size = min(
+            filter(
+                None, (self.size, settings.RETENTION_BATCH_SIZE, pacing.batch_size, pacing.rows_per_second)
+            )
+        )
+        return self.size
+
+    def shrink(self) -> None:
+        self.size = max(1, self.size // 2)
+
+    def after_batch(self, pacing: Pacing, *, rows: int, writing: float, in_all: float) -> float:
+        """Adapt the size to how long the write took, and return the seconds to rest."""
+        if writing > SLOW_BATCH_SECONDS:
+            self.shrink()
+        elif writing < SLOW_BATCH_SECONDS / 2:
+            self.size += max(1, self.size // 4)
+        self.limit(pacing)
+        duty_cycle = min(settings.RETENTION_DUTY_CYCLE, pacing.duty_cycle or 1)
+        for_the_cap = rows / pacing.rows_per_second - in_all if pacing.rows_per_second else 0
+        return max(writing * (1 / duty_cycle - 1), for_the_cap)
+
+    def check_pressure(self, pacing: Pacing) -> None:
+        """A signal that cannot be read holds nothing up; the pacing page shows it as unavailable."""
+        most_lag, most_log = pacing.max_queue_lag_seconds, pacing.max_log_used_percent
+        if not (most_lag or most_log) or monotonic() < self._pressure_due:
+            return
+        lag, log_used = self._store.pressure(lag=bool(most_lag), log=bool(most_log))
+        self._pressure_due = monotonic() + _SECONDS_BETWEEN_PRESSURE_CHECKS
+        if most_lag and lag is not None and lag > most_lag:
+            raise Wait(Cause.QUEUE_LATE, _PRESSURE_WAIT_SECONDS, f"{lag:.0f} s > {most_lag} s")
+        if most_log and log_used is not None and log_used > most_log:
+            raise Wait(Cause.LOG_FULL, _PRESSURE_WAIT_SECONDS, f"{log_used:.0f}% > {most_log}%")
+
+
+def check_window(run: Run, pacing: Pacing) -> None:
+    if run.ignore_window or not pacing.windows:
+        return
+    now = timezone.now()
+    if opening := next_opening(pacing.windows, pacing.time_zone, now):
+        raise Wait(Cause.WINDOW, min((opening - now).total_seconds(), _LONGEST_WAIT_SECONDS))
+
+
+def check_turn(run: Run) -> None:
+    """A cleanup gives way to a purge or a restore that could use the table now."""
+    if run.kind != RunKind.CLEANUP:
+        return
+    others = Run.objects.filter(table=run.table, state__in=ACTIVE_STATES).exclude(kind=RunKind.CLEANUP)
+    now = timezone.now()
+    # One that no worker has come for in a whole lease would hold up the `cleanup` command for ever.
+    heeded = is_leased() | Q(wake_at__gt=now - timedelta(seconds=settings.RETENTION_LEASE_SECONDS))
+    for state, cause, wake_at in others.filter(heeded).values_list("state", "cause", "wake_at"):
+        if cause == Cause.TABLE_BUSY or (state != RunState.WAITING and wake_at <= now):
+            raise Wait(Cause.PURGE_FIRST, 5)

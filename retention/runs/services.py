@@ -1,0 +1,213 @@
+"""What people can do to runs: start, pause, resume and cancel them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from approvals.errors import Conflict
+from approvals.models import Request
+from retention.accounts.models import Role
+from retention.accounts.roles import require
+from retention.audit.actions import Action, Subject
+from retention.audit.recording import change, record
+from retention.clocks.services import stamp_now
+from retention.core.actors import Actor
+from retention.core.errors import invalid
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.policies.previews import overriding
+from retention.requests.host import waivers_of
+from retention.runs import frozen, transitions
+from retention.runs.audit_actions import CANCEL_RUN, IGNORE_WINDOW, PAUSE_RUN, QUEUE_RUN, RESUME_RUN
+from retention.runs.engine import authority, restore
+from retention.runs.errors import Cause, Halt
+from retention.runs.models import (
+    RESUMABLE_STATES,
+    UNDONE,
+    UNFINISHED_STATES,
+    Batch,
+    BatchState,
+    Run,
+    RunKind,
+    RunState,
+)
+from retention.runs.transitions import nudge
+from retention.safeguards.models import Safeguards
+from retention.safeguards.services import values_of
+from retention.store.tables import Table
+
+MOST_ROWS = 10**15
+
+
+def start_cleanup(
+    actor: Actor, policy_id: int, *, max_rows: int | None = None, in_foreground: bool = False
+) -> Run:
+    with change(actor, QUEUE_RUN, Subject("policy", policy_id)):
+        require(actor, Role.OPERATOR)
+        policy = Policy.objects.get(pk=policy_id)
+        if max_rows is not None and not 1 <= max_rows <= MOST_ROWS:
+            raise invalid("max_rows", _("Write a number of rows from 1 up, or leave it out for no limit."))
+        if not policy.enabled:
+            raise Conflict(_("This policy is disabled. Enable it first."), "policy_disabled")
+        if not policy.deletes:
+            raise Conflict(
+                _("This policy keeps its rows for ever, so it has nothing to run."), "keeps_forever"
+            )
+        check_no_other_run(policy)
+        shielded = [other.queue for other in overriding(policy)]
+        run = Run(
+            kind=RunKind.CLEANUP,
+            table=policy.table,
+            started_by=actor.user,
+            policy=policy,
+            policy_approval=policy.approval,
+            terms={**policy.terms(), "policy": policy.pk, "shielded": shielded},
+            max_rows=max_rows,
+            ignore_window=in_foreground,
+        )
+        return queue_run(actor, run, {**run.terms, "max_rows": max_rows}, queue_task=not in_foreground)
+
+
+def check_no_other_run(policy: Policy, *, besides: int | None = None) -> None:
+    if other := policy.runs.filter(state__in=UNFINISHED_STATES).exclude(pk=besides or 0).first():
+        message = _("Run %(id)s of this policy has not ended. Let it finish, or cancel it.")
+        raise Conflict(message % {"id": other.pk}, "already_running")
+
+
+def start_purge(actor: Actor, request: Request) -> Run:
+    """Only for an approved request, inside its transaction. The runner checks the approval for itself."""
+    run = Run(
+        kind=RunKind.PURGE,
+        table=Table.DLQ,
+        started_by=request.requester,
+        request=request,
+        rowset=request.rowset,
+        terms=request.terms,
+        reason=request.reason,
+        store=request.terms["store"],
+        expected=request.findings["row_count"],
+    )
+    return queue_run(actor, run, {"request": request.pk, "row_count": run.expected})
+
+
+def queue_run(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool = True) -> Run:
+    run.attended_at = stamp_now()
+    run.safeguards = values_of(Safeguards.current())
+    run.save()
+    details = {"warnings": waivers} if (waivers := waivers_of(run.terms)) else None
+    record(actor, QUEUE_RUN, run.subject, after=terms, details=details, reason=run.reason)
+    nudge(run, queue_task=queue_task)
+    return run
+
+
+def can_pause(run: Run) -> bool:
+    return run.is_active and not run.stopping_as
+
+
+def can_resume(run: Run) -> bool:
+    if run.stopping_as:
+        return run.stopping_as == RunState.PAUSED
+    # No further pass can clear up a doubt.
+    return run.state in RESUMABLE_STATES and run.cause != Cause.IN_DOUBT
+
+
+def can_cancel(run: Run) -> bool:
+    """A failed or incomplete run too, so that an approver can rule out its being resumed."""
+    return run.state not in (RunState.SUCCEEDED, RunState.CANCELLED) and run.stopping_as != RunState.CANCELLED
+
+
+def pause(actor: Actor, run_id: int) -> Run:
+    with _controlling(actor, PAUSE_RUN, run_id, Role.OPERATOR) as run:
+        _check(run, can_pause(run))
+        return _stop(actor, PAUSE_RUN, run, RunState.PAUSED)
+
+
+def cancel(actor: Actor, run_id: int) -> Run:
+    with _controlling(actor, CANCEL_RUN, run_id, Role.OPERATOR, Role.APPROVER) as run:
+        _check(run, can_cancel(run))
+        return _stop(actor, CANCEL_RUN, run, RunState.CANCELLED)
+
+
+def resume(actor: Actor, run_id: int) -> Run:
+    with _controlling(actor, RESUME_RUN, run_id, Role.OPERATOR) as run:
+        _check(run, can_resume(run))
+        check_authority_remains(run)
+        _record_change(actor, RESUME_RUN, run, run.state if run.is_active else RunState.QUEUED)
+        if run.state == RunState.INCOMPLETE:
+            if run.kind == RunKind.RESTORE:
+                restore.return_to_damaged_files(run)
+            else:
+                frozen.take_up_again(run, UNDONE)
+        if not run.is_active:
+            run.state, run.cause, run.cause_detail = RunState.QUEUED, "", ""
+            run.finished_at, run.retries, run.revisits, run.deaths = None, 0, 0, 0
+        run.stopping_as, run.attended_at = "", stamp_now()
+        run.save()
+        transitions.nudge(run)
+        return run
+
+
+def check_authority_remains(run: Run) -> None:
+    try:
+        authority.check_not_stood_too_long(run, timezone.now())
+        authority.mandate_for(run)
+    except Halt as halt:
+        raise Conflict(_("This run cannot go on. %(why)s") % {"why": halt}, halt.cause.value) from None
+    if run.rowset and run.rowset.pruned_at:
+        raise Conflict(_("This run ended too long ago to go on. Start a new one."), "too_old")
+    if run.policy:
+        check_no_other_run(run.policy, besides=run.pk)
+
+
+def set_ignore_window(actor: Actor, run_id: int, *, ignore: bool) -> Run:
+    with _controlling(actor, IGNORE_WINDOW, run_id, Role.OPERATOR) as run:
+        _check(run, run.state in UNFINISHED_STATES)
+        if ignore != run.ignore_window:
+            before, after = {"ignore_window": run.ignore_window}, {"ignore_window": ignore}
+            run.ignore_window = ignore
+            run.save()
+            record(actor, IGNORE_WINDOW, run.subject, before=before, after=after)
+            transitions.nudge(run)
+        return run
+
+
+@contextmanager
+def _controlling(actor: Actor, action: Action, run_id: int, *roles: Role) -> Iterator[Run]:
+    with change(actor, action, Subject("run", run_id, f"#{run_id}")):
+        require(actor, *roles)
+        yield Run.objects.get(pk=run_id)
+
+
+def _check(run: Run, allowed: bool) -> None:
+    if not allowed:
+        state = RunState(run.stopping_as or run.state).label.lower()
+        raise Conflict(
+            _("That cannot be done to a run in this state: %(state)s.") % {"state": state}, "wrong_state"
+        )
+
+
+def _stop(actor: Actor, action: Action, run: Run, state: RunState) -> Run:
+    _record_change(actor, action, run, state)
+    run.stopping_as = state
+    run.save()
+    transitions.acknowledge_stop(run)
+    return run
+
+
+def _record_change(actor: Actor, action: Action, run: Run, state: str) -> None:
+    """A stop that waits for its batch counts as made, so that each entry starts where the last one ended."""
+    record(actor, action, run.subject, before={"state": run.stopping_as or run.state}, after={"state": state})
+
+
+def taking_effect(holds: Iterable[Hold]) -> set[int]:
+    """The ids of those holds whose rows a batch in flight may still delete."""
+    deleting = Batch.objects.filter(state=BatchState.OPEN).exclude(run__kind=RunKind.RESTORE)
+    in_flight = list(deleting.values_list("run__table", "entry_id"))
+    return {
+        hold.pk
+        for hold in holds
+        if not hold.ended_at and any(table == hold.table and at < hold.entry_id for table, at in in_flight)
+    }

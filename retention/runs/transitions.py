@@ -1,0 +1,129 @@
+"""A run's changes of state. Callers hold the console's lock and pass a run that they read under it.
+
+queued → running → succeeded | incomplete | failed | cancelled
+            ⇅
+      paused | waiting
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from retention.accounts.models import Role
+from retention.accounts.roles import holders
+from retention.audit.actions import Action
+from retention.audit.models import Outcome
+from retention.audit.recording import record
+from retention.clocks.services import stamp_now
+from retention.core.actors import WORKER
+from retention.notifications.outbox import notify
+from retention.requests.host import waivers_of
+from retention.runs.audit_actions import END_ACTIONS
+from retention.runs.errors import Cause
+from retention.runs.models import BatchState, Run, RunKind, RunState
+from retention.worker.queue import enqueue
+
+
+def nudge(run: Run, *, queue_task: bool = True) -> None:
+    """Make the run due now. If nobody takes it up soon, the sweeper queues a task for it."""
+    # The worker's loop imports this module.
+    from retention.runs.tasks import work
+
+    run.wake_at = run.nudged_at = timezone.now()
+    run.save(update_fields=["wake_at", "nudged_at"])
+    if queue_task:
+        enqueue(work, run.pk)
+
+
+def has_batch_in_flight(run: Run) -> bool:
+    return run.batches.filter(state=BatchState.OPEN).exists()
+
+
+def rest(run: Run, cause: Cause | None, seconds: float, detail: str = "") -> None:
+    """Give up the lease until later."""
+    now = timezone.now()
+    if cause is None or cause != run.cause:
+        run.waiting_since = now if cause else None
+    _leave(run, RunState.WAITING if cause else RunState.RUNNING, cause, detail)
+    run.wake_at, run.nudged_at, run.attended_at = now + timedelta(seconds=seconds), None, stamp_now()
+    run.save()
+    acknowledge_stop(run)
+
+
+def end(run: Run, state: RunState, cause: Cause | None = None, detail: str = "") -> None:
+    if state == RunState.SUCCEEDED or run.stopping_as != RunState.CANCELLED:
+        run.stopping_as = ""
+    _leave(run, state, cause, detail)
+    run.finished_at, run.waiting_since = stamp_now(), None
+    failed = state in (RunState.FAILED, RunState.INCOMPLETE)
+    record_totals(run, END_ACTIONS[state], Outcome.FAILED if failed else Outcome.OK)
+    if failed:
+        title = _("%(run)s failed") if state == RunState.FAILED else _("%(run)s is incomplete")
+        tell_operators(run, f"run.{state}", title % {"run": run}, why(run))
+    acknowledge_stop(run)
+
+
+def acknowledge_stop(run: Run) -> None:
+    """A pause or a cancel takes effect only once no delete can follow."""
+    if not run.stopping_as or has_batch_in_flight(run):
+        return
+    state, run.stopping_as = RunState(run.stopping_as), ""
+    if state == RunState.CANCELLED:
+        end(run, state)
+    else:
+        _leave(run, state, None, "")
+        run.save()
+
+
+def record_totals(run: Run, action: Action, outcome: Outcome = Outcome.OK) -> None:
+    totals: dict[str, Any] = {"state": str(run.state), "deleted": run.deleted, "skipped": run.skipped}
+    if run.kind == RunKind.RESTORE:
+        totals |= {"restored": run.restored, "already_present": run.already_present}
+    if waivers := waivers_of(run.terms):
+        totals["warnings"] = waivers
+    run.entry_id = record(WORKER, action, run.subject, details=totals, reason=why(run), outcome=outcome).id
+    run.needs_wrapping_up = not run.is_active and run.state != RunState.PAUSED
+    run.save()
+
+
+def why(run: Run) -> str:
+    return f"{Cause(run.cause).label} {run.cause_detail}".strip() if run.cause else ""
+
+
+def doubt_in_words(run: Run, rows: int) -> str:
+    if run.kind == RunKind.RESTORE:
+        text = _(
+            "Rows in doubt: %(rows)s. A batch was cut off, and their ids are now in the job store in another "
+            "form, so nothing shows whether this run brought them back."
+        )
+    else:
+        text = _(
+            "Rows in doubt: %(rows)s. A batch was cut off, and the job store has changed since, so nothing "
+            "shows whether this run deleted them. Any copy of them is kept, and can be restored."
+        )
+    return text % {"rows": intcomma(rows)}
+
+
+def tell_of_doubt(run: Run, rows: int) -> None:
+    tell_operators(
+        run, "run.in_doubt", _("%(run)s has rows in doubt") % {"run": run}, doubt_in_words(run, rows)
+    )
+
+
+def tell_operators(run: Run, event: str, title: str, body: str, *, once: str = "") -> None:
+    notify(
+        event=event,
+        title=title,
+        body=body,
+        path=run.get_absolute_url(),
+        people=holders(Role.OPERATOR),
+        once=once,
+    )
+
+
+def _leave(run: Run, state: RunState, cause: Cause | None, detail: str) -> None:
+    run.state, run.cause, run.cause_detail = state, cause or "", detail
+    run.lease, run.lease_until = "", None

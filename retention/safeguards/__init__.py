@@ -1,0 +1,1 @@
+"""The limits that every policy and purge is held to."""

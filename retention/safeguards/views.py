@@ -1,0 +1,115 @@
+"""The five decisions about the DLQ, as questions and answers."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_http_methods, require_safe
+
+from approvals.models import Request
+from retention.accounts.models import Role, RoleGrant
+from retention.accounts.quorum import reach
+from retention.requests.forms import reason_field
+from retention.requests.review import pending
+from retention.requests.views import to_request
+from retention.safeguards.models import Safeguards
+from retention.safeguards.questions import ANSWERS, FIELD_HELP, QUESTIONS
+from retention.safeguards.services import SAFEGUARDS, Values, change_safeguards, loosened, values_of
+from retention.web.access import actor_of, requires
+from retention.web.forms import errors_on, status_of
+
+
+def _field_for(name: str) -> forms.Field:
+    safeguard = SAFEGUARDS[name]
+    words = {"label": safeguard.label, "help_text": FIELD_HELP.get(name, "")}
+    if safeguard.allowed is not None:
+        return forms.IntegerField(min_value=safeguard.allowed[0], max_value=safeguard.allowed[-1], **words)
+    # Not a tick box, whose absence from a form would read as "no".
+    return forms.TypedChoiceField(
+        choices=[("True", _("Yes")), ("False", _("No"))],
+        coerce=lambda text: text == "True",
+        widget=forms.RadioSelect,
+        **words,
+    )
+
+
+class SafeguardsForm(forms.Form):
+    reason = reason_field(
+        gettext_lazy("Required if any answer is looser than now. The approver reads it."), required=False
+    )
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+
+    def __init__(self, data: Any = None, *, initial: Any = None) -> None:
+        super().__init__(data, initial=initial)
+        self.fields |= {name: _field_for(name) for name in SAFEGUARDS}
+
+    def values(self) -> Values:
+        return {name: self.cleaned_data[name] for name in SAFEGUARDS}
+
+
+def _initial(safeguards: Safeguards) -> dict[str, Any]:
+    return values_of(safeguards) | {"revision": safeguards.revision}
+
+
+@require_safe
+def safeguards_page(request: HttpRequest) -> HttpResponse:
+    safeguards = Safeguards.current()
+    values = values_of(safeguards)
+    answers = {name: (ANSWERS[name](value), safeguards.answers.get(name)) for name, value in values.items()}
+    grants = RoleGrant.objects.filter(user__is_active=True).select_related("user").order_by("user__username")
+    context = {
+        "questions": [(question, [answers[name] for name in question.fields]) for question in QUESTIONS],
+        "is_undecided": not set(SAFEGUARDS) <= set(safeguards.answers),
+        "as_they_are": _initial(safeguards),
+        "operators": grants.filter(role=Role.OPERATOR),
+        "approvers": grants.filter(role=Role.APPROVER),
+        "quorum_warning": reach().warning,
+        "pending": pending("safeguards"),
+    }
+    return render(request, "safeguards/detail.html", context)
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+def edit_safeguards(request: HttpRequest) -> HttpResponse:
+    safeguards = Safeguards.current()
+    current, looser = values_of(safeguards), []
+    if request.method == "POST":
+        form = SafeguardsForm(request.POST)
+    else:
+        form = SafeguardsForm(
+            initial=_initial(safeguards)
+            | {name: request.GET[name] for name in current if name in request.GET}
+        )
+    if form.is_valid():
+        if form.cleaned_data["revision"] != safeguards.revision:
+            messages.warning(
+                request, _("The safeguards changed while this page was open. These are in force now.")
+            )
+            return redirect("safeguards:detail")
+        looser = [SAFEGUARDS[name].label for name in loosened(current, form.values())]
+        with errors_on(form):
+            return _save(request, form, current)
+    context = {
+        "form": form,
+        "questions": [(question, [form[name] for name in question.fields]) for question in QUESTIONS],
+        "looser": looser,
+    }
+    return render(request, "safeguards/edit.html", context, status=status_of(form))
+
+
+def _save(request: HttpRequest, form: SafeguardsForm, current: Values) -> HttpResponse:
+    actor, values = actor_of(request), form.values()
+    result = change_safeguards(actor, values=values, reason=form.cleaned_data["reason"])
+    if isinstance(result, Request):
+        # The answers that were left as they are need nobody's approval to count as decided.
+        change_safeguards(
+            actor, values={name: value for name, value in values.items() if value == current[name]}
+        )
+        return to_request(request, result)
+    messages.success(request, _("Your answers are recorded, and in force."))
+    return redirect("safeguards:detail")

@@ -1,0 +1,14 @@
+from django.urls import path
+
+from retention.web.api.description import Description
+from retention.web.pages.api_reference import api_reference
+from retention.web.pages.preferences import preferences
+
+app_name = "web"
+urlpatterns = [
+    path("preferences/", preferences, name="preferences"),
+    path("api-reference/", api_reference, name="api"),
+]
+api_urlpatterns = [
+    path("schema/", Description.as_view(), name="schema"),
+]
