@@ -11,14 +11,12 @@ from django.utils.translation import gettext_lazy
 from approvals.errors import Conflict
 from approvals.models import Request
 from approvals.text import clean_note
-from retention.accounts import register
+from retention.accounts import people
 from retention.accounts.access_requests import ask_for_access
-from retention.accounts.audit_actions import DEACTIVATE, GRANT, REACTIVATE, REVOKE, about
 from retention.accounts.invitations import withdraw_all_from
 from retention.accounts.models import Role, User
-from retention.accounts.quorum import Reach, reach
-from retention.accounts.roles import BASIC_ROLES, clean_roles, granted, holders, require
-from retention.audit.actions import Action, Subject
+from retention.accounts.roles import BASIC_ROLES, Reach, clean_roles, granted, holders, reach, require
+from retention.audit.actions import DEACTIVATE, GRANT, REACTIVATE, REVOKE, Action, Subject, about
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
@@ -63,7 +61,7 @@ def revoke_roles(actor: Actor, *, user_id: int, roles: Iterable[str], reason: st
         roles, reason = clean_roles(roles), clean_note(reason, "reason", required=False)
         before, earlier = granted(user), reach()
         if user.grants.filter(role__in=roles).delete()[0]:
-            register.save_changed(user)
+            people.save_changed(user)
             after = {"roles": granted(user)}
             record(actor, REVOKE, about(user), before={"roles": before}, after=after, reason=reason)
             if Role.ADMIN in roles:
@@ -81,7 +79,7 @@ def deactivate(actor: Actor, *, user_id: int, reason: str = "") -> str:
             raise Conflict(_("This account is deactivated already."), "deactivated")
         earlier = reach()
         user.is_active = False
-        details = {"tokens_revoked": register.shut_out(user)}
+        details = {"tokens_revoked": people.shut_out(user)}
         before, after = {"active": True}, {"active": False}
         record(actor, DEACTIVATE, about(user), before=before, after=after, details=details, reason=reason)
         withdraw_all_from(actor, user)
@@ -92,14 +90,14 @@ def apply_grant(
     actor: Actor, user: User, roles: list[str], *, reason: str, request: Request | None = None
 ) -> None:
     before = {"roles": granted(user)}
-    register.add_grants(user, roles)
-    register.save_changed(user)
+    people.add_grants(user, roles)
+    people.save_changed(user)
     _record_gain(actor, GRANT, user, request, before=before, after={"roles": granted(user)}, reason=reason)
 
 
 def apply_reactivation(actor: Actor, user: User, *, reason: str, request: Request | None = None) -> None:
     user.is_active = True
-    register.save_changed(user)
+    people.save_changed(user)
     # The roles count from now, so they cannot decide a request that was made while they were away.
     user.grants.update(granted_at=stamp_now())
     _record_gain(

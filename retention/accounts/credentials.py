@@ -6,26 +6,26 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from approvals.errors import Forbidden
-from retention.accounts import register
+from retention.accounts import people
 from retention.accounts.assurance import require_recent_sign_in
-from retention.accounts.audit_actions import ASK_EMAIL, ASK_RESET, CHANGE_EMAIL, CHANGE_PASSWORD, about
 from retention.accounts.identities import require_passwords_allowed
 from retention.accounts.links import live_link, new_link
 from retention.accounts.mail import mail_link
 from retention.accounts.models import Link, Purpose, User
 from retention.accounts.names import clean_email
-from retention.accounts.passwords import hash_new_password
+from retention.accounts.people import hash_new_password
+from retention.audit.actions import ASK_EMAIL, ASK_RESET, CHANGE_EMAIL, CHANGE_PASSWORD, about
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 
 
 def change_password(actor: Actor, *, password: str) -> User:
     """Ends every session and token, so that whoever knew the old password keeps nothing."""
-    user = register.own_account(actor)
+    user = people.own_account(actor)
     hashed = hash_new_password(password, name=user.username, email=user.email)
     with change(actor, CHANGE_PASSWORD, about(user)):
         require_recent_sign_in(actor)
-        return _set_password(actor, register.own_account(actor), hashed, "own_page")
+        return _set_password(actor, people.own_account(actor), hashed, "own_page")
 
 
 def ask_for_reset(actor: Actor, *, email: str) -> None:
@@ -53,10 +53,10 @@ def set_password_by_link(actor: Actor, *, link_digest: str, password: str) -> Us
 def change_email(actor: Actor, *, email: str) -> bool:
     """Returns whether a link was mailed. If so, the old address stays in use until it is followed."""
     with change(actor, CHANGE_EMAIL, about(actor.user)):
-        user = register.own_account(actor)
+        user = people.own_account(actor)
         require_recent_sign_in(actor)
         email = clean_email(email)
-        register.check_email_free(email, owner=user)
+        people.check_email_free(email, owner=user)
         if email == user.email and (user.email_confirmed or not settings.RETENTION_MAIL_ENABLED):
             return False
         if not settings.RETENTION_MAIL_ENABLED:
@@ -69,18 +69,18 @@ def change_email(actor: Actor, *, email: str) -> bool:
 
 def confirm_email(actor: Actor, *, link_digest: str) -> None:
     with change(actor, CHANGE_EMAIL, about(actor.user)):
-        user, link = register.own_account(actor), live_link(link_digest, Purpose.EMAIL)
+        user, link = people.own_account(actor), live_link(link_digest, Purpose.EMAIL)
         # Otherwise the stranger behind a mistyped address could confirm it, and then reset the password.
         if link.user_id != user.pk:
             raise Forbidden(_("This link is for another account."), "not_your_account")
-        register.check_email_free(link.email, owner=user)
+        people.check_email_free(link.email, owner=user)
         _set_email(actor, user, link.email, confirmed=True)
 
 
 def _set_password(actor: Actor, user: User, hashed: str, through: str) -> User:
     require_passwords_allowed()
     user.password = hashed
-    details = {"through": through, "tokens_revoked": register.shut_out(user)}
+    details = {"through": through, "tokens_revoked": people.shut_out(user)}
     record(actor, CHANGE_PASSWORD, about(user), details=details)
     return user
 
@@ -88,6 +88,6 @@ def _set_password(actor: Actor, user: User, hashed: str, through: str) -> User:
 def _set_email(actor: Actor, user: User, email: str, *, confirmed: bool) -> None:
     before = {"email": user.email, "confirmed": user.email_confirmed}
     user.email, user.email_confirmed = email, confirmed
-    register.save_changed(user)
+    people.save_changed(user)
     Link.objects.filter(user=user).delete()
     record(actor, CHANGE_EMAIL, about(user), before=before, after={"email": email, "confirmed": confirmed})

@@ -14,11 +14,11 @@ from django.utils.translation import gettext as _
 
 from approvals.canonical import digest_of
 from approvals.errors import Conflict, Forbidden
-from retention.accounts import register
+from retention.accounts import people
 from retention.accounts.assurance import require_recent_sign_in
-from retention.accounts.audit_actions import CONNECT_SSO, about
 from retention.accounts.links import live_link
 from retention.accounts.models import Identity, Purpose, User
+from retention.audit.actions import CONNECT_SSO, about
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 
@@ -57,10 +57,10 @@ def owner_of(claims: Claims) -> User | None:
 def connect(actor: Actor, *, claims: Claims) -> User:
     """A person adds single sign-on to their own account. An identity that this replaces keeps nothing."""
     with change(actor, CONNECT_SSO, about(actor.user)):
-        user = register.own_account(actor)
+        user = people.own_account(actor)
         require_recent_sign_in(actor)
         if Identity.objects.filter(user=user).exclude(key=claims.key).exists():
-            register.shut_out(user)
+            people.shut_out(user)
         attach(actor, user, claims)
     return user
 
@@ -69,7 +69,7 @@ def connect_by_link(actor: Actor, *, link_digest: str, claims: Claims) -> User:
     with change(actor, CONNECT_SSO, about(live_link(link_digest, Purpose.SETUP).user)):
         user = User.objects.get(links=live_link(link_digest, Purpose.SETUP))
         attach(replace(actor, user=user), user, claims)
-        register.shut_out(user)
+        people.shut_out(user)
     return user
 
 
@@ -85,5 +85,5 @@ def attach(actor: Actor, user: User, claims: Claims) -> None:
         )
     Identity.objects.filter(user=user).delete()
     Identity.objects.create(user=user, key=claims.key, address=user.email)
-    register.save_changed(user)
+    people.save_changed(user)
     record(actor, CONNECT_SSO, about(user), after={"address": user.email, "identity": claims.key})

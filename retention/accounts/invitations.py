@@ -8,16 +8,15 @@ from django.contrib.auth.hashers import make_password
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from retention.accounts import register
-from retention.accounts.audit_actions import ACCEPT, INVITE, RESEND, WITHDRAW, about, about_invitation
+from retention.accounts import people
 from retention.accounts.identities import Claims, attach, require_passwords_allowed
 from retention.accounts.links import give_secret, live_link, new_link
 from retention.accounts.mail import mail_link
 from retention.accounts.models import Invitation, Purpose, Role, User
 from retention.accounts.names import clean_email, clean_name
-from retention.accounts.passwords import hash_new_password
+from retention.accounts.people import hash_new_password
 from retention.accounts.roles import BASIC_ROLES, clean_roles, require
-from retention.audit.actions import Subject
+from retention.audit.actions import ACCEPT, INVITE, RESEND, WITHDRAW, Subject, about, about_invitation
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
@@ -36,14 +35,14 @@ def open_invitations() -> QuerySet[Invitation]:
 def invite(actor: Actor, *, name: str, email: str, roles: Iterable[str] = (Role.VIEWER,)) -> Sent:
     with change(actor, INVITE, Subject("invitation")):
         require(actor, Role.ADMIN)
-        admin = register.own_account(actor)
+        admin = people.own_account(actor)
         name, email, roles = clean_name(name), clean_email(email), clean_roles(roles)
         if not set(roles) <= BASIC_ROLES:
             raise invalid(
                 "roles", _("Choose viewer or auditor. Ask for other roles once they have accepted.")
             )
-        register.check_name_free(name)
-        register.check_email_free(email)
+        people.check_name_free(name)
+        people.check_email_free(email)
         invitation = Invitation(name=name, email=email, roles=roles, inviter=admin)
         sent = _send(invitation, admin)
         after = {"name": name, "email": email, "roles": roles, "link_shown": invitation.link_shown}
@@ -56,7 +55,7 @@ def resend(actor: Actor, *, invitation_id: int) -> Sent:
     with change(actor, RESEND, Subject("invitation", invitation_id)):
         require(actor, Role.ADMIN)
         invitation = Invitation.objects.get(pk=invitation_id, user=None)
-        sent = _send(invitation, register.own_account(actor))
+        sent = _send(invitation, people.own_account(actor))
         after = {"email": invitation.email, "link_shown": invitation.link_shown}
         record(actor, RESEND, about_invitation(invitation), after=after)
     return sent
@@ -120,7 +119,7 @@ def _accept(actor: Actor, link_digest: str, hashed_password: str, method: str) -
         password=hashed_password,
     )
     invitation.save()
-    register.add_grants(user, invitation.roles)
+    people.add_grants(user, invitation.roles)
     record(
         replace(actor, user=user),
         ACCEPT,

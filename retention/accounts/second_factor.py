@@ -6,10 +6,10 @@ from allauth.mfa.totp.internal.auth import TOTP
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
-from retention.accounts import register
+from retention.accounts import people
 from retention.accounts.assurance import has_totp, require_recent_sign_in
-from retention.accounts.audit_actions import ADD_TOTP, REMOVE_TOTP, RENEW_CODES, about
 from retention.accounts.models import User
+from retention.audit.actions import ADD_TOTP, REMOVE_TOTP, RENEW_CODES, about
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
@@ -18,14 +18,14 @@ from retention.core.errors import invalid
 def add_totp(actor: Actor, *, secret: str, code: str) -> list[str]:
     """Returns the recovery codes. Ends every session, since none of them passed the new check."""
     with change(actor, ADD_TOTP, about(actor.user)):
-        user = register.own_account(actor)
+        user = people.own_account(actor)
         require_recent_sign_in(actor)
         if has_totp(user):
             raise Conflict(_("You have an authenticator app already. Remove it first."), "has_totp")
         if not TOTP.activate(user, secret).validate_code(code):
             raise invalid("code", _("This code is not right. Type the one that the app shows now."))
         user.session_epoch += 1
-        register.save_changed(user)
+        people.save_changed(user)
         record(actor, ADD_TOTP, about(user))
         return _new_codes(user)
 
@@ -34,7 +34,7 @@ def remove_totp(actor: Actor) -> None:
     with change(actor, REMOVE_TOTP, about(actor.user)):
         user = _enrolled(actor)
         Authenticator.objects.filter(user=user).delete()
-        register.save_changed(user)
+        people.save_changed(user)
         record(actor, REMOVE_TOTP, about(user))
 
 
@@ -51,7 +51,7 @@ def recovery_codes_left(user: User) -> int:
 
 
 def _enrolled(actor: Actor) -> User:
-    user = register.own_account(actor)
+    user = people.own_account(actor)
     require_recent_sign_in(actor)
     if not has_totp(user):
         raise Conflict(_("You have no authenticator app."), "no_totp")

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from retention.audit.audit_actions import ACCEPT_CONSOLE
+from retention.audit.actions import ACCEPT_CONSOLE
 from retention.audit.checkpoint_files import length_of
 from retention.audit.models import ChainHead, Entry
 from retention.keys.errors import BadSignature

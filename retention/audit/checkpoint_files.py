@@ -14,15 +14,15 @@ from pathlib import Path
 from django.conf import settings
 from django.utils import timezone
 
-from retention.audit.alarms import storage_listed
 from retention.audit.findings import Finding, Kind
 from retention.audit.models import ChainHead, Entry
-from retention.core import export_storage
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.audit.signals import storage_listed
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.core.durable import write_durably
 from retention.core.errors import ExpectedFailure
 from retention.keys.errors import BadSignature
 from retention.keys.signing import sign, verify
+from retention.storage import calls
 
 FORMAT, VERSION = "retention-audit-checkpoint", 1
 FOLDER = "checkpoints"
@@ -139,7 +139,7 @@ class Place(ABC):
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, export_storage.StorageFailure) as error:
+        except (OSError, calls.StorageFailure) as error:
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
             raise PlaceUnreachable(f"{FOLDER}/ in the {self.title} cannot be used: {cause}.") from error
 
@@ -182,10 +182,10 @@ class ExportStorage(Place):
         return names
 
     def _read(self, name: str) -> bytes | None:
-        return export_storage.read(f"{FOLDER}/{name}", most=MAX_BYTES + 1)
+        return calls.read(f"{FOLDER}/{name}", most=MAX_BYTES + 1)
 
     def _write(self, checkpoint: Checkpoint) -> None:
-        export_storage.save(f"{FOLDER}/{checkpoint.name}", checkpoint.content)
+        calls.save(f"{FOLDER}/{checkpoint.name}", checkpoint.content)
 
 
 def places() -> list[Place]:
@@ -194,7 +194,7 @@ def places() -> list[Place]:
 
 def stored_names() -> list[str]:
     """The checkpoints in whatever lies where the export storage should be, oldest first."""
-    return sorted(filter(NAME.fullmatch, export_storage.listing(FOLDER)[1]))
+    return sorted(filter(NAME.fullmatch, calls.listing(FOLDER)[1]))
 
 
 def length_of(name: str) -> int:

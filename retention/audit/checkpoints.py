@@ -5,15 +5,15 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from retention.audit.alarms import about_to_sign, checkpoint_failed
 from retention.audit.breaks import excused_checkpoints
 from retention.audit.checkpoint_files import Checkpoint, places, sign_head
 from retention.audit.findings import Finding
 from retention.audit.models import GENESIS, ChainHead
+from retention.audit.proof import first_break, read_head
+from retention.audit.signals import about_to_sign, checkpoint_failed
 from retention.audit.verifications import report_damage
-from retention.audit.walk import first_break, read_head
-from retention.core import export_storage
 from retention.core.errors import ExpectedFailure
+from retention.storage import calls
 from retention.worker import pulse
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def write_checkpoint() -> Checkpoint | None:
 
 def try_checkpoint() -> None:
     """For a person who is waiting: gives up soon, and leaves it to the worker to try again and complain."""
-    with suppress(ExpectedFailure), export_storage.hurried(HURRY_SECONDS):
+    with suppress(ExpectedFailure), calls.hurried(HURRY_SECONDS):
         _write()
 
 
@@ -77,4 +77,4 @@ def _unsigned_break(head: ChainHead, newest: Checkpoint | None) -> Finding | Non
 
 def _go_on(position: int) -> None:
     pulse.beat()
-    export_storage.check_hurry()
+    calls.check_hurry()

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from retention.audit.checkpoints import write_checkpoint
+from retention.audit.recording import sum_up_refusals
 from retention.audit.verifications import keep_verified
 from retention.worker.chores import chore
 
@@ -13,3 +14,8 @@ def sign_history() -> None:
 @chore(every=timedelta(minutes=5))
 def verify_history() -> None:
     keep_verified()
+
+
+@chore(every=timedelta(minutes=1))
+def sum_up_refused_calls() -> None:
+    sum_up_refusals()

@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 
 from approvals.canonical import canonical
 from retention.audit.access import require_auditor
-from retention.audit.audit_actions import EXPORT, HISTORY
+from retention.audit.actions import EXPORT, HISTORY
 from retention.audit.chain import HASHED, content_of
 from retention.audit.models import Entry
 from retention.audit.recording import change, record

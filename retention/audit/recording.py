@@ -19,9 +19,8 @@ from django.utils.translation import gettext as _
 from approvals.canonical import digest_of
 from approvals.errors import Forbidden, Refusal
 from retention.audit.actions import Action, Subject
-from retention.audit.chain import hash_of
+from retention.audit.chain import hash_of, storable_json, storable_text
 from retention.audit.models import ChainHead, Entry, Outcome, RefusalCount, Word
-from retention.audit.storable import storable_json, storable_text
 from retention.audit.words import keys_of
 from retention.core.actors import Actor
 from retention.core.errors import TooManyRefusals, describe

@@ -12,12 +12,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from retention.audit.access import require_auditor
-from retention.audit.alarms import verification_failed
-from retention.audit.audit_actions import HISTORY, VERIFY
+from retention.audit.actions import HISTORY, VERIFY
 from retention.audit.findings import Finding, Kind
 from retention.audit.models import Verification
 from retention.audit.proof import Report, check_history
 from retention.audit.recording import change, record, serialized
+from retention.audit.signals import verification_failed
 from retention.core.actors import WORKER, Actor
 from retention.worker import pulse
 from retention.worker.queue import enqueue

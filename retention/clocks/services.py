@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from retention.alerts.kinds import AlertKind, Wording
+from retention.alerts.services import AlertKind, Wording
 from retention.clocks.models import Outage, Reading
 from retention.core.times import TOLERANCE
 from retention.store.connection import open_store

@@ -10,7 +10,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 
-from retention.config.variables import check_names
+from retention.config.environment import check_names
 from retention.core.errors import ExpectedFailure
 from retention.demo.sandbox import sandbox
 

@@ -1,9 +1,12 @@
 """Reading RETENTION_* variables. Any of them can come from the file that RETENTION_X_FILE names."""
 
+import difflib
+import ipaddress
 import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -11,6 +14,22 @@ from django.core.exceptions import ImproperlyConfigured
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 # Half a pair of quotes, a variable that no shell expanded, a comment, a Windows path or a URL.
 _NOT_A_PATH = re.compile(r"""^["'\u201c\u2018$%]|["\u201d],?$|\s#|^[A-Za-z]:[\\/]|^\\\\|^[\w+]+://""")
+
+PREFIX = "RETENTION_"
+KNOWN = (
+    *("DATA_DIR", "DATABASE_URL", "STORE_URL", "STORE_SCHEMA", "ENVIRONMENT"),
+    *("BATCH_SIZE", "DUTY_CYCLE", "LEASE_SECONDS"),
+    *("PUBLIC_URL", "TRUSTED_PROXIES", "ALLOW_HTTP", "SECRET_KEY"),
+    *("MAIL_URL", "MAIL_FROM", "CHAT_URLS", "METRICS_TOKEN", "LOG_FORMAT", "LOG_LEVEL"),
+    *("KEYS_DIR", "EXPORT_STORAGE", "EXPORT_ENCRYPTION"),
+    *("S3_ENDPOINT_URL", "S3_REGION", "S3_ACCESS_KEY_ID", "S3_SECRET_ACCESS_KEY"),
+    *("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET", "OIDC_NAME"),
+    *("REQUIRE_SSO", "REQUIRE_TOTP", "SESSION_HOURS", "SESSION_IDLE_MINUTES"),
+)
+# What Kubernetes sets for each Service in the namespace: one named retention-database gives DATABASE_PORT.
+_OF_A_SERVICE = re.compile(
+    r"(^|_)(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_(PROTO|PORT|ADDR))?)?)$"
+)
 
 
 def bad_setting(name: str, problem: str) -> ImproperlyConfigured:
@@ -104,3 +123,52 @@ class Environment(environ.Env):
 
 
 env = Environment()
+
+
+def check_names() -> list[str]:
+    """Refuse a near miss. Only warn of the rest, since other programs make up names with our prefix."""
+    warnings = []
+    for variable in sorted(os.environ):
+        if not variable.startswith(PREFIX) or variable.startswith(f"{PREFIX}TEST_"):
+            continue
+        name = variable.removeprefix(PREFIX).removesuffix("_FILE")
+        if name in KNOWN:
+            continue
+        close = difflib.get_close_matches(name.upper(), KNOWN, n=1, cutoff=0.8)
+        if close and not _OF_A_SERVICE.search(name):
+            raise bad_setting(variable, f"there is no such setting. Did you mean {PREFIX}{close[0]}?")
+        warnings.append(f"{variable}: there is no such setting, so it is ignored.")
+    return warnings
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def split_url(name: str, text: str, *, schemes: tuple[str, ...], advice: str) -> SplitResult:
+    try:
+        url = urlsplit(text)
+        host = (url.hostname or "").encode("idna")
+        usable = url.scheme in schemes and re.fullmatch(rb"[\w.:%-]+", host) and url.port != 0
+    except ValueError:
+        raise bad_setting(name, advice) from None
+    if not usable or url.path.strip("/") or url.query or url.fragment or len(text.split()) > 1:
+        raise bad_setting(name, advice)
+    return url
+
+
+def networks(name: str, text: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    try:
+        found = [ipaddress.ip_network(part, strict=False) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise bad_setting(name, "write addresses or networks, such as 127.0.0.1,10.0.0.0/24.") from None
+    if any(network.prefixlen == 0 for network in found):
+        raise bad_setting(name, "trusting every address lets anyone forge theirs. Name only your proxies.")
+    return found

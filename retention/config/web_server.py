@@ -15,8 +15,7 @@ from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
-from retention.config.addresses import bracketed, is_loopback
-from retention.config.environment import env
+from retention.config.environment import bracketed, env, is_loopback
 from retention.core import shares
 from retention.core.errors import ExpectedFailure
 

@@ -1,14 +1,24 @@
-"""Writing and removing many rows of the console database, without a model instance for each."""
+"""Reading, writing and removing many rows of the console database."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
 
 from django.db import connection
 from django.db.models import Model, QuerySet
 
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+T = TypeVar("T")
+
+# SQL Server takes 2,100 parameters in a statement; this leaves room for the query's others.
+PARAMETERS_PER_QUERY = 2000
 
 _ROWS_PER_DELETE = 2000
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
 
 
 def insert_many(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,7 +1,9 @@
-"""Times that were recorded by a clock which may have been wrong."""
+"""Time zones, and times that were recorded by a clock which may have been wrong."""
 
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -23,3 +25,9 @@ def bring_back(rows: QuerySet[Any], *fields: str, to: datetime) -> None:
         # On SQLite even an update of no rows would wait for the write lock.
         if ahead.exists():
             ahead.update(**{field: to})
+
+
+@cache
+def zone_names() -> frozenset[str]:
+    # These two are settings of the machine, not places.
+    return frozenset(available_timezones() - {"Factory", "localtime"})

@@ -17,10 +17,10 @@ from django.utils.translation import ngettext
 from approvals.kinds import kind_of
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
-from retention.alerts.kinds import standing_alerts
+from retention.alerts.services import standing_alerts
 from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
-from retention.dashboard.standing import Standing
+from retention.dashboard.tables import Standing
 from retention.holds.models import Hold
 from retention.policies.models import Policy
 from retention.policies.services import reasons_to_renew

@@ -10,8 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from approvals.models import Request, State
-from retention.alerts.kinds import KINDS
 from retention.alerts.models import Alert
+from retention.alerts.services import KINDS
 from retention.dashboard.models import PolicyFigure
 from retention.notifications.models import Delivery
 from retention.policies.models import Policy

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from retention.config.variables import PREFIX
+from retention.config.environment import PREFIX
 
 # None of these names a database, a folder, a key or anyone to write to.
 _HARMLESS = ("BATCH_SIZE", "DUTY_CYCLE", "LEASE_SECONDS", "LOG_FORMAT", "LOG_LEVEL")

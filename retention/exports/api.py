@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.audit.api.views import AlwaysJsonErrors
+from retention.audit.api import AlwaysJsonErrors
 from retention.exports import downloads, lifetime, removal, verification
 from retention.exports.models import Export, ExportFile
 from retention.exports.views import export_response

@@ -6,12 +6,12 @@ from django.utils.translation import gettext as _
 
 from retention.accounts.models import Role, User
 from retention.accounts.roles import holders
-from retention.alerts.kinds import AlertKind, Wording
 from retention.alerts.models import Alert
+from retention.alerts.services import AlertKind, Wording
+from retention.audit.actions import FIND_DAMAGE
 from retention.audit.models import Entry
 from retention.audit.recording import record, serialized
 from retention.core.actors import Actor
-from retention.exports.audit_actions import FIND_DAMAGE
 from retention.exports.models import Export, ExportFile
 from retention.notifications.outbox import in_installation_language, notify
 

@@ -16,14 +16,13 @@ from django.utils.translation import gettext_lazy as _
 
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import BEGIN_DOWNLOAD, DOWNLOAD_EXPORT, Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record, refusals
 from retention.core import shares
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
 from retention.exports import manifests, names, reading, writing
-from retention.exports.audit_actions import BEGIN_DOWNLOAD, DOWNLOAD_EXPORT
 from retention.exports.errors import ExportError
 from retention.exports.models import Export, ExportFile
 

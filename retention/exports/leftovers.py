@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from retention.alerts.kinds import AlertKind, Wording
+from retention.alerts.services import AlertKind, Wording
 from retention.audit.recording import serialized
 from retention.core.times import not_within
 from retention.exports import names, storage

@@ -14,11 +14,10 @@ from approvals.models import OPEN_STATES, Request
 from approvals.services import open_request
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import REMOVE_EXPORT, Subject
 from retention.audit.recording import change, record, serialized
 from retention.clocks.services import agreed_now, earliest_now
 from retention.core.actors import WORKER, Actor
-from retention.exports.audit_actions import REMOVE_EXPORT
 from retention.exports.models import Export
 from retention.exports.removal import clear_files, kept_until
 from retention.exports.writing import kept_export

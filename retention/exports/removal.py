@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports import damage, leftovers, names, storage
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile, Leftover

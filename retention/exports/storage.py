@@ -7,32 +7,32 @@ mount point would give too is believed until the storage has shown that it is th
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from retention.core import export_storage
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.installation.problems import DeletionStopped
 from retention.installation.services import check_may_write, check_storage_is_there
+from retention.storage import calls
 
 
 def save(name: str, content: bytes) -> None:
-    _change(lambda: export_storage.save(name, content))
+    _change(lambda: calls.save(name, content))
 
 
 def read(name: str) -> bytes:
     with _explained():
         # Twice, in case the share came back just before it was checked.
         for _ in range(2):
-            if (content := export_storage.read(name)) is not None:
+            if (content := calls.read(name)) is not None:
                 return content
             check_storage_is_there()
-    raise DamagedExport(f"The export file {name} is missing from {export_storage.location()}.")
+    raise DamagedExport(f"The export file {name} is missing from {calls.location()}.")
 
 
 def delete(name: str) -> None:
-    _change(lambda: export_storage.delete(name))
+    _change(lambda: calls.delete(name))
 
 
 def delete_folder_if_empty(folder: str) -> None:
-    _change(lambda: export_storage.delete_folder_if_empty(folder))
+    _change(lambda: calls.delete_folder_if_empty(folder))
 
 
 def folders() -> list[str]:
@@ -46,7 +46,7 @@ def files_in(folder: str) -> list[str]:
 def _listing(folder: str) -> tuple[list[str], list[str]]:
     with _explained():
         check_storage_is_there()
-        found = export_storage.listing(folder)
+        found = calls.listing(folder)
         check_storage_is_there()
     return found
 
@@ -64,10 +64,10 @@ def _explained() -> Iterator[None]:
     try:
         try:
             yield
-        except export_storage.NoAnswer:
+        except calls.NoAnswer:
             raise
-        except export_storage.StorageFailure as failure:
+        except calls.StorageFailure as failure:
             check_storage_is_there()
             raise ExportError(str(failure)) from failure
-    except (DeletionStopped, export_storage.NoAnswer) as cause:
+    except (DeletionStopped, calls.NoAnswer) as cause:
         raise StorageUnavailable(str(cause)) from cause

@@ -11,13 +11,12 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from retention.audit.actions import Subject
+from retention.audit.actions import CLEAR_STRAY, Subject
 from retention.audit.recording import record, serialized
 from retention.clocks.services import agreed_now
 from retention.core.actors import WORKER
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports import manifests, names, storage, writing
-from retention.exports.audit_actions import CLEAR_STRAY
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.leftovers import VersionsRemain
 from retention.exports.models import ExportFile, UnknownFile

@@ -10,13 +10,12 @@ from django.utils.translation import gettext as _
 
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import QUEUE_VERIFICATION, VERIFY_EXPORT, Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
 from retention.core.times import not_within
 from retention.exports import damage, manifests, writing
-from retention.exports.audit_actions import QUEUE_VERIFICATION, VERIFY_EXPORT
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file

@@ -10,13 +10,13 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict
 from retention.accounts.models import Role
 from retention.accounts.roles import holders
+from retention.audit.actions import HOLD_FELL
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
 from retention.core.times import not_within
 from retention.holds.coverage import filters_of
 from retention.holds.models import Hold
 from retention.notifications.outbox import notify
-from retention.policies.audit_actions import HOLD_FELL
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.filters import Filter, Selection, fold

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.holds.models import HeldId, Hold
 from retention.store.filters import Filter, fold
 from retention.store.rows import Row

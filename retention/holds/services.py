@@ -14,14 +14,13 @@ from approvals.services import open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import PLACE_HOLD, RELEASE_HOLD, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.bulk import insert_many
 from retention.core.errors import invalid
 from retention.filters.validation import abridged, clean_filter
 from retention.holds.models import HeldId, Hold
-from retention.policies.audit_actions import PLACE_HOLD, RELEASE_HOLD
 from retention.store.filters import Filter, fold
 from retention.store.tables import Table
 

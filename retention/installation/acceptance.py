@@ -6,18 +6,17 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict, Forbidden
-from retention.audit.actions import Subject
-from retention.audit.audit_actions import ACCEPT_CONSOLE
+from retention.audit.actions import ACCEPT_CONSOLE, Subject
 from retention.audit.breaks import signed_break
 from retention.audit.checkpoint_files import DataFolder, stored_names
 from retention.audit.checkpoints import write_checkpoint
 from retention.audit.recording import record, refusals, serialized
-from retention.core import export_storage
 from retention.core.actors import Actor
 from retention.installation import markers
 from retention.installation.models import Console
 from retention.installation.problems import spell
 from retention.installation.services import check_may_delete, strangers_among, this_console
+from retention.storage import calls
 
 _SUBJECT = Subject("console", label="the console")
 
@@ -50,7 +49,7 @@ def find_doubts() -> Doubts:
     marker, stored = markers.read(), stored_names()
     ours = markers.is_our_storage(console, marker)
     # A copy that was given a place of its own starts with an empty one.
-    own_place = console.environment != name and console.storage != export_storage.location()
+    own_place = console.environment != name and console.storage != calls.location()
     return Doubts(
         pinned=console.environment,
         name=name,
@@ -62,7 +61,7 @@ def find_doubts() -> Doubts:
 
 
 def check_acceptable(doubts: Doubts, *, new_storage: bool) -> None:
-    facts = {"storage": export_storage.location(), "marker": markers.NAME, "name": spell(doubts.name)}
+    facts = {"storage": calls.location(), "marker": markers.NAME, "name": spell(doubts.name)}
     if doubts.marker and doubts.storage_is_foreign:
         message = _(
             "The export storage %(storage)s is marked for %(owner)s, so %(name)s may not use it. Give a copy "
@@ -87,7 +86,7 @@ def accept_console(actor: Actor, doubts: Doubts, *, new_storage: bool = False, r
             raise Conflict(_("Something changed after it was shown. Run the command again."), "changed")
     # Before the console's lock is taken, which must never wait for the storage.
     marker = doubts.marker or markers.write(doubts.name)
-    storage = export_storage.location()
+    storage = calls.location()
     with serialized() as head:
         console = Console.objects.get()
         record(

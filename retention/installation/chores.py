@@ -3,7 +3,7 @@ from datetime import timedelta
 from retention.audit.checkpoint_files import length_of
 from retention.audit.checkpoints import write_checkpoint
 from retention.audit.models import Entry, Outcome
-from retention.installation.audit_alarms import PROTECTIVE_ACTIONS
+from retention.installation.receivers import PROTECTIVE_ACTIONS
 from retention.installation.services import DeletionStopped, check_may_delete, this_console
 from retention.worker.chores import chore
 

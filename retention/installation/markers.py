@@ -8,8 +8,8 @@ from django.apps import apps
 
 from retention.audit.checkpoint_files import DataFolder, stored_names
 from retention.audit.models import Verification
-from retention.core import export_storage
 from retention.installation.models import Console
+from retention.storage import calls
 
 NAME = "retention-console.json"
 FORMAT, VERSION = "retention-console/storage", 1
@@ -24,7 +24,7 @@ class Marker(NamedTuple):
 
 def read() -> Marker | None:
     try:
-        found = json.loads(export_storage.read(NAME, most=_MAX_BYTES) or b"null")
+        found = json.loads(calls.read(NAME, most=_MAX_BYTES) or b"null")
     except (ValueError, RecursionError):
         return None
     match found:
@@ -36,7 +36,7 @@ def read() -> Marker | None:
 def write(environment: str) -> Marker:
     marker = Marker(environment, secrets.token_hex(16))
     document = {"format": FORMAT, "version": VERSION, **marker._asdict()}
-    export_storage.save(NAME, f"{json.dumps(document, indent=2)}\n".encode())
+    calls.save(NAME, f"{json.dumps(document, indent=2)}\n".encode())
     return marker
 
 
@@ -48,7 +48,7 @@ def is_our_storage(console: Console, marker: Marker | None) -> bool:
     files = apps.get_model("exports", "ExportFile").objects
     kept = files.filter(discarded_at=None, cleared_at=None, export__removed_at=None, problem="")
     if newest := kept.order_by("-pk").values_list("name", flat=True).first():
-        return export_storage.exists(newest)
+        return calls.exists(newest)
     # Earlier releases wrote to the data folder first, so its very newest may never have reached the storage.
     known = max([console.checkpoint, *DataFolder().names()[-2:][:1]])
     if known or Verification.objects.filter(checkpoints__gt=0).exists():

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from retention.alerts.kinds import AlertKind, Wording
+from retention.alerts.services import AlertKind, Wording
 from retention.core.errors import ExpectedFailure
 
 

@@ -14,11 +14,11 @@ from django.utils.translation import gettext as _
 from retention.audit.breaks import excused_checkpoints
 from retention.audit.checkpoint_files import DataFolder, PlaceUnreachable, not_in_history, stored_names
 from retention.audit.models import Entry
-from retention.core import export_storage
 from retention.core.errors import ExpectedFailure
 from retention.installation import markers, problems
 from retention.installation.models import Console
 from retention.installation.problems import DeletionStopped
+from retention.storage import calls
 from retention.worker import pulse
 
 # Comparing more checkpoints than this before every file would slow a run. Each slice still compares them all.
@@ -59,7 +59,7 @@ def check_may_write(*, afresh: bool = False) -> None:
         _recognise(console, marker)
         marker = marker or markers.write(name)
         newest = max(set(stored) - excused_checkpoints(), default=console.checkpoint)
-        _remember(console, marker=marker.id, storage=export_storage.location(), checkpoint=newest)
+        _remember(console, marker=marker.id, storage=calls.location(), checkpoint=newest)
         if len(stored) > _MANY_CHECKPOINTS:
             _compared_at[marker.id] = time.monotonic()
 
@@ -121,14 +121,14 @@ def _our_marker(console: Console) -> markers.Marker | None:
     pulse.beat()
     marker = markers.read()
     if marker and marker.environment != console.environment:
-        storage = export_storage.location()
+        storage = calls.location()
         raise DeletionStopped(problems.FOREIGN_STORAGE, storage=storage, owner=marker.environment)
     return marker
 
 
 def _recognise(console: Console, marker: markers.Marker | None) -> None:
     if not markers.is_our_storage(console, marker):
-        raise DeletionStopped(problems.MISSING_STORAGE, storage=export_storage.location())
+        raise DeletionStopped(problems.MISSING_STORAGE, storage=calls.location())
 
 
 def _remember(console: Console, **values: str) -> None:
@@ -148,5 +148,5 @@ def _show(stop: DeletionStopped | None) -> None:
 def _reaching() -> Iterator[None]:
     try:
         yield
-    except (export_storage.StorageFailure, PlaceUnreachable) as failure:
+    except (calls.StorageFailure, PlaceUnreachable) as failure:
         raise DeletionStopped(problems.UNUSABLE_STORAGE, cause=str(failure)) from failure

@@ -14,12 +14,11 @@ from django.utils.translation import gettext as _
 from approvals.text import is_storable
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import REVEAL_JOB, Subject
 from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.errors import invalid
 from retention.filters.validation import MAX_ID_LENGTH, PARTS, clean_filter
-from retention.purges.audit_actions import REVEAL_JOB
 from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection

@@ -8,10 +8,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict, Forbidden
-from retention.audit.actions import Subject
+from retention.audit.actions import PREPARE_KEYS, ROTATE_KEYS, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.exports.audit_actions import PREPARE_KEYS, ROTATE_KEYS
 from retention.keys import files, keyring
 from retention.keys.models import KeyPin
 

@@ -10,8 +10,7 @@ from django.conf import settings
 
 from retention.core.deadline import within
 from retention.core.errors import ExpectedFailure
-from retention.notifications import wording
-from retention.notifications.errors import NotDelivered
+from retention.notifications.channels import NotDelivered, link, sender, subject
 from retention.notifications.models import Delivery, Message
 
 # Under the first pause between attempts, so that two never overlap.
@@ -79,8 +78,8 @@ def _notifier(channel: Channel) -> Any:
 
 def _text(message: Message) -> dict[str, str]:
     return {
-        "title": _without_mentions(wording.subject(message)),
-        "body": f"{_without_mentions(message.body)}\n\n{wording.link(message)}".strip(),
+        "title": _without_mentions(subject(message)),
+        "body": f"{_without_mentions(message.body)}\n\n{link(message)}".strip(),
         "body_format": "text",
     }
 
@@ -89,10 +88,8 @@ def _markdown(message: Message) -> dict[str, str]:
     """For Teams. Apprise would leave the title's markup live, and escape our link."""
     lines = [_escaped(line) for line in (message.title, *message.body.splitlines()) if line]
     return {
-        "title": wording.sender(),
-        "body": "\n\n".join(
-            [f"**{lines[0]}**", *lines[1:], f"[Open in the console]({wording.link(message)})"]
-        ),
+        "title": sender(),
+        "body": "\n\n".join([f"**{lines[0]}**", *lines[1:], f"[Open in the console]({link(message)})"]),
         "body_format": "markdown",
     }
 

@@ -2,14 +2,17 @@
 
 import smtplib
 import ssl
+from base64 import b64encode
 from email.utils import parseaddr
+from typing import Any
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.core.mail.backends import smtp
 
 from retention.core.deadline import within
-from retention.notifications import wording
-from retention.notifications.errors import NotDelivered
+from retention.notifications import channels
+from retention.notifications.channels import NotDelivered
 from retention.notifications.models import Delivery
 
 # For the whole conversation. Under the first pause between attempts, so that two never overlap.
@@ -28,7 +31,7 @@ def send(delivery: Delivery) -> None:
     }
     post(
         EmailMessage(
-            wording.subject(message), wording.plain_text(message), to=[delivery.address], headers=headers
+            channels.subject(message), channels.plain_text(message), to=[delivery.address], headers=headers
         )
     )
 
@@ -53,3 +56,34 @@ def post(mail: EmailMessage) -> None:
         raise NotDelivered(f"The mail server cannot be reached ({cause}).", outage=True) from None
     except ValueError:
         raise NotDelivered("The email address is not valid.", final=True) from None
+
+
+class _Connection(smtplib.SMTP):
+    def login(self, user: str, password: str, *, initial_response_ok: bool = True) -> tuple[int, bytes]:
+        """smtplib can send only ASCII, where the standard says UTF-8."""
+        if f"{user}{password}".isascii():
+            return super().login(user, password, initial_response_ok=initial_response_ok)
+        self.ehlo_or_helo_if_needed()
+        offered = self.esmtp_features.get("auth", "").upper().split()
+        if "PLAIN" in offered:
+            method, answers = "PLAIN", [f"\0{user}\0{password}"]
+        elif "LOGIN" in offered:
+            method, answers = "LOGIN", [user, password]
+        else:
+            raise smtplib.SMTPNotSupportedError
+        code, reply = self.docmd("AUTH", method)
+        while code == 334 and answers:
+            code, reply = self.docmd(b64encode(answers.pop(0).encode()).decode())
+        if code != 235:
+            raise smtplib.SMTPAuthenticationError(code, reply)
+        return code, reply
+
+
+class _TlsConnection(_Connection, smtplib.SMTP_SSL):
+    pass
+
+
+class EmailBackend(smtp.EmailBackend):
+    @property
+    def connection_class(self) -> Any:
+        return _TlsConnection if self.use_ssl else _Connection

@@ -7,11 +7,10 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict, Forbidden
-from retention.audit.actions import Subject
+from retention.audit.actions import RETRY, SEND_TEST, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.notifications import chat
-from retention.notifications.audit_actions import RETRY, SEND_TEST
 from retention.notifications.models import Delivery
 from retention.notifications.outbox import in_installation_language, notify
 

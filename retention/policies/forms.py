@@ -6,7 +6,7 @@ from django.urls import reverse_lazy
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from retention.core.time_zones import zone_names
+from retention.core.times import zone_names
 from retention.policies.models import Policy
 from retention.policies.periods import FOREVER
 from retention.policies.terms import Terms

@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from retention.core.errors import invalid
-from retention.core.time_zones import zone_names
+from retention.core.times import zone_names
 
 MAX_SCHEDULE_LENGTH = 100
 

@@ -14,11 +14,10 @@ from approvals.services import open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY, RENEW_POLICY, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
-from retention.policies.audit_actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY, RENEW_POLICY
 from retention.policies.models import Policy
 from retention.policies.periods import span_of
 from retention.policies.schedules import times_after

@@ -14,13 +14,12 @@ from approvals.services import open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import REQUEST_ACTIONS, Subject
 from retention.audit.recording import refusals, serialized
 from retention.clocks.services import safe_now
 from retention.core.actors import Actor
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.filters.validation import abridged, clean_filter
-from retention.policies.audit_actions import REQUEST_ACTIONS
 from retention.policies.previews import unheld_by_queue
 from retention.purges.freezing import prepare
 from retention.purges.models import Preparation

@@ -14,6 +14,7 @@ from approvals import decisions
 from approvals.canonical import digest_of
 from approvals.errors import Conflict
 from approvals.models import Request
+from retention.audit.actions import ISSUE_RECEIPT
 from retention.audit.models import Entry
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
@@ -21,7 +22,6 @@ from retention.exports import manifests
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.keys.signing import sign
-from retention.purges.audit_actions import ISSUE_RECEIPT
 from retention.receipts.checking import FORMAT, VERSION
 from retention.receipts.models import Receipt
 from retention.runs import frozen

@@ -14,12 +14,11 @@ from approvals.models import Request, State
 from retention.accounts.assurance import check_assurance
 from retention.accounts.models import Role, RoleGrant, User
 from retention.accounts.roles import holders, require, roles_of
-from retention.audit.actions import Subject
+from retention.audit.actions import REQUEST_ACTIONS, Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record
 from retention.clocks.services import earliest_now, stamp_now
 from retention.core.actors import WORKER, Actor
-from retention.policies.audit_actions import REQUEST_ACTIONS
 from retention.requests import notices
 from retention.safeguards.models import Safeguards
 from retention.store.pin import pinned

@@ -10,14 +10,13 @@ from approvals.services import open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import QUEUE_RUN, Subject
 from retention.audit.recording import change
 from retention.core.actors import Actor
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports.models import Export
 from retention.filters.validation import abridged, clean_filter
 from retention.runs import frozen
-from retention.runs.audit_actions import QUEUE_RUN
 from retention.runs.models import Run, RunKind, Skip
 from retention.runs.services import queue_run
 from retention.runs.transitions import has_batch_in_flight

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from django.db.models import F, Min, Q, QuerySet, Sum
 
-from retention.core.bulk import insert_many
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks, insert_many
 from retention.runs.models import EFFECTIVE_STATES, Batch, BatchState, FrozenRow, RowSet, Run, Skip
 from retention.store.filters import FOLDED_KEY_LENGTH, Filter, fold
 from retention.store.rows import Row

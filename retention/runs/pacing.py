@@ -12,12 +12,11 @@ from django.utils.translation import gettext as _
 
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Subject
+from retention.audit.actions import CHANGE_PACING, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
 from retention.policies.schedules import clean_time_zone
-from retention.runs.audit_actions import CHANGE_PACING
 from retention.runs.models import ACTIVE_STATES, Pacing, Run
 from retention.runs.transitions import nudge
 

@@ -11,7 +11,15 @@ from approvals.errors import Conflict
 from approvals.models import Request
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import Action, Subject
+from retention.audit.actions import (
+    CANCEL_RUN,
+    IGNORE_WINDOW,
+    PAUSE_RUN,
+    QUEUE_RUN,
+    RESUME_RUN,
+    Action,
+    Subject,
+)
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor
@@ -21,7 +29,6 @@ from retention.policies.models import Policy
 from retention.policies.previews import overriding
 from retention.requests.host import waivers_of
 from retention.runs import frozen, transitions
-from retention.runs.audit_actions import CANCEL_RUN, IGNORE_WINDOW, PAUSE_RUN, QUEUE_RUN, RESUME_RUN
 from retention.runs.engine import authority, restore
 from retention.runs.errors import Cause, Halt
 from retention.runs.models import (

@@ -14,14 +14,13 @@ from django.utils.translation import gettext as _
 
 from retention.accounts.models import Role
 from retention.accounts.roles import holders
-from retention.audit.actions import Action
+from retention.audit.actions import END_ACTIONS, Action
 from retention.audit.models import Outcome
 from retention.audit.recording import record
 from retention.clocks.services import stamp_now
 from retention.core.actors import WORKER
 from retention.notifications.outbox import notify
 from retention.requests.host import waivers_of
-from retention.runs.audit_actions import END_ACTIONS
 from retention.runs.errors import Cause
 from retention.runs.models import BatchState, Run, RunKind, RunState
 from retention.worker.queue import enqueue

@@ -15,12 +15,11 @@ from approvals.services import apply_shorter_expiry, open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import holders, require
-from retention.audit.actions import Subject
+from retention.audit.actions import CHANGE_SAFEGUARDS, CONFIRM_SAFEGUARDS, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
 from retention.notifications.outbox import in_installation_language, notify
-from retention.policies.audit_actions import CHANGE_SAFEGUARDS, CONFIRM_SAFEGUARDS
 from retention.policies.periods import MAX_DAYS
 from retention.safeguards.models import Safeguards
 

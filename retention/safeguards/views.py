@@ -12,7 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.models import Request
 from retention.accounts.models import Role, RoleGrant
-from retention.accounts.quorum import reach
+from retention.accounts.roles import reach
 from retention.requests.forms import reason_field
 from retention.requests.review import pending
 from retention.requests.views import to_request

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from retention.alerts.kinds import AlertKind, Wording
+from retention.alerts.services import AlertKind, Wording
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.interface import JobStore

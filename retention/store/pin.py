@@ -9,11 +9,10 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Request
-from retention.audit.actions import Subject
+from retention.audit.actions import PIN_STORE, Subject
 from retention.audit.models import Entry, Outcome
 from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
-from retention.policies.audit_actions import PIN_STORE
 from retention.store.models import StorePin
 from retention.store.rows import StoreIdentity
 

@@ -15,10 +15,9 @@ from approvals.errors import Forbidden
 from retention.accounts.models import Role, User
 from retention.accounts.roles import require
 from retention.accounts.sessions import signed_in_at
-from retention.audit.actions import Subject
+from retention.audit.actions import OPEN_ROUTE, Subject
 from retention.audit.recording import refusals
 from retention.core.actors import Actor, Channel
-from retention.web.audit_actions import OPEN_ROUTE
 from retention.web.error_pages import refusal_page
 
 View = TypeVar("View", bound=Callable[..., Any])

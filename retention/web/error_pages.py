@@ -18,7 +18,7 @@ from approvals.errors import Forbidden, Refusal
 from retention.core.errors import ExpectedFailure, TooManyRefusals
 from retention.core.shares import Busy
 from retention.store.errors import StoreError, StoreNotConfigured
-from retention.web.context import console
+from retention.web.preferences import console
 from retention.web.regions import is_htmx
 
 RETRY_SECONDS = 5

@@ -15,7 +15,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from approvals.errors import Forbidden, Refusal
-from retention.core.time_zones import zone_names
+from retention.core.times import zone_names
 
 
 class Renderer(TemplatesSetting):

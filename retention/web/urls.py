@@ -1,8 +1,7 @@
 from django.urls import path
 
 from retention.web.api.description import Description
-from retention.web.pages.api_reference import api_reference
-from retention.web.pages.preferences import preferences
+from retention.web.views import api_reference, preferences
 
 app_name = "web"
 urlpatterns = [

@@ -36,7 +36,7 @@ def _run() -> None:
 
     from retention.worker.broker import HEARTBEAT_TASK
     from retention.worker.chores import CHORES
-    from retention.worker.clock import run_chores
+    from retention.worker.scheduler import run_chores
 
     def began(**_: Any) -> None:
         link.send(Report.BUSY)

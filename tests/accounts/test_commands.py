@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 from django.test import Client
 
 from approvals.errors import Forbidden
-from retention.accounts import access, recovery
+from retention.accounts import access, people
 from retention.accounts.assurance import has_totp
 from retention.accounts.models import User
 from retention.accounts.people import create_account
@@ -86,7 +86,7 @@ def test_an_admin_can_use_none_of_the_shells_services(admin, approver):
     with pytest.raises(Forbidden):
         create_account(admin, name="puppet", roles=["approver"], password=PASSWORD)
     with pytest.raises(Forbidden):
-        recovery.reset_sign_in(admin, user_id=approver.user.pk, password=NEW_PASSWORD)
+        people.reset_sign_in(admin, user_id=approver.user.pk, password=NEW_PASSWORD)
 
     assert User.objects.count() == 2
     assert signed_in_as(sign_in("approver")) == "approver"

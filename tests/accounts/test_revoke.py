@@ -4,8 +4,7 @@ from django.urls import reverse
 
 from retention.accounts import access
 from retention.accounts.invitations import invite
-from retention.accounts.quorum import reach
-from retention.accounts.roles import roles_of
+from retention.accounts.roles import reach, roles_of
 from tests.accounts.steps import entries, sign_in, signed_in_as
 from tests.support.people import api_of, browser_of, person
 

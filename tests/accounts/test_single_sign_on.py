@@ -5,7 +5,7 @@ from django.test import Client
 from django.urls import reverse
 
 from approvals import decisions
-from retention.accounts import access, credentials, invitations, recovery
+from retention.accounts import access, credentials, invitations, people
 from retention.accounts.models import Identity, User
 from retention.accounts.roles import granted
 from retention.core import shares
@@ -116,7 +116,7 @@ def test_a_password_reset_link_cannot_attach_an_identity(provider, viewer, deliv
 def test_where_it_is_required_the_shells_link_connects_it_and_sets_no_password(provider, admin, settings):
     settings.RETENTION_REQUIRE_SSO = True
     provider.know("s1", email="admin@example.com")
-    client = open_link(recovery.reset_sign_in(SHELL, user_id=admin.user.pk, link=True))
+    client = open_link(people.reset_sign_in(SHELL, user_id=admin.user.pk, link=True))
 
     assert choose_password(client).status_code == 403
     assert signed_in_as(provider.visit("s1", client, intent="link")) == "admin"
@@ -208,7 +208,7 @@ def test_a_provider_that_is_down_gets_a_page(provider, client, settings, caplog)
 
 def test_a_provider_that_drips_is_cut_off(provider, client, settings, monkeypatch):
     back = provider.answer(client, {"sub": "s1"})
-    monkeypatch.setattr("retention.accounts.pages.oidc.DEADLINE_SECONDS", 1)
+    monkeypatch.setattr("retention.accounts.oidc.DEADLINE_SECONDS", 1)
 
     with dripping_server(b"HTTP/1.1 200 OK\r\nX-Slow: ") as calls:
         settings.RETENTION_OIDC_ISSUER = f"http://127.0.0.1:{calls.port}"

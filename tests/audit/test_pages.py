@@ -8,10 +8,10 @@ from django.test.utils import CaptureQueriesContext
 
 from retention.audit import search, verifications
 from retention.audit.actions import ACTIONS, Action, Subject
-from retention.audit.attempts import ATTEMPTS
 from retention.audit.checkpoints import write_checkpoint
+from retention.audit.lines import Line
 from retention.audit.models import Entry, Outcome
-from retention.audit.reading import Line
+from retention.audit.wording import ATTEMPTS
 from retention.core.actors import WORKER
 from tests.audit.history import START, local_checkpoints, note, tamper, write_history, write_purge
 from tests.support.people import browser_of

@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from retention.audit import recording
+from retention.audit.chores import sum_up_refused_calls
 from retention.audit.models import Entry
 from retention.audit.proof import check_history
-from retention.web.chores import sum_up_refused_calls
 from tests.support.people import api_of, browser_of
 
 HOLD = {"table": "dlq", "filter": {"queues": ["mail"]}, "reason": "Evidence"}

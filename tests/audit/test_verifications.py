@@ -6,7 +6,7 @@ from django.utils import timezone
 from django_q.models import OrmQ
 
 from approvals.errors import Forbidden
-from retention.audit import verifications, walk
+from retention.audit import proof, verifications
 from retention.audit.chores import verify_history
 from retention.audit.models import Entry, Verification
 from retention.audit.verifications import latest_result, request_verification, run_verification
@@ -91,7 +91,7 @@ def test_a_lost_wake_up_call_and_a_dead_worker_are_both_made_good():
 
 def test_a_stopping_worker_hands_the_verification_back(monkeypatch):
     write_history(2)
-    monkeypatch.setattr(walk, "_CHUNK", 1)
+    monkeypatch.setattr(proof, "_CHUNK", 1)
     monkeypatch.setattr("retention.worker.pulse.stopping", lambda: True)
     run_verification(Verification.objects.create().pk)
     assert states() == ["queued"]

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from retention.audit import walk
+from retention.audit import proof
 from retention.audit.checkpoints import write_checkpoint
 from retention.audit.proof import check_history
 from retention.keys.signing import sign
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.races
 @pytest.fixture(autouse=True)
 def ten_entries(db, monkeypatch):
     """With checkpoints at 4 and 8, read three at a time."""
-    monkeypatch.setattr(walk, "_CHUNK", 3)
+    monkeypatch.setattr(proof, "_CHUNK", 3)
     for _ in range(2):
         write_history(4)
         write_checkpoint()

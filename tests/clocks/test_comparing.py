@@ -7,12 +7,12 @@ from django.utils import timezone
 from retention.alerts.models import Alert
 from retention.clocks.chores import watch_clocks
 from retention.clocks.services import ClockDoubt, agreed_now, compare, earliest_now, latest_now, stamp_now
-from retention.dashboard.alert_notices import send_new_alerts
+from retention.dashboard.chores import send_new_alerts
 from retention.notifications.models import Message
 from retention.store.connection import open_store
 from retention.worker.chores import Chore
-from retention.worker.clock import take_turn
 from retention.worker.models import ChoreTurn
+from retention.worker.scheduler import take_turn
 from tests.support.people import browser_of
 
 pytestmark = pytest.mark.django_db

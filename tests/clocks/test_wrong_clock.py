@@ -13,7 +13,7 @@ from django_q.models import OrmQ, Task
 from approvals import services
 from approvals.errors import Conflict, Forbidden
 from approvals.models import Request
-from retention.accounts import register
+from retention.accounts import people
 from retention.accounts.assurance import is_recent
 from retention.accounts.invitations import invite
 from retention.accounts.models import Invitation, Link, Token
@@ -191,7 +191,7 @@ def test_a_request_made_meanwhile_has_the_usual_life_and_deciders(
     latecomer = person("latecomer")
     with wrong(whose, by):
         request = pending_purge(operator)
-        register.add_grants(latecomer.user, ["approver"])
+        people.add_grants(latecomer.user, ["approver"])
 
     assert about(Request.objects.get().expires_at, timezone.now() + 3 * DAY)
     with pytest.raises(Forbidden, match="after this request"):

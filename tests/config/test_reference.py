@@ -1,7 +1,7 @@
 import re
 
 from retention.config import environment
-from retention.config.variables import KNOWN, PREFIX
+from retention.config.environment import KNOWN, PREFIX
 
 
 def test_the_settings_reference_lists_every_variable_that_is_read(load, monkeypatch, request):

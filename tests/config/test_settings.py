@@ -3,7 +3,7 @@ import os
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from retention.config.variables import check_names
+from retention.config.environment import check_names
 
 SECRET = "hunter2"
 BEHIND_TLS = {"PUBLIC_URL": "https://retention.example.com", "TRUSTED_PROXIES": "127.0.0.1"}

@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from retention.core import export_storage
 from retention.exports import storage, writing
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.lifetime import request_removal
@@ -14,6 +13,7 @@ from retention.exports.reading import read_file
 from retention.exports.removal import clear_files, remove_file
 from retention.exports.writing import write_batch
 from retention.restores.services import start_restore
+from retention.storage import calls
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.exports import exported
@@ -197,7 +197,7 @@ def test_a_replaced_manifest_goes_after_its_lock_with_no_alarm(mock_s3, clear_la
 @pytest.mark.parametrize("call", [storage.read, storage.delete, storage.files_in, lambda name: exported()])
 def test_a_server_that_drips_bytes_is_given_up(mock_s3, db, monkeypatch, call):
     file = exported()
-    monkeypatch.setattr(export_storage, "DEADLINE_SECONDS", 0.5)
+    monkeypatch.setattr(calls, "DEADLINE_SECONDS", 0.5)
     mock_s3.dripping = True
 
     with pytest.raises(StorageUnavailable, match="does not answer"):

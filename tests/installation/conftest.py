@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from retention.audit.checkpoints import write_checkpoint
-from retention.core import export_storage
+from retention.storage import calls
 from tests.support.work import approved_purge, finish
 
 
@@ -39,7 +39,7 @@ def share(export_folder):
 @pytest.fixture(autouse=True)
 def _production(settings, monkeypatch):
     settings.RETENTION_ENVIRONMENT = "Production"
-    monkeypatch.setattr(export_storage, "_threads", export_storage._Threads())
+    monkeypatch.setattr(calls, "_threads", calls._Threads())
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ from io import StringIO
 
 from django.core.management import call_command
 
-from retention.alerts.kinds import standing_alerts
+from retention.alerts.services import standing_alerts
 from retention.audit.models import ChainHead
 from retention.installation.chores import watch_console
 from retention.installation.models import Console

@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from django.urls import reverse
 
 from approvals.errors import Conflict, Forbidden
-from retention.audit.audit_actions import ACCEPT_CONSOLE
+from retention.audit.actions import ACCEPT_CONSOLE
 from retention.audit.checkpoint_files import length_of, stored_names
 from retention.audit.checkpoints import write_checkpoint
 from retention.audit.models import ChainHead, Entry

@@ -8,17 +8,17 @@ from django.core.management import CommandError
 from retention.audit import checkpoints
 from retention.audit.checkpoints import write_checkpoint
 from retention.audit.proof import check_history
-from retention.core import export_storage
 from retention.core.actors import SHELL
 from retention.exports import storage
 from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
-from retention.exports.folder import FolderStorage
 from retention.exports.models import ExportFile
 from retention.exports.verification import verify_export
 from retention.holds.services import place_hold
 from retention.installation import markers
 from retention.installation.models import Console
 from retention.installation.services import DeletionStopped, check_may_delete, look_after_migrating
+from retention.storage import calls
+from retention.storage.folder import FolderStorage
 from tests.audit.history import note
 from tests.installation.steps import alerts, command
 from tests.support.exports import exported
@@ -65,8 +65,8 @@ def test_with_the_share_back_all_is_well(purged, share):
 
 @pytest.mark.parametrize("call", ["save", "delete"])
 def test_a_share_that_goes_just_after_the_check_is_caught(purged, share, monkeypatch, call):
-    real = getattr(export_storage, call)
-    monkeypatch.setattr(export_storage, call, lambda *arguments: (share.unmount(), real(*arguments)))
+    real = getattr(calls, call)
+    monkeypatch.setattr(calls, call, lambda *arguments: (share.unmount(), real(*arguments)))
     with pytest.raises(StorageUnavailable):
         CALLS[call](ExportFile.objects.get().name)
 
@@ -185,8 +185,8 @@ def test_every_call_to_a_hung_share_ends_and_few_threads_are_left(hang, monkeypa
     (answering, blocked), name = hang, ExportFile.objects.get().name
     note()
     with monkeypatch.context() as short:
-        short.setattr(export_storage, "DEADLINE_SECONDS", 0.05)
-        for call in list(CALLS.values())[: export_storage.HUNG_BEFORE_BACKING_OFF]:
+        short.setattr(calls, "DEADLINE_SECONDS", 0.05)
+        for call in list(CALLS.values())[: calls.HUNG_BEFORE_BACKING_OFF]:
             with pytest.raises(StorageUnavailable, match="does not answer"):
                 call(name)
 
@@ -195,7 +195,7 @@ def test_every_call_to_a_hung_share_ends_and_few_threads_are_left(hang, monkeypa
             call(name)
     assert (write_checkpoint(), alerts()) == (None, ["storage.unusable"])
     assert [finding.kind for finding in check_history().findings] == ["unreachable"]
-    assert len(blocked) <= export_storage.HUNG_BEFORE_BACKING_OFF
+    assert len(blocked) <= calls.HUNG_BEFORE_BACKING_OFF
 
     answering.set()
     wait_for(lambda: not alerts(), "the alert to clear")
@@ -205,7 +205,7 @@ def test_every_call_to_a_hung_share_ends_and_few_threads_are_left(hang, monkeypa
 def test_holds_are_placed_while_the_share_hangs(
     hang, operator, monkeypatch, django_capture_on_commit_callbacks
 ):
-    monkeypatch.setattr(export_storage, "DEADLINE_SECONDS", 3600)
+    monkeypatch.setattr(calls, "DEADLINE_SECONDS", 3600)
     monkeypatch.setattr(checkpoints, "HURRY_SECONDS", 1)
     for queue in ("a", "b", "c"):
         with django_capture_on_commit_callbacks(execute=True):

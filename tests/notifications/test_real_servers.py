@@ -28,7 +28,7 @@ LINK = "https://retention.example.com/runs/7/"
 
 @pytest.fixture(autouse=True)
 def port(settings):
-    settings.EMAIL_BACKEND = "retention.notifications.smtp.EmailBackend"
+    settings.EMAIL_BACKEND = "retention.notifications.email.EmailBackend"
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
     return settings.EMAIL_PORT
 

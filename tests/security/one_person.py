@@ -22,7 +22,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from approvals import services
 from approvals.errors import Refusal
 from approvals.models import Request, State
-from retention.accounts import access, credentials, invitations, people, recovery, tokens
+from retention.accounts import access, credentials, invitations, people, tokens
 from retention.accounts.links import digest_of
 from retention.accounts.models import Role, User
 from retention.core.actors import Actor, Channel
@@ -182,7 +182,7 @@ class OnePerson(RuleBasedStateMachine):
         colleague, me = User.objects.get(username=name), self.me(who)
         service, terms = [
             (tokens.issue_token, {"user_id": colleague.pk, "label": WHY}),
-            (recovery.reset_sign_in, {"user_id": colleague.pk, "link": True}),
+            (people.reset_sign_in, {"user_id": colleague.pk, "link": True}),
             (credentials.change_email, {"email": colleague.email}),
             (people.create_account, {"name": "made", "roles": ["approver"], "password": PASSWORD}),
         ][way]

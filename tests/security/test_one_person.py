@@ -113,7 +113,7 @@ GUARDS = {
         "became",
     ),
     "the shell's monopoly on recovery": (
-        {"retention.accounts.recovery.require_host": allow},
+        {"retention.accounts.roles.require_host": allow},
         ["ask_for_a_colleagues_way_in"],
         "second approver's account",
     ),

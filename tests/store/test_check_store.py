@@ -3,8 +3,8 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
+from retention.audit.actions import PIN_STORE
 from retention.audit.models import Entry
-from retention.policies.audit_actions import PIN_STORE
 from retention.store.pin import pinned
 from tests.support.queue import Queue
 

@@ -9,8 +9,8 @@ from django_q.models import Task
 
 from retention.clocks.chores import prune_worker_records
 from retention.worker.chores import Chore
-from retention.worker.clock import take_turn
 from retention.worker.models import ChoreTurn
+from retention.worker.scheduler import take_turn
 
 HOUR = timedelta(hours=1)
 

@@ -2,7 +2,7 @@ import pytest
 
 from retention.worker import pulse
 from retention.worker.link import Report
-from retention.worker.vitals import Vitals
+from retention.worker.supervisor import Vitals
 
 HEAD, FIRST, SECOND = (1, 1), (2, 1), (3, 1)
 

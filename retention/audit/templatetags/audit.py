@@ -3,8 +3,8 @@ from typing import Any
 from django.template import Context, Library
 
 from retention.audit.access import is_auditor
+from retention.audit.lines import Line
 from retention.audit.models import Entry, Outcome
-from retention.audit.reading import Line
 
 register = Library()
 

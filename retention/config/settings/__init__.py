@@ -1,6 +1,5 @@
 """Django's settings, one topic a module. Operators set them through RETENTION_* variables."""
 
-from retention.config.settings.api import *
 from retention.config.settings.application import *
 from retention.config.settings.databases import *
 from retention.config.settings.exports import *

@@ -4,8 +4,6 @@ from retention.config.environment import bad_setting, env
 from retention.config.settings.sign_in import SIGN_IN_APPS, SIGN_IN_MIDDLEWARE
 
 RETENTION_ENVIRONMENT = env.str("RETENTION_ENVIRONMENT", "")
-if len(RETENTION_ENVIRONMENT) > 40 or not RETENTION_ENVIRONMENT.isprintable():
-    raise bad_setting("RETENTION_ENVIRONMENT", "write a name of up to 40 characters, such as Production.")
 
 _package = Path(__file__).resolve().parents[2]
 # A wheel carries the templates inside the package; a checkout has them beside it.
@@ -58,7 +56,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "retention.config.middleware.trusted_proxy",
     "retention.config.middleware.request_log",
-    "retention.dashboard.api.monitoring.answer_probes_first",
+    "retention.dashboard.monitoring.answer_probes_first",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -69,11 +67,11 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "retention.web.time_zones.ViewerTimeZoneMiddleware",
-    "retention.web.storable.StorableTextMiddleware",
+    "retention.web.preferences.ViewerTimeZoneMiddleware",
+    "retention.web.middleware.StorableTextMiddleware",
     "retention.web.access.AccessMiddleware",
     *SIGN_IN_MIDDLEWARE,
-    "retention.web.slow_work.share_threads",
+    "retention.web.middleware.share_threads",
     "retention.web.error_pages.ErrorPageMiddleware",
 ]
 
@@ -88,7 +86,7 @@ TEMPLATES = [
                 "django.template.context_processors.i18n",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "retention.web.context.console",
+                "retention.web.preferences.console",
             ],
         },
     },
@@ -105,3 +103,27 @@ TIME_ZONE = "UTC"
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("ru", "Русский")]
 LOCALE_PATHS = [_package / "locale"]
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["retention.accounts.authentication.BearerTokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["retention.web.api.access.HasRequiredRole"],
+    "DEFAULT_PARSER_CLASSES": ["retention.web.api.parsing.ObjectParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "retention.web.paging.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "retention.web.api.schema.ConsoleSchema",
+    "EXCEPTION_HANDLER": "retention.web.api.errors.answer_error",
+    "NON_FIELD_ERRORS_KEY": "body",
+    "URL_FORMAT_OVERRIDE": None,
+    "PAGE_SIZE": 100,
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Retention Console",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_INCLUDE_SCHEMA": False,
+}
+
+
+if len(RETENTION_ENVIRONMENT) > 40 or not RETENTION_ENVIRONMENT.isprintable():
+    raise bad_setting("RETENTION_ENVIRONMENT", "write a name of up to 40 characters, such as Production.")

@@ -15,7 +15,7 @@ RETENTION_KEYS_DIR = env.folder("RETENTION_KEYS_DIR", RETENTION_DATA_DIR / "keys
 def _export_storage() -> dict[str, Any]:
     place = env.str("RETENTION_EXPORT_STORAGE", "")
     if place.lower().startswith("s3://"):
-        return {"BACKEND": "retention.exports.s3.BucketStorage", "OPTIONS": _bucket_options(place)}
+        return {"BACKEND": "retention.storage.s3.BucketStorage", "OPTIONS": _bucket_options(place)}
     location = (
         env.folder("RETENTION_EXPORT_STORAGE", RETENTION_DATA_DIR / "exports") if "://" not in place else None
     )
@@ -28,7 +28,7 @@ def _export_storage() -> dict[str, Any]:
         raise ImproperlyConfigured(
             "RETENTION_EXPORT_STORAGE: write s3://BUCKET/PREFIX, or unset RETENTION_S3_ENDPOINT_URL."
         )
-    return {"BACKEND": "retention.exports.folder.FolderStorage", "OPTIONS": {"location": location}}
+    return {"BACKEND": "retention.storage.folder.FolderStorage", "OPTIONS": {"location": location}}
 
 
 def _bucket_options(url: str) -> dict[str, Any]:

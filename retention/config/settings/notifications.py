@@ -4,8 +4,7 @@ from urllib.parse import unquote
 
 from django.core.mail.message import sanitize_address
 
-from retention.config.addresses import is_loopback, split_url
-from retention.config.environment import bad_setting, env
+from retention.config.environment import bad_setting, env, is_loopback, split_url
 
 _PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 
@@ -23,7 +22,7 @@ _mail = env.str("RETENTION_MAIL_URL", "")
 _sender = env.str("RETENTION_MAIL_FROM", "")
 
 RETENTION_MAIL_ENABLED = bool(_mail)
-_backend = "retention.notifications.smtp" if _mail else "django.core.mail.backends.dummy"
+_backend = "retention.notifications.email" if _mail else "django.core.mail.backends.dummy"
 EMAIL_BACKEND = f"{_backend}.EmailBackend"
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = _sender or "retention-console@localhost"

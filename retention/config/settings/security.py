@@ -1,7 +1,6 @@
 import secrets
 
-from retention.config.addresses import bracketed, is_loopback, networks, split_url
-from retention.config.environment import bad_setting, env
+from retention.config.environment import bad_setting, bracketed, env, is_loopback, networks, split_url
 from retention.config.settings.databases import RETENTION_DATA_DIR
 
 RETENTION_SECRET_KEY_PATH = RETENTION_DATA_DIR / "secret_key"

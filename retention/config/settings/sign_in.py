@@ -1,8 +1,7 @@
 from importlib.util import find_spec
 from urllib.parse import urlsplit
 
-from retention.config.addresses import is_loopback
-from retention.config.environment import bad_setting, env
+from retention.config.environment import bad_setting, env, is_loopback
 
 RETENTION_SESSION_IDLE_MINUTES = env.whole_number("RETENTION_SESSION_IDLE_MINUTES", 60, least=5, most=43200)
 RETENTION_SESSION_HOURS = env.whole_number("RETENTION_SESSION_HOURS", 12, least=1, most=720)
@@ -56,7 +55,7 @@ if _has_sso_extra:
     SIGN_IN_APPS.append("allauth.socialaccount.providers.openid_connect")
 SIGN_IN_MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
-    "retention.accounts.pages.middleware.SessionRulesMiddleware",
+    "retention.accounts.middleware.SessionRulesMiddleware",
 ]
 
 AUTH_USER_MODEL = "accounts.User"
@@ -72,7 +71,7 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "/"
 SESSION_COOKIE_AGE = RETENTION_SESSION_HOURS * 3600
 
-ACCOUNT_ADAPTER = "retention.accounts.pages.adapter.AccountAdapter"
+ACCOUNT_ADAPTER = "retention.accounts.adapter.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
 ACCOUNT_SESSION_REMEMBER = True
@@ -82,7 +81,7 @@ ACCOUNT_RATE_LIMITS = {
     "login_failed": "30/5m/ip,5/5m/key",
     "reset_password": "10/5m/ip,3/15m/key",
 }
-SOCIALACCOUNT_ADAPTER = "retention.accounts.pages.oidc.ProviderAdapter"
+SOCIALACCOUNT_ADAPTER = "retention.accounts.oidc.ProviderAdapter"
 MFA_TOTP_ISSUER = f"Retention Console {env.str('RETENTION_ENVIRONMENT', '')}".strip()
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_TOLERANCE = 1  # a phone's clock may be half a minute out

@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, replace
 
 from django.conf import settings
 
+from retention.audit.actions import SETTLE_RUN
 from retention.audit.recording import serialized
 from retention.holds.models import Hold
 from retention.policies.previews import scope
 from retention.runs import frozen, transitions
-from retention.runs.audit_actions import SETTLE_RUN
 from retention.runs.engine import restore
 from retention.runs.engine.journal import close_batch, raise_epoch
 from retention.runs.models import Batch, BatchState, Run, RunKind, Skip

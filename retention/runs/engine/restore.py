@@ -6,7 +6,7 @@ from typing import Any
 
 from retention.clocks.services import latest_now
 from retention.core.actors import WORKER
-from retention.core.chunks import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports.errors import DamagedExport
 from retention.exports.reading import read_file
 from retention.holds.models import Hold

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from retention.core.chunks import chunks
+from retention.core.bulk import chunks
 from retention.store.connection import connect
 from retention.store.errors import StoreError, StoreReadOnly
 from retention.store.sample.rows import Rows, Values

@@ -4,10 +4,9 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from retention.accounts.management.prompts import password_from_stdin, password_from_terminal
+from retention.accounts.management.base import password_from_stdin, password_from_terminal
 from retention.accounts.models import Role
-from retention.accounts.people import create_account
-from retention.accounts.recovery import reset_sign_in
+from retention.accounts.people import create_account, reset_sign_in
 from retention.accounts.roles import granted
 from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand

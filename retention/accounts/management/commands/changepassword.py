@@ -1,4 +1,4 @@
-from retention.accounts.management.replaced import ReplacedCommand
+from retention.accounts.management.base import ReplacedCommand
 
 
 class Command(ReplacedCommand):

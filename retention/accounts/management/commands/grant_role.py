@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from retention.accounts import access, register
+from retention.accounts import access, people
 from retention.accounts.models import Role
 from retention.accounts.roles import granted
 from retention.core.actors import SHELL
@@ -19,7 +19,7 @@ class Command(ConsoleCommand):
         parser.add_argument("--reactivate", action="store_true", help="reactivate the account if need be")
 
     def handle(self, *, name: str, role: str, reactivate: bool, **options: Any) -> None:
-        user = register.find(name)
+        user = people.find(name)
         if not user.is_active:
             if not reactivate:
                 raise CommandError(

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from retention.accounts import register
+from retention.accounts import people
 from retention.accounts.tokens import DEFAULT_DAYS, issue_token
 from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand
@@ -18,4 +18,4 @@ class Command(ConsoleCommand):
         )
 
     def handle(self, *, name: str, label: str, days: int, **options: Any) -> None:
-        self.stdout.write(issue_token(SHELL, user_id=register.find(name).pk, label=label, days=days))
+        self.stdout.write(issue_token(SHELL, user_id=people.find(name).pk, label=label, days=days))

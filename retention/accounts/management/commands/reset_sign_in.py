@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from retention.accounts import register
-from retention.accounts.management.prompts import password_from_stdin
-from retention.accounts.recovery import reset_sign_in
+from retention.accounts import people
+from retention.accounts.management.base import password_from_stdin
+from retention.accounts.people import reset_sign_in
 from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand
 
@@ -39,7 +39,7 @@ class Command(ConsoleCommand):
     ) -> None:
         if not (link or password_stdin or second_factor or email):
             raise CommandError("Say what to reset: --link, --password-stdin, --second-factor or --email.")
-        user = register.find(name)
+        user = people.find(name)
         password = password_from_stdin() if password_stdin else None
         url = reset_sign_in(
             SHELL, user_id=user.pk, password=password, link=link, second_factor=second_factor, email=email

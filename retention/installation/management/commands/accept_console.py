@@ -9,7 +9,6 @@ from retention.audit.checkpoint_files import length_of, places
 from retention.audit.models import Entry
 from retention.audit.proof import check_history
 from retention.audit.verifications import remember
-from retention.core import export_storage
 from retention.core.actors import SHELL
 from retention.core.commands import ConsoleCommand
 from retention.exports import names
@@ -20,6 +19,7 @@ from retention.installation.problems import spell
 from retention.installation.services import check_may_delete
 from retention.policies.models import Policy
 from retention.runs.models import Run
+from retention.storage import calls
 from retention.store.pin import pinned
 
 
@@ -72,8 +72,8 @@ def _signs(doubts: Doubts) -> Iterator[str]:
             if newest := place.newest([name for name in doubts.strangers if place.has(name)]):
                 yield f"The newest in the {place.title} was signed at {_time(newest.signed_at)}."
     if not doubts.storage_is_ours:
-        yield f"The export storage {export_storage.location()} lacks the newest file that this console knows."
-    runs = {names.run_of(folder) for folder in export_storage.listing("")[0]}
+        yield f"The export storage {calls.location()} lacks the newest file that this console knows."
+    runs = {names.run_of(folder) for folder in calls.listing("")[0]}
     if unknown := sorted(filter(None, runs - set(Export.objects.values_list("run_id", flat=True)))):
         yield f"The storage has exports that it cannot restore from, of runs: {', '.join(map(str, unknown))}."
 

@@ -1,0 +1,32 @@
+"""What the account commands share."""
+
+import sys
+from getpass import getpass
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+
+def password_from_stdin() -> str:
+    # PowerShell and Notepad put a byte-order mark in front.
+    return sys.stdin.readline().removeprefix("\ufeff").rstrip("\r\n")
+
+
+def password_from_terminal() -> str | None:
+    if not sys.stdin.isatty():
+        return None
+    password = getpass("Password (leave empty for a one-time link instead): ")
+    if password and getpass("Password again: ") != password:
+        raise CommandError("password: The two passwords differ.")
+    return password or None
+
+
+class ReplacedCommand(BaseCommand):
+    """Takes the name of a Django command that would change an account without an audit entry."""
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # Whatever options were meant for Django's command, the answer is the same.
+        super().run_from_argv(argv[:2])
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        raise CommandError(self.help)

@@ -1,0 +1,100 @@
+"""The overview, and the page that says whether the job store is fit for the console."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, time
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_safe
+
+from retention.dashboard.attention import needing_attention
+from retention.dashboard.first_steps import first_steps, suggest
+from retention.dashboard.models import TableFigure
+from retention.dashboard.tables import Standing, standings
+from retention.policies.periods import keep_in_words
+from retention.store.errors import StoreNotConfigured
+from retention.store.fitness import examine_store
+from retention.store.grants import grant_script
+from retention.store.pin import pinned
+from retention.store.rows import Level
+from retention.store.tables import Table
+from retention.web import charts
+from retention.web.access import actor_of
+from retention.web.components.times import moment_text
+from retention.web.regions import is_htmx, reload_page, render_region
+
+_LOOKS = {
+    Level.OK: ("check", "good"),
+    Level.WARNING: ("warning", "warning"),
+    Level.ERROR: ("close", "failure"),
+}
+
+
+@require_safe
+def overview(request: HttpRequest) -> HttpResponse:
+    tables, steps = standings(), first_steps()
+    counted = [each.figure.gathered_at for each in tables if each.figure and each.figure.gathered_at]
+    context = {
+        "attention": needing_attention(actor_of(request), tables),
+        "steps": steps,
+        "steps_done": sum(step.done for step in steps),
+        "next_step": next((step for step in steps if not step.done), None),
+        "suggestions": suggest(tables),
+        "tables": [_card(standing) for standing in tables],
+        "counted_at": min(counted, default=None),
+        "being_counted": any(not (each.figure or each.problem) for each in tables),
+    }
+    return render(request, "dashboard/overview.html", context)
+
+
+@require_safe
+def await_figures(request: HttpRequest) -> HttpResponse:
+    """Polled by a new installation's overview until the worker has tried every table."""
+    if not is_htmx(request):
+        return redirect("dashboard:overview")
+    return reload_page() if TableFigure.objects.count() == len(Table) else HttpResponse(status=204)
+
+
+def _card(standing: Standing) -> dict[str, Any]:
+    default = standing.default
+    card = {"standing": standing, "keep": keep_in_words(default.keep) if default else ""}
+    if not standing.figure:
+        return card
+    names = {"table": standing.table.label}
+    by_age = charts.histogram(_("%(table)s: rows by age") % names, **standing.figure.ages)
+    if by_age.cutoff and standing.queue_policies:
+        label = _("The default's cutoff: %(time)s") % {"time": moment_text(standing.figure.ages["cutoff"])}
+        by_age = replace(by_age, cutoff=by_age.cutoff._replace(label=label))
+    # Noon falls on the same date in nearly every viewer's time zone.
+    growth = charts.lines(
+        _("%(table)s: rows added and deleted each day") % names,
+        [datetime.combine(day.day, time(12), UTC) for day in standing.days],
+        charts.Series(_("Added"), [day.added for day in standing.days]),
+        charts.Series(_("Deleted"), [day.deleted for day in standing.days]),
+    )
+    return {**card, "by_age": by_age, "growth": growth}
+
+
+@require_safe
+def store_page(request: HttpRequest) -> HttpResponse:
+    try:
+        grants = grant_script()
+    except StoreNotConfigured:
+        grants = ""  # the checks say what is wrong with the address
+    context = {"is_set": bool(settings.RETENTION_STORE_URL), "pinned": pinned(), "grants": grants}
+    return render(request, "dashboard/store.html", context)
+
+
+@require_safe
+def store_checks(request: HttpRequest) -> HttpResponse:
+    fitness = examine_store()
+    context = {
+        "findings": [(finding, *_LOOKS[finding.level]) for finding in fitness.findings],
+        "is_unusable": fitness.level == Level.ERROR,
+        "identity": fitness.identity,
+        "pinned": pinned(),
+    }
+    return render_region(request, "dashboard/store_checks.html", context, title=_("Job store"))
