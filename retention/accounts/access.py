@@ -14,9 +14,9 @@ from approvals.text import clean_note
 from retention.accounts import people
 from retention.accounts.access_requests import ask_for_access
 from retention.accounts.invitations import withdraw_all_from
-from retention.accounts.models import Role, User
+from retention.accounts.models import Role, User, about
 from retention.accounts.roles import BASIC_ROLES, Reach, clean_roles, granted, holders, reach, require
-from retention.audit.actions import DEACTIVATE, GRANT, REACTIVATE, REVOKE, Action, Subject, about
+from retention.audit.actions import DEACTIVATE, GRANT, REACTIVATE, REVOKE, Action, Subject
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor

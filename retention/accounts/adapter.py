@@ -14,8 +14,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from retention.accounts import sessions
-from retention.accounts.models import User
-from retention.audit.actions import SIGN_IN, SIGN_OUT, about
+from retention.accounts.models import User, about
+from retention.audit.actions import SIGN_IN, SIGN_OUT
 from retention.audit.models import Outcome
 from retention.audit.recording import record, serialized
 from retention.core.actors import Actor, Channel

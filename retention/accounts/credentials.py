@@ -11,10 +11,10 @@ from retention.accounts.assurance import require_recent_sign_in
 from retention.accounts.identities import require_passwords_allowed
 from retention.accounts.links import live_link, new_link
 from retention.accounts.mail import mail_link
-from retention.accounts.models import Link, Purpose, User
+from retention.accounts.models import Link, Purpose, User, about
 from retention.accounts.names import clean_email
 from retention.accounts.people import hash_new_password
-from retention.audit.actions import ASK_EMAIL, ASK_RESET, CHANGE_EMAIL, CHANGE_PASSWORD, about
+from retention.audit.actions import ASK_EMAIL, ASK_RESET, CHANGE_EMAIL, CHANGE_PASSWORD
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 

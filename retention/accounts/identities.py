@@ -17,8 +17,8 @@ from approvals.errors import Conflict, Forbidden
 from retention.accounts import people
 from retention.accounts.assurance import require_recent_sign_in
 from retention.accounts.links import live_link
-from retention.accounts.models import Identity, Purpose, User
-from retention.audit.actions import CONNECT_SSO, about
+from retention.accounts.models import Identity, Purpose, User, about
+from retention.audit.actions import CONNECT_SSO
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 

@@ -12,11 +12,11 @@ from retention.accounts import people
 from retention.accounts.identities import Claims, attach, require_passwords_allowed
 from retention.accounts.links import give_secret, live_link, new_link
 from retention.accounts.mail import mail_link
-from retention.accounts.models import Invitation, Purpose, Role, User
+from retention.accounts.models import Invitation, Purpose, Role, User, about, about_invitation
 from retention.accounts.names import clean_email, clean_name
 from retention.accounts.people import hash_new_password
 from retention.accounts.roles import BASIC_ROLES, clean_roles, require
-from retention.audit.actions import ACCEPT, INVITE, RESEND, WITHDRAW, Subject, about, about_invitation
+from retention.audit.actions import ACCEPT, INVITE, RESEND, WITHDRAW, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid

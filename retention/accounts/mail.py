@@ -17,7 +17,7 @@ from retention.accounts.links import give_secret
 from retention.accounts.models import Link
 from retention.notifications.channels import NotDelivered
 from retention.notifications.email import post
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ RETRY_AFTER = timedelta(minutes=2)
 def mail_link(link: Link) -> None:
     link.mail_due_at = timezone.now()
     link.save(update_fields=["mail_due_at"])
-    enqueue(send_due_links)
+    enqueue(Task.MAIL_LINKS)
 
 
 def send_due_links() -> None:

@@ -9,6 +9,9 @@ from django.utils.translation import gettext_lazy as _
 from knox.models import AbstractAuthToken
 
 from retention.accounts.names import name_key
+from retention.audit.actions import (
+    Subject,
+)
 
 
 class Role(models.TextChoices):
@@ -148,3 +151,15 @@ class CacheEntry(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+def about(user: User | None) -> Subject:
+    return Subject("account", user.pk, user.username) if user else Subject("account")
+
+
+def about_invitation(invitation: Invitation) -> Subject:
+    return Subject("invitation", invitation.pk, invitation.name)
+
+
+def about_token(token: Token) -> Subject:
+    return Subject("token", token.pk, f"{token.label} ({token.user.username})", f"account:{token.user_id}")

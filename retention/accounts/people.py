@@ -13,10 +13,10 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict, Forbidden
 from approvals.text import is_storable
 from retention.accounts.links import give_secret, new_link
-from retention.accounts.models import Identity, Invitation, Link, Purpose, RoleGrant, Token, User
+from retention.accounts.models import Identity, Invitation, Link, Purpose, RoleGrant, Token, User, about
 from retention.accounts.names import clean_email, clean_name, name_key
 from retention.accounts.roles import clean_roles, require_host
-from retention.audit.actions import CREATE, RESET_SIGN_IN, about
+from retention.audit.actions import CREATE, RESET_SIGN_IN
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor

@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict
 from retention.accounts import people
 from retention.accounts.assurance import has_totp, require_recent_sign_in
-from retention.accounts.models import User
-from retention.audit.actions import ADD_TOTP, REMOVE_TOTP, RENEW_CODES, about
+from retention.accounts.models import User, about
+from retention.audit.actions import ADD_TOTP, REMOVE_TOTP, RENEW_CODES
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid

@@ -8,9 +8,9 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict, Forbidden
 from retention.accounts.assurance import require_recent_sign_in
-from retention.accounts.models import Token, User
+from retention.accounts.models import Token, User, about_token
 from retention.accounts.people import own_account
-from retention.audit.actions import ISSUE_TOKEN, REVOKE_TOKEN, Subject, about_token
+from retention.audit.actions import ISSUE_TOKEN, REVOKE_TOKEN, Subject
 from retention.audit.recording import change, record
 from retention.clocks.services import stamp_now
 from retention.core.actors import Actor

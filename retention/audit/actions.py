@@ -6,7 +6,6 @@ from typing import Any
 from django.utils.translation import gettext_lazy as _
 
 from approvals.host import Event
-from retention.accounts.models import Invitation, Token, User
 
 ACTIONS: dict[str, "Action"] = {}
 
@@ -59,18 +58,6 @@ ACCEPT = Action("invitation.accept", _("%(actor)s accepted the invitation for %(
 
 ISSUE_TOKEN = Action("token.issue", _("%(actor)s made the API token %(subject)s"))
 REVOKE_TOKEN = Action("token.revoke", _("%(actor)s revoked the API token %(subject)s"))
-
-
-def about(user: User | None) -> Subject:
-    return Subject("account", user.pk, user.username) if user else Subject("account")
-
-
-def about_invitation(invitation: Invitation) -> Subject:
-    return Subject("invitation", invitation.pk, invitation.name)
-
-
-def about_token(token: Token) -> Subject:
-    return Subject("token", token.pk, f"{token.label} ({token.user.username})", f"account:{token.user_id}")
 
 
 VERIFY_EXPORT = Action("export.verify", _("%(actor)s verified the export %(subject)s"))

@@ -1,4 +1,4 @@
-"""How the audit history calls for help, or asks leave. Receivers live in `audit_alarms` modules above."""
+"""How the audit history calls for help, or asks leave. Receivers live in `receivers` modules above."""
 
 from django.dispatch import Signal
 

@@ -20,7 +20,7 @@ from retention.audit.recording import change, record, serialized
 from retention.audit.signals import verification_failed
 from retention.core.actors import WORKER, Actor
 from retention.worker import pulse
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 
 logger = logging.getLogger(__name__)
 State = Verification.State
@@ -51,7 +51,7 @@ def request_verification(actor: Actor) -> Verification:
         length = record(actor, VERIFY, HISTORY).id
         verification = unfinished() or Verification.objects.create(asked_by=actor.name)
         if length >= LONG_CHAIN:
-            enqueue(run_verification, verification.pk)
+            enqueue(Task.VERIFY_HISTORY, verification.pk)
     if length < LONG_CHAIN:
         run_verification(verification.pk)
         verification.refresh_from_db()
@@ -68,7 +68,7 @@ def keep_verified() -> None:
         due = not last or now - last.updated_at >= (_RETRY if last.state == State.INCOMPLETE else _INTERVAL)
         waiting = unfinished() or (Verification.objects.create(asked_by=WORKER.name) if due else None)
         if waiting and waiting.state == State.QUEUED:
-            enqueue(run_verification, waiting.pk)
+            enqueue(Task.VERIFY_HISTORY, waiting.pk)
 
 
 def run_verification(verification_id: int) -> None:

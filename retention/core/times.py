@@ -10,6 +10,7 @@ from django.utils import timezone
 
 # Well above the drift of a machine that nobody synchronises, and small beside anything that we keep.
 TOLERANCE = timedelta(minutes=10)
+MAX_DAYS = 36_500  # a century; beyond it a cutoff would leave the range of dates
 
 
 def not_within(field: str, period: timedelta) -> Q:

@@ -23,8 +23,8 @@ from retention.core import shares
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
 from retention.exports import manifests, names, reading, writing
-from retention.exports.errors import ExportError
 from retention.exports.models import Export, ExportFile
+from retention.storage.errors import ExportError
 
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 _TAR_END = bytes(2 * tarfile.BLOCKSIZE)

@@ -13,16 +13,12 @@ from retention.alerts.services import AlertKind, Wording
 from retention.audit.recording import serialized
 from retention.core.times import not_within
 from retention.exports import names, storage
-from retention.exports.errors import ExportError, StorageUnavailable
 from retention.exports.models import Leftover
+from retention.storage.errors import ExportError, StorageUnavailable, VersionsRemain
 
 # A lock lasts days or years, but someone who has just granted a permission should not wait long.
 RETRY_AFTER = timedelta(hours=1)
 _MOST_NAMED = 5
-
-
-class VersionsRemain(ExportError):
-    """The file is out of sight, but a lock or a missing permission keeps its old versions in the bucket."""
 
 
 def explain(*, only_versions: bool) -> Wording:

@@ -19,7 +19,7 @@ from retention.audit.recording import change, record, serialized
 from retention.clocks.services import agreed_now, earliest_now
 from retention.core.actors import WORKER, Actor
 from retention.exports.models import Export
-from retention.exports.removal import clear_files, kept_until
+from retention.exports.removal import kept_until
 from retention.exports.writing import kept_export
 from retention.holds.models import Hold
 from retention.runs import frozen
@@ -38,7 +38,7 @@ from retention.store.filters import Filter
 from retention.store.rows import Row
 from retention.store.stamps import to_stamp
 from retention.worker.pulse import one_turn
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 
 KIND = "export_deletion"
 
@@ -134,7 +134,7 @@ def remove(actor: Actor, export: Export, request: Request | None = None) -> None
         before={**removal_terms(export), "kept_until": kept_until(export).isoformat()},
         reason=request.reason if request else "Its time was up.",
     )
-    enqueue(clear_files)
+    enqueue(Task.CLEAR_EXPORT_FILES)
 
 
 def holds_in_force(table: str) -> set[tuple[int, int]]:

@@ -6,10 +6,10 @@ from typing import Any
 from django.conf import settings
 
 from retention.exports import names, storage
-from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import Export, ExportFile
 from retention.keys import signing
 from retention.keys.errors import BadSignature, KeyProblem
+from retention.storage.errors import DamagedExport, ExportError
 from retention.store.tables import Table
 
 FORMAT = "retention-console/export"

@@ -13,10 +13,10 @@ from pyrage.x25519 import Identity
 
 from retention.core.actors import WORKER, Actor
 from retention.exports import codec, damage, storage
-from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import ExportFile
 from retention.keys import files as key_files
 from retention.keys.errors import KeyProblem
+from retention.storage.errors import DamagedExport, ExportError
 
 
 def read_file(file: ExportFile, actor: Actor = WORKER) -> list[dict[str, Any]]:

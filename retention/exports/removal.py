@@ -13,10 +13,10 @@ from django.utils import timezone
 
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports import damage, leftovers, names, storage
-from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile, Leftover
 from retention.exports.reading import read_file, read_unknown_file
 from retention.safeguards.models import Safeguards
+from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.store.connection import open_store
 from retention.store.pin import pinned
 from retention.store.tables import Table

@@ -7,10 +7,10 @@ mount point would give too is believed until the storage has shown that it is th
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.installation.problems import DeletionStopped
 from retention.installation.services import check_may_write, check_storage_is_there
 from retention.storage import calls
+from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable
 
 
 def save(name: str, content: bytes) -> None:

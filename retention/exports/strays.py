@@ -17,12 +17,11 @@ from retention.clocks.services import agreed_now
 from retention.core.actors import WORKER
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports import manifests, names, storage, writing
-from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
-from retention.exports.leftovers import VersionsRemain
 from retention.exports.models import ExportFile, UnknownFile
 from retention.exports.removal import remove_file
-from retention.jobs.trace import deletions_of
+from retention.runs import frozen
 from retention.runs.models import ACTIVE_STATES, Run
+from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable, VersionsRemain
 from retention.store.tables import Table
 from retention.worker.pulse import HasTime, one_turn
 
@@ -107,8 +106,8 @@ def _removed(name: str) -> bool:
 
 
 def _copies(table: Table, keys: list[str]) -> set[ExportFile]:
-    deletions = (found for part in chunks(keys, PARAMETERS_PER_QUERY) for found in deletions_of(part))
-    return {found.batch.file for found in deletions if found.batch.file and found.run.table == table}
+    taken = (found for part in chunks(keys, PARAMETERS_PER_QUERY) for found in frozen.takings_of(part))
+    return {batch.file for _, run, batch in taken if batch.file and run.table == table}
 
 
 def _record_clearing(name: str) -> None:

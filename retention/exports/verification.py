@@ -16,12 +16,12 @@ from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
 from retention.core.times import not_within
 from retention.exports import damage, manifests, writing
-from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
 from retention.notifications.outbox import notify
+from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.worker.pulse import HasTime, one_turn, unhurried
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 
 VERIFY_EVERY = timedelta(days=7)
 # Sooner, so that a file put back from a backup clears the warning.
@@ -44,7 +44,7 @@ def queue_verification(actor: Actor, run_id: int) -> Export:
     with change(actor, QUEUE_VERIFICATION, Subject("export", run_id)):
         export = _begin(actor, run_id)
         record(actor, QUEUE_VERIFICATION, export.subject)
-        enqueue(verify_due_exports)
+        enqueue(Task.VERIFY_EXPORTS)
     return export
 
 

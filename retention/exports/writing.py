@@ -17,11 +17,11 @@ from approvals.errors import Conflict
 from retention.clocks.services import latest_now
 from retention.core.errors import ExpectedFailure
 from retention.exports import codec, manifests, names, storage
-from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import Export, ExportFile
 from retention.exports.removal import remove_file
 from retention.keys import keyring
 from retention.keys.errors import KeyProblem
+from retention.storage.errors import DamagedExport, ExportError
 from retention.store.rows import WholeRow
 from retention.store.tables import Table
 

@@ -1,12 +1,12 @@
 """What became of a job. Every look-up is by index, so it takes the same time however much was deleted."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import starmap
 
 from django.db import models
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, pgettext_lazy
 
@@ -18,10 +18,10 @@ from retention.exports.removal import kept_until
 from retention.filters.validation import MAX_ID_LENGTH
 from retention.runs import frozen
 from retention.runs.models import UNFINISHED_STATES, Batch, FrozenRow, Run, Skip
+from retention.runs.terms import RestoreTerms
 from retention.runs.transitions import has_batch_in_flight
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
-from retention.store.filters import Filter, fold
 from retention.store.rows import Place, Row
 from retention.store.tables import Table
 
@@ -97,7 +97,7 @@ class Deletion:
         row = Row(self.row.key, self.row.at, self.row.queue, self.row.type, self.row.reason)
         reached = Q(done_seq__gte=self.row.seq, restored__gt=0) | Q(state__in=UNFINISHED_STATES)
         runs = self.run.restores.filter(reached).order_by("pk")
-        return [run for run in runs if Filter.from_json(run.terms["filter"]).matches(row)]
+        return [run for run in runs if RestoreTerms.read(run.terms).chosen.matches(row)]
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def trace_job(job_id: str) -> Trace:
     keys = [key for key in dict.fromkeys([job_id, job_id.strip()]) if len(key) <= MAX_ID_LENGTH]
     if not job_id.strip() or not keys or not is_storable(job_id):
         raise invalid("job_id", _("Give one job's id: 1 to %(limit)d characters.") % {"limit": MAX_ID_LENGTH})
-    deletions = sorted(deletions_of(keys), key=lambda deletion: -deletion.batch.pk)
+    deletions = sorted(starmap(Deletion, frozen.takings_of(keys)), key=lambda deletion: -deletion.batch.pk)
     to_come = _purges_to_come(keys)
     try:
         with open_store(time_limit=_STORE_SECONDS) as store:
@@ -139,26 +139,8 @@ def _fate(deletions: list[Deletion]) -> Status | None:
     return Status.IN_DOUBT if deletions[0].in_doubt else Status.DELETED
 
 
-def deletions_of(keys: Sequence[str]) -> Iterator[Deletion]:
-    runs: dict[int, Run] = {}
-    batch = None
-    for row in _frozen(keys).filter(seq__lte=F("rowset__run__done_seq")).order_by("rowset_id", "seq"):
-        if row.rowset_id not in runs:
-            runs[row.rowset_id], batch = Run.objects.get(rowset=row.rowset_id), None
-        if batch is None or row.seq > (batch.last_seq or 0):
-            batch = frozen.batch_that_took(runs[row.rowset_id], row.seq)
-        if batch:
-            yield Deletion(row, runs[row.rowset_id], batch)
-
-
 def _purges_to_come(keys: list[str]) -> list[Request]:
     pending = Q(rowset__request__state=State.PENDING)
     under_way = Q(rowset__run__state__in=UNFINISHED_STATES, seq__gt=F("rowset__run__done_seq"))
-    ids = list(_frozen(keys).filter(pending | under_way).values_list("rowset__request", flat=True))
+    ids = list(frozen.traced_rows(keys).filter(pending | under_way).values_list("rowset__request", flat=True))
     return list(Request.objects.filter(pk__in=ids).order_by("pk"))
-
-
-def _frozen(keys: Sequence[str]) -> QuerySet[FrozenRow]:
-    return FrozenRow.objects.filter(
-        folded_key__in={fold(key) for key in keys}, skipped__in=frozen.TAKEN, rowset__traced=True
-    )

@@ -7,9 +7,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from retention.core.errors import invalid
+from retention.core.times import MAX_DAYS
 
 FOREVER = "forever"
-MAX_DAYS = 36_500  # a century; beyond it a cutoff would leave the range of dates
 _FORM = re.compile(r"([0-9]{1,12}) ?([hd])")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from approvals.decisions import is_properly_approved
 from approvals.errors import Conflict
 from approvals.models import Request
 from approvals.services import open_request
@@ -151,6 +152,19 @@ def _look_at_the_dlq() -> None:
 
 def is_exported(policy: Policy) -> bool:
     return Safeguards.current().export_required if policy.table == Table.DLQ else policy.export
+
+
+def is_approved(policy: Policy) -> bool:
+    request = policy.approval
+    if request is None or request.kind != "policy" or not (agreed := request.terms["after"]):
+        return False
+    return (
+        bool(request.final_quorum)
+        and is_properly_approved(request)
+        and (agreed["table"], fold(agreed["queue"] or ""), agreed["enabled"])
+        == (Table.DLQ, fold(policy.queue), True)
+        and span_of(agreed["keep"]) <= policy.span
+    )
 
 
 def is_for_another_store(policy: Policy) -> bool:

@@ -30,7 +30,7 @@ from retention.store.rows import Position, Row
 from retention.store.stamps import from_stamp, to_stamp
 from retention.store.tables import Table
 from retention.worker import pulse
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 
 _PAGE = 4000
 _SLICE_SECONDS = 10
@@ -70,7 +70,7 @@ def wake_stalled_preparations() -> None:
     unheeded = Q(nudged_at=None) | not_within("nudged_at", _LOST_AFTER)
     for preparation in _unfinished().filter(not_within("advanced_at", _LOST_AFTER), unheeded):
         Preparation.objects.filter(pk=preparation.pk).update(nudged_at=now)
-        enqueue(prepare, preparation.rowset.request_id or 0)
+        enqueue(Task.FREEZE_PURGE, preparation.rowset.request_id or 0)
 
 
 def _has_stalled(preparation: Preparation) -> bool:
@@ -92,7 +92,7 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
     coverage, deadline = Coverage.of(Table.DLQ), monotonic() + _SLICE_SECONDS
     while not preparation.scanned:
         if monotonic() > deadline or pulse.stopping():
-            enqueue(prepare, request_id)
+            enqueue(Task.FREEZE_PURGE, request_id)
             return
         after = Position(*preparation.position) if preparation.position else None
         rows = store.scan(selection, after=after, limit=_PAGE, versions=True)

@@ -17,6 +17,7 @@ from retention.exports.lifetime import undo_if_approved, undo_of
 from retention.requests.host import waivers_of
 from retention.runs.engine.authority import ALLOWANCE_PERIOD
 from retention.runs.services import start_purge
+from retention.runs.terms import PurgeTerms
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.pin import check_is_for_pinned_store
@@ -89,7 +90,9 @@ def review_of(request: Request) -> dict[str, Any]:
     if run:
         context["undo"] = undo_of(run)
     elif request.state in OPEN_STATES:
-        context["undo"] = undo_if_approved(skip_export=request.terms["skip_export"], safeguards=safeguards)
+        context["undo"] = undo_if_approved(
+            skip_export=PurgeTerms.read(request.terms).skip_export, safeguards=safeguards
+        )
     if not found.get("row_count"):
         return context
     groups = found["groups"]

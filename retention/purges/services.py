@@ -21,10 +21,10 @@ from retention.core.actors import Actor
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
-from retention.purges.freezing import prepare
 from retention.purges.models import Preparation
 from retention.purges.request_kinds import pending_purges
 from retention.runs.models import FrozenRow, RowSet
+from retention.runs.terms import PurgeTerms
 from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection, fold
@@ -33,7 +33,7 @@ from retention.store.pin import check_pin
 from retention.store.rows import Row
 from retention.store.stamps import from_stamp, to_stamp
 from retention.store.tables import Table
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 
 _IDS_IN_TERMS = 100
 
@@ -51,12 +51,8 @@ def request_purge(
         with open_store(time_limit=15) as store:
             identity, clocks = store.identity(), (store.now(), timezone.now())
         check_pin(identity)
-        terms = {
-            "store": asdict(identity),
-            "filter": abridged(chosen, most_ids=_IDS_IN_TERMS),
-            "filter_digest": digest_of(chosen.as_json()),
-            **waivers,
-        }
+        shown, digest = abridged(chosen, most_ids=_IDS_IN_TERMS), digest_of(chosen.as_json())
+        terms = PurgeTerms(asdict(identity), shown, digest, waive_minimum, skip_export).as_json()
         with serialized():
             require(actor, Role.OPERATOR)
             request = open_request(actor, kind="purge", terms=terms, reason=reason, preparing=True)
@@ -69,7 +65,7 @@ def request_purge(
                 filter=chosen.as_json(),
                 cutoff=to_stamp(cutoff),
             )
-            enqueue(prepare, request.pk)
+            enqueue(Task.FREEZE_PURGE, request.pk)
     return request
 
 

@@ -10,7 +10,7 @@ from approvals.models import Request
 from retention.filters.validation import abridged
 from retention.restores.services import check_restorable, queue_restore
 from retention.runs.models import Run
-from retention.store.filters import Filter
+from retention.runs.terms import RestoreRequestTerms
 from retention.store.pin import check_is_for_pinned_store
 from retention.store.rows import StoreIdentity
 
@@ -22,14 +22,14 @@ class RestoreKind(Kind):
     template = "restores/request.html"
 
     def title(self, request: Request) -> str:
-        return _("Restore the jobs of run %(run)s into another job store") % {"run": request.terms["run"]}
+        return _("Restore the jobs of run %(run)s into another job store") % {"run": _terms(request).run}
 
     def check_still_holds(self, request: Request) -> None:
         check_is_for_pinned_store(request)
         check_restorable(_source(request))
 
     def carry_out(self, request: Request, actor: Any) -> None:
-        queue_restore(actor, _source(request), _chosen(request), request.reason, request)
+        queue_restore(actor, _source(request), _terms(request).chosen, request.reason, request)
 
     def warnings(self, request: Request) -> list[str]:
         return [_("These jobs were deleted from another job store")]
@@ -40,16 +40,16 @@ class RestoreKind(Kind):
     def page_context(self, request: Request) -> dict[str, Any]:
         return {
             "source": _source(request),
-            "chosen": abridged(_chosen(request)),
-            "deleted_from": StoreIdentity(**request.terms["from"]),
-            "restored_into": StoreIdentity(**request.terms["store"]),
+            "chosen": abridged(_terms(request).chosen),
+            "deleted_from": StoreIdentity(**_terms(request).deleted_from),
+            "restored_into": StoreIdentity(**_terms(request).store),
             "run": getattr(request, "run", None),
         }
 
 
+def _terms(request: Request) -> RestoreRequestTerms:
+    return RestoreRequestTerms.read(request.terms)
+
+
 def _source(request: Request) -> Run:
-    return Run.objects.get(pk=request.terms["run"])
-
-
-def _chosen(request: Request) -> Filter:
-    return Filter.from_json(request.terms["filter"])
+    return Run.objects.get(pk=_terms(request).run)

@@ -19,6 +19,7 @@ from retention.filters.validation import abridged, clean_filter
 from retention.runs import frozen
 from retention.runs.models import Run, RunKind, Skip
 from retention.runs.services import queue_run
+from retention.runs.terms import RestoreRequestTerms, RestoreTerms
 from retention.runs.transitions import has_batch_in_flight
 from retention.store.filters import Filter
 from retention.store.interface import JobStore
@@ -39,8 +40,8 @@ def start_restore(actor: Actor, run_id: int, *, filter: object = None, reason: s
         check_restorable(source)
         if is_pinned(source.store) or (store := pinned()) is None:
             return queue_restore(actor, source, chosen, reason)
-        terms = {"run": source.pk, "filter": chosen.as_json(), "from": source.store, "store": asdict(store)}
-        return open_request(actor, kind="restore", terms=terms, reason=reason)
+        terms = RestoreRequestTerms(chosen.as_json(), source.pk, source.store, asdict(store))
+        return open_request(actor, kind="restore", terms=terms.as_json(), reason=reason)
 
 
 def queue_restore(
@@ -52,7 +53,7 @@ def queue_restore(
         started_by=request.requester if request else actor.user,
         request=request,
         source=source,
-        terms={"filter": chosen.as_json()},
+        terms=RestoreTerms(chosen.as_json()).as_json(),
         reason=reason,
         expected=source.perhaps_deleted if chosen == Filter() else None,
     )

@@ -19,7 +19,7 @@ from retention.filters.forms import FilterForm, initial_from
 from retention.jobs.services import COUNT_SECONDS
 from retention.requests.views import to_request
 from retention.restores.services import check_restorable, preview_restore, start_restore
-from retention.runs.engine.restore import HOLD_PERIOD
+from retention.runs.engine.commit import HOLD_PERIOD
 from retention.runs.models import Run
 from retention.store.connection import open_store
 from retention.store.pin import is_pinned

@@ -15,7 +15,6 @@ from retention.clocks.services import earliest_now
 from retention.core.times import bring_back, not_within
 from retention.runs import pruning, scheduling, transitions
 from retention.runs.engine.authority import check_not_stood_too_long
-from retention.runs.engine.loop import statement_time_limit
 from retention.runs.engine.recover import table_taken
 from retention.runs.errors import Cause, Halt
 from retention.runs.models import (
@@ -28,7 +27,7 @@ from retention.runs.models import (
     RunState,
     is_leased,
 )
-from retention.runs.tasks import wrap_up
+from retention.runs.tasks import statement_time_limit, wrap_up
 from retention.store import additions
 from retention.store.connection import open_store
 from retention.store.errors import StoreError, TableBusy

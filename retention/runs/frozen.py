@@ -12,7 +12,7 @@ from retention.store.rows import Row
 Numbered = list[tuple[int, Row]]  # rows with their `seq`
 _FIELDS = ("key", "at", "queue", "type", "reason", "digest")
 _PAGE = 4000
-TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may have, once it is past them
+_TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may have, once it is past them
 
 
 def append(rowset: RowSet, rows: Sequence[Row]) -> None:
@@ -110,6 +110,25 @@ def batch_that_took(run: Run, seq: int) -> Batch | None:
     return batch if batch and batch.first_seq is not None and batch.first_seq <= seq else None
 
 
+def traced_rows(keys: Sequence[str]) -> QuerySet[FrozenRow]:
+    """Those with these Ids that some run has taken, or is still to."""
+    folded = {fold(key) for key in keys}
+    return FrozenRow.objects.filter(folded_key__in=folded, skipped__in=_TAKEN, rowset__traced=True)
+
+
+def takings_of(keys: Sequence[str]) -> Iterator[tuple[FrozenRow, Run, Batch]]:
+    """Each time that a run deleted a row with one of these Ids, or may have."""
+    runs: dict[int, Run] = {}
+    batch = None
+    for row in traced_rows(keys).filter(seq__lte=F("rowset__run__done_seq")).order_by("rowset_id", "seq"):
+        if row.rowset_id not in runs:
+            runs[row.rowset_id], batch = Run.objects.get(rowset=row.rowset_id), None
+        if batch is None or row.seq > (batch.last_seq or 0):
+            batch = batch_that_took(runs[row.rowset_id], row.seq)
+        if batch:
+            yield row, runs[row.rowset_id], batch
+
+
 def _move_to_the_end(rowset: RowSet, rows: QuerySet[FrozenRow]) -> None:
     """There the run meets them like any others."""
     if (first := rows.aggregate(seq=Min("seq"))["seq"]) is not None:
@@ -132,7 +151,7 @@ def _unskipped(rowset_id: int) -> QuerySet[FrozenRow]:
 
 
 def _taken(run: Run) -> QuerySet[FrozenRow]:
-    return FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=TAKEN)
+    return FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=_TAKEN)
 
 
 def _numbered(rows: QuerySet[FrozenRow]) -> Numbered:

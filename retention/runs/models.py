@@ -133,9 +133,7 @@ class Run(models.Model):
     policy = models.ForeignKey(Policy, models.SET_NULL, null=True, related_name="runs")
     policy_approval = models.ForeignKey(Request, models.PROTECT, null=True, related_name="+")
     source = models.ForeignKey("self", models.PROTECT, null=True, related_name="restores")
-    # A cleanup: the policy's terms, "policy" (its id) and "shielded" queues.
-    # A purge: the request's terms. A restore: "filter".
-    terms = models.JSONField()
+    terms = models.JSONField()  # read them through the classes of `runs.terms`
     reason = models.TextField(blank=True)
     safeguards = models.JSONField()  # their values when it was approved or asked for
     store = models.JSONField(null=True)  # the identity of the job store that it works on
@@ -148,7 +146,8 @@ class Run(models.Model):
     rowset = models.OneToOneField(RowSet, models.PROTECT, null=True, related_name="run")
     hold = models.ForeignKey(Hold, models.PROTECT, null=True, related_name="+")  # over what it restored
     done_seq = models.BigIntegerField(default=0)  # frozen rows up to here are dealt with
-    position = models.JSONField(null=True)  # a cleanup's place in the table; see Restorer
+    position = models.JSONField(null=True)  # a cleanup's place in the table
+    restore_cursor = models.JSONField(default=dict)  # a `terms.RestoreCursor`
     expected = models.BigIntegerField(null=True)  # exact for a purge, an estimate for a cleanup
     deleted = models.BigIntegerField(default=0)
     restored = models.BigIntegerField(default=0)
@@ -238,8 +237,7 @@ class Batch(models.Model):
     # Listed rows: the run's frozen rows in this span that are not skipped. A restore has only `last_seq`.
     first_seq = models.BigIntegerField(null=True)
     last_seq = models.BigIntegerField(null=True)
-    # "cutoff", "holds" and "shielded"; for a range, "first" and "last"; for a restore, "present".
-    intent = models.JSONField()
+    intent = models.JSONField()  # a `terms.Intent`
     position = models.JSONField(null=True)  # where a cleanup stands once this range is done
     file = models.ForeignKey(ExportFile, models.PROTECT, null=True, related_name="batches")
     opened_at = models.DateTimeField(default=timezone.now)

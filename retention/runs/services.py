@@ -32,7 +32,6 @@ from retention.runs import frozen, transitions
 from retention.runs.engine import authority, restore
 from retention.runs.errors import Cause, Halt
 from retention.runs.models import (
-    RESUMABLE_STATES,
     UNDONE,
     UNFINISHED_STATES,
     Batch,
@@ -41,7 +40,7 @@ from retention.runs.models import (
     RunKind,
     RunState,
 )
-from retention.runs.transitions import nudge
+from retention.runs.terms import ApprovedRows, PurgeTerms
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import values_of
 from retention.store.tables import Table
@@ -94,8 +93,8 @@ def start_purge(actor: Actor, request: Request) -> Run:
         rowset=request.rowset,
         terms=request.terms,
         reason=request.reason,
-        store=request.terms["store"],
-        expected=request.findings["row_count"],
+        store=PurgeTerms.read(request.terms).store,
+        expected=ApprovedRows.read(request.findings).row_count,
     )
     return queue_run(actor, run, {"request": request.pk, "row_count": run.expected})
 
@@ -106,24 +105,23 @@ def queue_run(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool
     run.save()
     details = {"warnings": waivers} if (waivers := waivers_of(run.terms)) else None
     record(actor, QUEUE_RUN, run.subject, after=terms, details=details, reason=run.reason)
-    nudge(run, queue_task=queue_task)
+    transitions.nudge(run, queue_task=queue_task)
     return run
 
 
 def can_pause(run: Run) -> bool:
-    return run.is_active and not run.stopping_as
+    return transitions.can_become(run, RunState.PAUSED) and not run.stopping_as
 
 
 def can_resume(run: Run) -> bool:
     if run.stopping_as:
         return run.stopping_as == RunState.PAUSED
     # No further pass can clear up a doubt.
-    return run.state in RESUMABLE_STATES and run.cause != Cause.IN_DOUBT
+    return transitions.can_become(run, RunState.QUEUED) and run.cause != Cause.IN_DOUBT
 
 
 def can_cancel(run: Run) -> bool:
-    """A failed or incomplete run too, so that an approver can rule out its being resumed."""
-    return run.state not in (RunState.SUCCEEDED, RunState.CANCELLED) and run.stopping_as != RunState.CANCELLED
+    return transitions.can_become(run, RunState.CANCELLED) and run.stopping_as != RunState.CANCELLED
 
 
 def pause(actor: Actor, run_id: int) -> Run:
@@ -148,12 +146,7 @@ def resume(actor: Actor, run_id: int) -> Run:
                 restore.return_to_damaged_files(run)
             else:
                 frozen.take_up_again(run, UNDONE)
-        if not run.is_active:
-            run.state, run.cause, run.cause_detail = RunState.QUEUED, "", ""
-            run.finished_at, run.retries, run.revisits, run.deaths = None, 0, 0, 0
-        run.stopping_as, run.attended_at = "", stamp_now()
-        run.save()
-        transitions.nudge(run)
+        transitions.resume(run)
         return run
 
 

@@ -17,19 +17,25 @@ from django.utils import timezone
 from approvals.errors import Conflict
 from retention.audit.checkpoints import write_checkpoint
 from retention.audit.recording import serialized
+from retention.clocks.services import safe_now
 from retention.core.errors import ExpectedFailure
 from retention.core.log_context import bound
-from retention.exports.errors import ExportError, StorageUnavailable
 from retention.exports.writing import write_manifest
-from retention.installation.services import DeletionStopped
+from retention.installation.services import DeletionStopped, check_may_delete
 from retention.runs import transitions
-from retention.runs.engine.loop import run_batches
-from retention.runs.engine.restore import damaged_files
+from retention.runs.engine.authority import check_not_stood_too_long, mandate_for
+from retention.runs.engine.loop import run_slice
+from retention.runs.engine.pacer import check_turn, check_window
+from retention.runs.engine.recover import table_taken
+from retention.runs.engine.restore import cursor_of
 from retention.runs.errors import Cause, Exhausted, Halt, Superseded, Wait
-from retention.runs.models import UNDONE, Run, RunKind, RunState, Skip
+from retention.runs.models import UNDONE, Pacing, Run, RunKind, RunState, Skip
 from retention.runs.transitions import has_batch_in_flight
+from retention.storage.errors import ExportError, StorageUnavailable
 from retention.store.additions import known_references
+from retention.store.connection import open_store
 from retention.store.errors import Mismatch, StoreError, StoreUnavailable, TableBusy
+from retention.store.interface import JobStore
 from retention.store.tables import Table
 from retention.worker import pulse
 
@@ -46,8 +52,7 @@ _LONGEST_BACK_OFF_SECONDS = 300
 # More than a restart or two would cost, and each takes a lease to notice.
 MOST_DEATHS = 5
 _STOPPED_SECONDS = 10
-
-_SLICE_SECONDS = 1.0
+_FOREGROUND_SLICE_SECONDS = 1.0
 
 
 def work(run_id: int, seconds: float = SLICE_SECONDS, *, requeue: bool = True) -> None:
@@ -89,7 +94,7 @@ def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
     """Work, and return what is then to be done to the run."""
     try:
         with pulse.watched():
-            run_batches(run, seconds)
+            _take_turn(run, seconds)
     except Exhausted:
         return _finish
     except Superseded:
@@ -109,7 +114,7 @@ def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
     except (ExportError, StoreError) as error:
         return _failing(Halt(Cause.EXPORT if isinstance(error, ExportError) else Cause.STORE, str(error)))
     except (OperationalError, InterfaceError, InternalError):
-        # The console database is away, or ended our idle session. The sweeper will bring the run back.
+        # The console database is away, or ended our idle session. A chore will bring the run back.
         raise
     except Exception as error:
         logger.exception("Run %s met an unexpected error", run.pk)
@@ -117,8 +122,50 @@ def _attempt(run: Run, seconds: float) -> Callable[[Run], None]:
     return _resting(Wait(None, 0))
 
 
+def statement_time_limit() -> float:
+    """A statement must give up before its worker is taken for dead."""
+    return settings.RETENTION_LEASE_SECONDS * 0.75
+
+
+def _take_turn(run: Run, seconds: float) -> None:
+    """Opens the job store only for a run that could use it now."""
+    if run.stopping_as:
+        # Its last batch is still open. Settling that lets the stop take effect, and backs off in an outage.
+        with open_store(time_limit=statement_time_limit()) as store, table_taken(store, Table(run.table)):
+            raise Superseded
+    _check_approval_lasts(run)
+    mandate = mandate_for(run)
+    check_window(run, Pacing.current())
+    check_turn(run)
+    check_may_delete(exporting=mandate.exporting or run.kind == RunKind.RESTORE)
+    pulse.beat()
+    with open_store(time_limit=statement_time_limit()) as store:
+        run_slice(store, run, seconds, _ask_quickly)
+
+
+def _check_approval_lasts(run: Run) -> None:
+    try:
+        check_not_stood_too_long(run, timezone.now())
+    except Halt as halt:
+        # Unless it is only our clock that says so.
+        try:
+            with open_store(time_limit=statement_time_limit()) as store:
+                check_not_stood_too_long(run, safe_now(store))
+        except StoreError:
+            raise halt from None
+
+
+def _ask_quickly(count: Callable[[JobStore], int]) -> int | None:
+    """On a connection of its own, since a count that runs out of time may cost its session."""
+    try:
+        with open_store(time_limit=min(5, statement_time_limit() / 4)) as store:
+            return count(store)
+    except StoreUnavailable:
+        return None
+
+
 def _finish(run: Run) -> None:
-    if run.kind == RunKind.RESTORE and (damage := damaged_files(run)):
+    if run.kind == RunKind.RESTORE and (damage := cursor_of(run).damaged):
         transitions.end(run, RunState.INCOMPLETE, Cause.DAMAGED_EXPORT, " ".join(list(damage.values())[:5]))
     elif run.skipped[Skip.REFERENCED]:
         transitions.end(run, RunState.INCOMPLETE, Cause.REFERENCED, ", ".join(known_references(run.table)))
@@ -190,7 +237,7 @@ def wrap_up(run_id: int) -> None:
 def drive(run_id: int) -> Iterator[Run]:
     """Yields the run after each short slice until it is no longer active. A worker may take a share."""
     while True:
-        work(run_id, _SLICE_SECONDS, requeue=False)
+        work(run_id, _FOREGROUND_SLICE_SECONDS, requeue=False)
         run = Run.objects.get(pk=run_id)
         yield run
         if not run.is_active:

@@ -1,13 +1,12 @@
-"""A run's changes of state. Callers hold the console's lock and pass a run that they read under it.
+"""A run's changes of state. Nothing else writes one.
 
-queued → running → succeeded | incomplete | failed | cancelled
-            ⇅
-      paused | waiting
+Callers hold the console's lock, and pass a run that they read under it.
 """
 
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -22,19 +21,59 @@ from retention.core.actors import WORKER
 from retention.notifications.outbox import notify
 from retention.requests.host import waivers_of
 from retention.runs.errors import Cause
-from retention.runs.models import BatchState, Run, RunKind, RunState
-from retention.worker.queue import enqueue
+from retention.runs.models import (
+    ACTIVE_STATES,
+    RESUMABLE_STATES,
+    UNFINISHED_STATES,
+    BatchState,
+    Run,
+    RunKind,
+    RunState,
+)
+from retention.worker.queue import Task, enqueue
+
+# Each state, and the states from which a run can reach it. A new run is queued.
+REACHED_FROM: dict[RunState, tuple[RunState, ...]] = {
+    RunState.RUNNING: ACTIVE_STATES,  # a worker has its table, or it only rests between two batches
+    RunState.WAITING: ACTIVE_STATES,  # something that will pass holds it up
+    RunState.PAUSED: ACTIVE_STATES,  # a person asked, and no batch is in flight
+    RunState.QUEUED: RESUMABLE_STATES,  # a person resumed it
+    RunState.SUCCEEDED: ACTIVE_STATES,  # nothing is left
+    RunState.INCOMPLETE: ACTIVE_STATES,  # it reached its end, with rows left undone or in doubt
+    RunState.FAILED: UNFINISHED_STATES,  # it cannot go on; even a paused purge's approval runs out
+    # Also once it has ended badly, so that an approver can rule out its being resumed.
+    RunState.CANCELLED: (*ACTIVE_STATES, *RESUMABLE_STATES),
+}
+
+
+def can_become(run: Run, state: RunState) -> bool:
+    return run.state in REACHED_FROM[state]
 
 
 def nudge(run: Run, *, queue_task: bool = True) -> None:
-    """Make the run due now. If nobody takes it up soon, the sweeper queues a task for it."""
-    # The worker's loop imports this module.
-    from retention.runs.tasks import work
-
+    """Make the run due now. If nobody takes it up soon, a chore queues a task for it."""
     run.wake_at = run.nudged_at = timezone.now()
     run.save(update_fields=["wake_at", "nudged_at"])
     if queue_task:
-        enqueue(work, run.pk)
+        enqueue(Task.WORK_ON_RUN, run.pk)
+
+
+def keep_running(run_id: int, lease: str) -> bool:
+    """Renew a worker's lease. False if the run is no longer that worker's."""
+    ours = Run.objects.filter(pk=run_id, lease=lease, state__in=REACHED_FROM[RunState.RUNNING])
+    until = timezone.now() + timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
+    working = {"state": RunState.RUNNING, "cause": "", "cause_detail": "", "waiting_since": None}
+    return bool(ours.update(lease_until=until, attended_at=stamp_now(), **working))
+
+
+def resume(run: Run) -> None:
+    """Or call off a pause that has not taken effect yet."""
+    if not run.is_active:
+        _move(run, RunState.QUEUED)
+        run.finished_at, run.retries, run.revisits, run.deaths = None, 0, 0, 0
+    run.stopping_as, run.attended_at = "", stamp_now()
+    run.save()
+    nudge(run)
 
 
 def has_batch_in_flight(run: Run) -> bool:
@@ -46,7 +85,7 @@ def rest(run: Run, cause: Cause | None, seconds: float, detail: str = "") -> Non
     now = timezone.now()
     if cause is None or cause != run.cause:
         run.waiting_since = now if cause else None
-    _leave(run, RunState.WAITING if cause else RunState.RUNNING, cause, detail)
+    _move(run, RunState.WAITING if cause else RunState.RUNNING, cause, detail)
     run.wake_at, run.nudged_at, run.attended_at = now + timedelta(seconds=seconds), None, stamp_now()
     run.save()
     acknowledge_stop(run)
@@ -55,7 +94,7 @@ def rest(run: Run, cause: Cause | None, seconds: float, detail: str = "") -> Non
 def end(run: Run, state: RunState, cause: Cause | None = None, detail: str = "") -> None:
     if state == RunState.SUCCEEDED or run.stopping_as != RunState.CANCELLED:
         run.stopping_as = ""
-    _leave(run, state, cause, detail)
+    _move(run, state, cause, detail)
     run.finished_at, run.waiting_since = stamp_now(), None
     failed = state in (RunState.FAILED, RunState.INCOMPLETE)
     record_totals(run, END_ACTIONS[state], Outcome.FAILED if failed else Outcome.OK)
@@ -73,7 +112,7 @@ def acknowledge_stop(run: Run) -> None:
     if state == RunState.CANCELLED:
         end(run, state)
     else:
-        _leave(run, state, None, "")
+        _move(run, state)
         run.save()
 
 
@@ -123,6 +162,9 @@ def tell_operators(run: Run, event: str, title: str, body: str, *, once: str = "
     )
 
 
-def _leave(run: Run, state: RunState, cause: Cause | None, detail: str) -> None:
+def _move(run: Run, state: RunState, cause: Cause | None = None, detail: str = "") -> None:
+    """Any move but `keep_running` ends the lease. The caller saves."""
+    if not can_become(run, state):
+        raise ValueError(f"Run {run.pk} is {run.state}, and cannot become {state}.")
     run.state, run.cause, run.cause_detail = state, cause or "", detail
     run.lease, run.lease_until = "", None

@@ -19,8 +19,8 @@ from retention.audit.actions import CHANGE_SAFEGUARDS, CONFIRM_SAFEGUARDS, Subje
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
+from retention.core.times import MAX_DAYS
 from retention.notifications.outbox import in_installation_language, notify
-from retention.policies.periods import MAX_DAYS
 from retention.safeguards.models import Safeguards
 
 Values = dict[str, Any]

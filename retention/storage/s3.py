@@ -12,7 +12,7 @@ from django.core.files import File
 from django.utils.encoding import force_bytes
 from storages.backends.s3 import S3Storage
 
-from retention.exports.leftovers import VersionsRemain
+from retention.storage.errors import VersionsRemain
 
 # Two tries of at most 20 seconds of silence each end before a run's default lease does.
 _CONNECT_SECONDS = 5

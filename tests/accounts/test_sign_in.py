@@ -36,7 +36,7 @@ def test_a_sign_in_that_cannot_be_audited_does_not_happen(viewer, client, monkey
     def broken(*args, **kwargs):
         raise RuntimeError
 
-    monkeypatch.setattr("retention.audit.recording.record", broken)
+    monkeypatch.setattr("retention.accounts.adapter.record", broken)
     client.raise_request_exception = False
 
     assert sign_in("viewer", client=client).answer.status_code == 500

@@ -6,7 +6,6 @@ import pytest
 from django.utils import timezone
 
 from retention.exports import storage, writing
-from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.lifetime import request_removal
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
@@ -14,6 +13,7 @@ from retention.exports.removal import clear_files, remove_file
 from retention.exports.writing import write_batch
 from retention.restores.services import start_restore
 from retention.storage import calls
+from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.exports import exported

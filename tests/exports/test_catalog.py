@@ -6,10 +6,10 @@ import pytest
 from django.utils import timezone
 
 from retention.exports import writing
-from retention.exports.errors import ExportError
 from retention.exports.models import Export
 from retention.exports.writing import write_batch
 from retention.keys.signing import verify
+from retention.storage.errors import ExportError
 from retention.store.tables import Table
 from tests.support.exports import dlq_row, exported
 

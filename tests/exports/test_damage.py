@@ -7,7 +7,6 @@ import pytest
 from retention.audit.models import Entry
 from retention.exports import writing
 from retention.exports.downloads import Form, download_export
-from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.lifetime import request_removal
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
@@ -17,6 +16,7 @@ from retention.jobs.trace import trace_job
 from retention.keys.files import ENCRYPTION_FILE
 from retention.notifications.models import Message
 from retention.restores.services import start_restore
+from retention.storage.errors import DamagedExport, ExportError
 from tests.support.exports import exported
 from tests.support.people import browser_of, person
 from tests.support.work import approve, approved_purge, finish, one_slice

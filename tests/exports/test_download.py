@@ -10,8 +10,8 @@ from approvals.errors import Forbidden
 from retention.audit.models import Entry
 from retention.exports import writing
 from retention.exports.downloads import Form, download_export
-from retention.exports.errors import DamagedExport
 from retention.keys.signing import verify
+from retention.storage.errors import DamagedExport
 from tests.support.exports import dlq_row, exported
 
 

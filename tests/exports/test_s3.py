@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from retention.exports import storage, writing
-from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.models import Export
 from retention.exports.reading import read_file
+from retention.storage.errors import DamagedExport, ExportError
 from tests.deployment.steps import ended, restore, set_up, start_purge
 from tests.support.exports import dlq_row, exported
 from tests.support.fixtures.s3 import keep_exports_in

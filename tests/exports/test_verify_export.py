@@ -9,11 +9,11 @@ from approvals.errors import Forbidden
 from retention.audit.models import Entry
 from retention.core.actors import SHELL
 from retention.exports import storage, verification, writing
-from retention.exports.errors import ExportError, StorageUnavailable
 from retention.exports.models import Export, ExportFile
 from retention.exports.verification import queue_verification, verify_due_exports, verify_export
 from retention.keys.files import ENCRYPTION_FILE
 from retention.notifications.models import Message
+from retention.storage.errors import ExportError, StorageUnavailable
 from tests.support.exports import dlq_row, exported
 
 

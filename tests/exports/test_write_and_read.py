@@ -11,10 +11,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from retention.exports import storage
-from retention.exports.errors import DamagedExport, ExportError
 from retention.exports.reading import read_file
 from retention.exports.writing import write_batch
 from retention.keys.files import ENCRYPTION_FILE
+from retention.storage.errors import DamagedExport, ExportError
 from retention.store.connection import open_store
 from retention.store.pin import check_pin
 from retention.store.tables import Table

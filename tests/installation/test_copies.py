@@ -16,7 +16,6 @@ from retention.audit.proof import check_history
 from retention.audit.verifications import latest_result
 from retention.core.actors import SHELL
 from retention.exports import storage
-from retention.exports.errors import StorageUnavailable
 from retention.exports.models import ExportFile
 from retention.exports.reading import read_file
 from retention.holds.services import place_hold
@@ -27,6 +26,7 @@ from retention.installation.services import DeletionStopped, check_may_delete
 from retention.keys.rotation import rotate_keys
 from retention.policies.services import change_policy, delete_policy
 from retention.runs import services as runs
+from retention.storage.errors import StorageUnavailable
 from tests.audit.history import local_checkpoints, note, write_history
 from tests.installation.steps import alerts, back_up, command
 from tests.support.work import approved_purge, policy, set_safeguards

@@ -10,7 +10,6 @@ from retention.audit.checkpoints import write_checkpoint
 from retention.audit.proof import check_history
 from retention.core.actors import SHELL
 from retention.exports import storage
-from retention.exports.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.exports.models import ExportFile
 from retention.exports.verification import verify_export
 from retention.holds.services import place_hold
@@ -18,6 +17,7 @@ from retention.installation import markers
 from retention.installation.models import Console
 from retention.installation.services import DeletionStopped, check_may_delete, look_after_migrating
 from retention.storage import calls
+from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.storage.folder import FolderStorage
 from tests.audit.history import note
 from tests.installation.steps import alerts, command

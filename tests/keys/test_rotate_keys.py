@@ -7,13 +7,13 @@ from approvals.errors import Forbidden
 from retention.audit.models import Entry
 from retention.core.actors import SHELL
 from retention.exports import writing
-from retention.exports.errors import ExportError
 from retention.exports.reading import read_file
 from retention.exports.verification import verify_export
 from retention.keys import keyring
 from retention.keys.errors import BadSignature
 from retention.keys.rotation import rotate_keys
 from retention.keys.signing import sign, verify
+from retention.storage.errors import ExportError
 from tests.support.exports import dlq_row, exported
 
 pytestmark = pytest.mark.usefixtures("key_folder")

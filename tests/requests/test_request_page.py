@@ -50,7 +50,7 @@ def test_a_stale_request_can_be_rejected_but_not_approved(ask, kind, approver):
 def test_an_old_sign_in_is_offered_the_way_to_renew_it(ask, approver, settings, monkeypatch):
     request = ask()
     settings.RETENTION_REQUIRE_TOTP = True
-    monkeypatch.setattr("retention.accounts.assurance.has_totp", lambda user: True)
+    monkeypatch.setattr("retention.accounts.middleware.has_totp", lambda user: True)
     monkeypatch.setattr("retention.accounts.assurance.is_recent", lambda actor: False)
     assert f'href="/accounts/confirm/?next=/requests/{request.pk}/"' in look(approver, request).text
 

@@ -5,7 +5,6 @@ from datetime import timedelta
 import pytest
 
 from retention.exports import storage
-from retention.exports.errors import ExportError
 from retention.exports.models import ExportFile
 from retention.exports.reading import read_file
 from retention.holds.services import place_hold
@@ -16,6 +15,7 @@ from retention.runs.engine import prepare
 from retention.runs.engine.journal import raise_epoch
 from retention.runs.models import Batch, Run
 from retention.runs.services import start_cleanup
+from retention.storage.errors import ExportError
 from retention.store.errors import RowsLocked, StoreError, StoreTimeout, StoreUnavailable
 from retention.store.sql.store import SqlStore
 from tests.support.interleaving import Crash, raising

@@ -15,9 +15,9 @@ from django.utils.module_loading import autodiscover_modules
 
 from retention.accounts.models import Role
 from retention.config.log_format import JsonLines
-from retention.exports.errors import ExportError
 from retention.restores.services import start_restore
 from retention.runs.models import Run
+from retention.storage.errors import ExportError
 from retention.worker.chores import CHORES
 from retention.worker.queue import TaskFailed, perform
 from tests.security.permissions import RULES
@@ -226,7 +226,7 @@ def test_an_export_that_cannot_be_written(watch, queue, purge, export_folder):
 @pytest.mark.parametrize("error_class", [ValueError, KeyError, RuntimeError])
 def test_a_bug_whose_message_quotes_the_row(watch, queue, purge, monkeypatch, error_class):
     run = purge(queue)
-    monkeypatch.setattr("retention.exports.writing.write_batch", quoting(error_class))
+    monkeypatch.setattr("retention.runs.engine.prepare.write_batch", quoting(error_class))
     monkeypatch.setattr("retention.jobs.services.Job", quoting(error_class))
 
     watch.open_run(run := finish(run))

@@ -14,6 +14,7 @@ from retention.accounts.models import Role
 from retention.core.actors import SHELL
 from retention.holds.coverage import Coverage
 from retention.holds.services import place_hold
+from retention.runs.terms import PurgeTerms
 from tests.accounts.steps import invited
 from tests.security.one_person import AGES, COLLEAGUES, OnePerson
 from tests.security.witness import QUEUES, Breach
@@ -113,14 +114,14 @@ GUARDS = {
         "became",
     ),
     "the shell's monopoly on recovery": (
-        {"retention.accounts.roles.require_host": allow},
+        {"retention.accounts.people.require_host": allow},
         ["ask_for_a_colleagues_way_in"],
         "second approver's account",
     ),
     "both checks of the allowance": (
         {
             "retention.purges.request_kinds.allowance_left": lambda: 1000,
-            "retention.runs.engine.authority.check_allowance": allow,
+            "retention.runs.engine.journal.check_allowance": allow,
         },
         ["purge"],
         "with no authority",
@@ -132,14 +133,14 @@ GUARDS = {
     ),
     "a queue's shield from the default": (
         {
-            "retention.policies.previews.overriding": lambda policy: [],
-            "retention.policies.previews.overriding": lambda policy: [],
+            "retention.runs.services.overriding": lambda policy: [],
+            "retention.runs.engine.authority.overriding": lambda policy: [],
         },
         ["run_policies"],
         "reports-100 went with no authority",
     ),
     "a policy's tie to its job store": (
-        {"retention.policies.services.is_for_another_store": allow},
+        {"retention.runs.engine.authority.is_for_another_store": allow},
         ["the_host_accepts_another_job_store", "run_policies"],
         "with no authority",
     ),
@@ -149,7 +150,11 @@ GUARDS = {
         "now kept only",
     ),
     "the export": (
-        {"retention.requests.host.waivers_of": lambda terms: ["skip_export"]},
+        {
+            "retention.runs.engine.authority.PurgeTerms.read": lambda terms: PurgeTerms(
+                {}, {}, "", False, True
+            )
+        },
         ["purge"],
         "with no export",
     ),

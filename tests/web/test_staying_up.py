@@ -27,7 +27,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 # A history of 30 MB is more than the sockets between the server and its reader can hold.
 LONG_HISTORY = """
-from retention.audit.audit_actions import HISTORY, VERIFY
+from retention.audit.actions import HISTORY, VERIFY
 from retention.audit.recording import record
 from retention.core.actors import SHELL
 for _ in range(30):

@@ -1,0 +1,1 @@
+"""The batch protocol. Read `loop`, then `prepare`, `commit` and `recover`."""

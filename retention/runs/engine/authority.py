@@ -14,15 +14,15 @@ from retention.holds.coverage import Coverage
 from retention.policies.models import Policy
 from retention.policies.periods import span_of
 from retention.policies.previews import overriding, scope
-from retention.policies.services import accepted_losses, is_for_another_store
-from retention.requests.host import waivers_of
+from retention.policies.services import accepted_losses, is_approved, is_for_another_store
 from retention.runs.engine.sealing import rows_are_those_approved
 from retention.runs.errors import Cause, Halt
 from retention.runs.models import Batch, BatchState, Run, RunKind, RunState
+from retention.runs.terms import ApprovedRows, CleanupTerms, PurgeTerms, RestoreRequestTerms
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import stricter
 from retention.store.additions import Losses
-from retention.store.filters import Filter, Selection, fold
+from retention.store.filters import Filter, Selection
 from retention.store.pin import is_for_pinned_store, is_pinned
 from retention.store.stamps import to_stamp
 from retention.store.tables import Table
@@ -44,6 +44,11 @@ class Mandate:
     def selection(self) -> Selection:
         """The whole predicate, which every delete repeats."""
         return replace(self.reach, excluding=self.reach.excluding + self.coverage.filters)
+
+    @property
+    def traces_rows(self) -> bool:
+        """Whether each row that goes needs a record, so that it can be traced or restored."""
+        return self.reach.table == Table.DLQ or self.exporting
 
 
 def mandate_for(run: Run) -> Mandate:
@@ -85,7 +90,11 @@ def _restore_mandate(run: Run) -> Mandate:
         raise Halt(Cause.EXPORT_GONE)
     if not is_pinned(run.source.store):
         request = Request.objects.filter(pk=run.request_id or 0, kind="restore").first()
-        agreed = request and request.terms["run"] == run.source.pk and is_for_pinned_store(request)
+        agreed = (
+            request
+            and RestoreRequestTerms.read(request.terms).run == run.source.pk
+            and is_for_pinned_store(request)
+        )
         if not (request and agreed and is_properly_approved(request)):
             raise Halt(Cause.DIFFERENT_STORE)
     return Mandate(Selection(Table(run.table)))
@@ -97,13 +106,13 @@ def _purge_mandate(run: Run, current: Safeguards) -> Mandate:
         raise Halt(Cause.NOT_APPROVED)
     if not is_for_pinned_store(request):
         raise Halt(Cause.DIFFERENT_STORE)
-    waivers, unapproved = waivers_of(request.terms), not request.final_quorum
-    if waivers and unapproved:
+    terms, unapproved = PurgeTerms.read(request.terms), not request.final_quorum
+    if unapproved and (terms.waive_minimum or terms.skip_export):
         raise Halt(Cause.NOT_APPROVED)
     approved, rules = Safeguards(**run.safeguards), stricter(run.safeguards, current)
     # A waiver was given against the safeguard as it stood. It does not reach one that was tightened since.
-    any_age = "waive_minimum" in waivers and rules.minimum_dlq_days == approved.minimum_dlq_days
-    no_export = "skip_export" in waivers and rules.export_required == approved.export_required
+    any_age = terms.waive_minimum and rules.minimum_dlq_days == approved.minimum_dlq_days
+    no_export = terms.skip_export and rules.export_required == approved.export_required
     cutoff = None if any_age else _clock(run) - rules.minimum_for(Table.DLQ)
     return Mandate(
         reach=Selection(Table.DLQ, Filter(), to_stamp(cutoff) if cutoff else None),
@@ -111,44 +120,32 @@ def _purge_mandate(run: Run, current: Safeguards) -> Mandate:
         coverage=Coverage.of(Table.DLQ),
         exporting=rules.export_required and not no_export,
         export_keep_days=rules.export_keep_days,
-        accepted_losses=request.findings.get("losses", []),
+        accepted_losses=ApprovedRows.read(request.findings).losses,
         allowance=rules.unapproved_rows_per_day if unapproved else None,
     )
 
 
 def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
     policy = Policy.objects.filter(pk=run.policy_id or 0, table=run.table).first()
-    span = span_of(run.terms["keep"])
+    terms = CleanupTerms.read(run.terms)
+    span = span_of(terms.keep)
     if policy is None or not policy.deletes or policy.span > span:
         raise Halt(Cause.POLICY_GONE)
-    if policy.table == Table.DLQ and not _is_approved(policy):
+    if policy.table == Table.DLQ and not is_approved(policy):
         raise Halt(Cause.NOT_APPROVED)
     if is_for_another_store(policy):
         raise Halt(Cause.OTHER_STORES_POLICY)
     rules = stricter(run.safeguards, current)
     cutoff = _clock(run) - max(span, rules.minimum_for(run.table))
     # A queue that was shielded when the run began stays so, even if its policy has gone since.
-    shielded = [*run.terms["shielded"], *(other.queue for other in overriding(policy))]
+    shielded = [*terms.shielded, *(other.queue for other in overriding(policy))]
     return Mandate(
         reach=replace(scope(run.table, policy.queue, shielded), cutoff=to_stamp(cutoff)),
         cutoff=cutoff,
         coverage=Coverage.of(run.table),
-        exporting=rules.export_required if run.table == Table.DLQ else policy.export or run.terms["export"],
+        exporting=rules.export_required if run.table == Table.DLQ else policy.export or terms.export,
         export_keep_days=rules.export_keep_days,
         accepted_losses=accepted_losses(policy),
-    )
-
-
-def _is_approved(policy: Policy) -> bool:
-    request = policy.approval
-    if request is None or request.kind != "policy" or not (agreed := request.terms["after"]):
-        return False
-    return (
-        bool(request.final_quorum)
-        and is_properly_approved(request)
-        and (agreed["table"], fold(agreed["queue"] or ""), agreed["enabled"])
-        == (Table.DLQ, fold(policy.queue), True)
-        and span_of(agreed["keep"]) <= policy.span
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -10,15 +10,16 @@ from django.conf import settings
 from django.utils import timezone
 
 from retention.audit.recording import serialized
-from retention.clocks.services import stamp_now
 from retention.core.one_row import read_value, update_row
 from retention.exports.writing import discard_file
 from retention.runs.engine.authority import Mandate, check_allowance, mandate_for
 from retention.runs.errors import StartAgain, Superseded
-from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, RunState, TableEpoch
+from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, TableEpoch
+from retention.runs.terms import Intent
+from retention.runs.transitions import keep_running
 from retention.store.errors import LockLost, Mismatch, RowsLocked, RowsReferenced, StoreReadOnly
 
-# After these the job store is known to be unchanged. After any other failure only settling can tell.
+# After these the job store is known to be unchanged. After any other failure only recovery can tell.
 _ROLLED_BACK = (Mismatch, RowsLocked, RowsReferenced, LockLost, StoreReadOnly)
 
 
@@ -53,7 +54,7 @@ def close_batch(
 
 def _totals(batch: Batch, kind: str) -> dict[str, int]:
     if kind == RunKind.RESTORE:
-        return {"restored": batch.size, "already_present": batch.intent["already_present"]}
+        return {"restored": batch.size, "already_present": Intent.read(batch.intent).already_present}
     return {"deleted": batch.size}
 
 
@@ -94,22 +95,23 @@ class Journal:
             yield
         self._finished = None
 
-    def open_batch(self, *, size: int, intent: dict[str, Any], **fields: Any) -> Batch:
+    def open_batch(self, *, size: int, intent: Intent | None = None, **fields: Any) -> Batch:
         """Inside `checked`."""
         if self.mandate.allowance is not None:
             check_allowance(self.mandate.allowance, size)
         reach = self.mandate.reach
-        predicate = {
-            "cutoff": reach.cutoff,
-            "holds": self.mandate.coverage.hold_ids,
-            "shielded": [queue for other in reach.excluding for queue in other.queues],
-        }
+        intent = replace(
+            intent or Intent(),
+            cutoff=reach.cutoff,
+            holds=list(self.mandate.coverage.hold_ids),
+            shielded=[queue for other in reach.excluding for queue in other.queues],
+        )
         return Batch.objects.create(
             run_id=self._run_id,
             epoch=self._epoch,
             entry_id=self.history_length,
             size=size,
-            intent=predicate | intent,
+            intent=intent.as_json(),
             **fields,
         )
 
@@ -150,10 +152,6 @@ class Journal:
     def _renew_lease(self) -> None:
         if monotonic() - self._renewed_at < min(1, settings.RETENTION_LEASE_SECONDS / 10):
             return
-        now = timezone.now()
-        ours = Run.objects.filter(pk=self._run_id, lease=self._lease)
-        until = now + timedelta(seconds=settings.RETENTION_LEASE_SECONDS)
-        working = {"state": RunState.RUNNING, "cause": "", "cause_detail": "", "waiting_since": None}
-        if not ours.update(lease_until=until, attended_at=stamp_now(), **working):
+        if not keep_running(self._run_id, self._lease):
             raise Superseded
         self._renewed_at = monotonic()

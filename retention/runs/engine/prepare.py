@@ -1,28 +1,119 @@
-"""Deciding, for a batch of frozen rows, which may go now and why each of the others stays."""
+"""The first half of a batch: choose its rows, check them, and export them. Nothing here deletes."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from retention.exports.writing import WrittenFile, write_batch
+from retention.runs import frozen
 from retention.runs.engine.authority import Mandate
+from retention.runs.engine.journal import Journal
+from retention.runs.errors import Cause, Exhausted, Halt, Wait
 from retention.runs.frozen import Numbered
-from retention.runs.models import Skip
+from retention.runs.models import RowSet, RunKind, Skip
+from retention.store import additions
 from retention.store.interface import JobStore, TableWriter
-from retention.store.rows import Row
+from retention.store.rows import Position, Range, Row
 from retention.store.tables import Table
 from retention.worker import pulse
 
 # An exported batch is in memory a few times over, so it is bounded in bytes as well as rows.
 MAX_BATCH_BYTES = 32 * 1024 * 1024
 MAX_ROW_BYTES = 64 * 1024 * 1024
+REVISIT_SECONDS = (1, 2, 4)
+# With this many rows locked it is the table that is locked, and listing the rest of it would be in vain.
+_MOST_LOCKED = 10_000
+
+
+class Preparer:
+    """For a purge or a cleanup."""
+
+    def __init__(self, store: JobStore, writer: TableWriter, journal: Journal) -> None:
+        self._store, self._writer, self._journal = store, writer, journal
+        found = additions.observe(store, Table(journal.run.table))
+        self._losses = additions.losses_of(found)
+        self.is_referred_to = bool(found.references)  # whether a foreign key may protect some rows
+
+    def prepare(self, limit: int, *, careful: bool) -> "Range | Listed | None":
+        """None if it only froze more rows. Be `careful` after a mismatch or a lock."""
+        run, mandate = self._journal.run, self._journal.mandate
+        if mandate.exporting and (losses := additions.beyond(self._losses, mandate.accepted_losses)):
+            raise Halt(Cause.UNKNOWN_DATA, " ".join(f"{loss}." for loss in additions.in_words(losses)))
+        if run.max_rows is not None:
+            limit = min(limit, run.max_rows - run.perhaps_deleted)
+        if limit <= 0:
+            raise Exhausted
+        if run.rowset and run.done_seq < run.rowset.last_seq:
+            return self._next_listed(run.rowset, limit, careful=careful or run.revisits > 0)
+        if run.kind == RunKind.PURGE or run.skipped[Skip.LOCKED] >= _MOST_LOCKED:
+            raise self._at_the_end()
+        after = Position(*run.position) if run.position else None
+        if careful or self.is_referred_to or mandate.traces_rows or mandate.coverage.id_holds:
+            self._freeze_next(after, limit)
+            return None
+        # Where no row needs a record of its own, a range is faster: its two end rows and its count.
+        if span := self._store.next_range(mandate.selection, after=after, limit=limit):
+            return span
+        raise self._at_the_end()
+
+    def _freeze_next(self, after: Position | None, limit: int) -> None:
+        mandate = self._journal.mandate
+        scan = partial(self._store.scan, mandate.selection, after=after, limit=limit, versions=True)
+        # The first may read past a lock, so only the second can show that nothing is left.
+        if not (rows := scan() or scan(committed=True)):
+            raise self._at_the_end()
+        # Left out rather than frozen, or every night's run would record the same held rows again.
+        held = mandate.coverage.held_keys(rows)
+        with self._journal.checked():
+            run = self._journal.run
+            run.rowset = run.rowset or RowSet.objects.create(table=run.table, traced=False)
+            frozen.append(run.rowset, [row for row in rows if row.key not in held])
+            frozen.count_skipped(run, Skip.HELD, len(held))
+            run.position = rows[-1].position
+            run.save(update_fields=["rowset", "skips", "position"])
+
+    def _next_listed(self, rowset: RowSet, limit: int, *, careful: bool) -> "Listed":
+        run, mandate = self._journal.run, self._journal.mandate
+        rows = frozen.next_after(rowset, run.done_seq, limit)
+        listed = Listed(
+            self._store, mandate, rows, run.done_seq + 1, rows[-1][0] if rows else rowset.last_seq
+        )
+        if careful:
+            listed.keep_those_free(self._writer)
+        if careful or not listed.all_are_unchanged():
+            listed.keep_those_unchanged()
+        listed.keep_those_allowed()
+        if careful:
+            listed.keep_those_selected()
+        if self.is_referred_to:
+            listed.keep_those_unreferenced(self._writer)
+        if mandate.exporting and listed.rows:
+            listed.export(run.pk)
+        pulse.beat()
+        return listed
+
+    def _at_the_end(self) -> Exception:
+        """Locked rows get a few more passes before the run gives up on them."""
+        with self._journal.checked():
+            run = self._journal.run
+            if not run.skipped[Skip.LOCKED] or run.revisits >= len(REVISIT_SECONDS):
+                return Exhausted()
+            frozen.take_up_again(run, [Skip.LOCKED])
+            run.revisits += 1
+            run.save(update_fields=["skips", "revisits"])
+        return Wait(Cause.REVISIT, REVISIT_SECONDS[run.revisits - 1])
 
 
 @dataclass
-class Sifting:
+class Listed:
+    """A span of frozen rows, sorted into those that may go now and those that stay, each with its reason."""
+
     store: JobStore
     mandate: Mandate
     rows: Numbered  # those still meant to go
-    last_seq: int  # the end of the span that this batch answers for
+    first_seq: int
+    last_seq: int
     skips: dict[int, Skip] = field(default_factory=dict)
+    written: WrittenFile | None = None
 
     def all_are_unchanged(self) -> bool:
         """The usual case, and known without fetching a row. False too if an export would need their sizes."""
@@ -67,7 +158,7 @@ class Sifting:
     def keep_those_unreferenced(self, writer: TableWriter) -> None:
         self._skip(Skip.REFERENCED, writer.referenced_keys([row for _, row in self.rows]))
 
-    def export(self, run_id: int) -> WrittenFile | None:
+    def export(self, run_id: int) -> None:
         """Keep only the rows that are now durably exported, at exactly their frozen version."""
         self._skip(Skip.UNEXPORTABLE, {row.key for _, row in self.rows if row.size > MAX_ROW_BYTES})
         self._bound_bytes()
@@ -82,11 +173,11 @@ class Sifting:
             self.keep_those_unchanged()
             self._skip(Skip.UNEXPORTABLE, unread)
         if not self.rows:
-            return None
+            return
         pulse.beat()
         written = write_batch(run_id=run_id, table=self._table, rows=[whole[key] for key in self._keys()])
         self._skip(Skip.UNEXPORTABLE, written.unexportable)
-        return written if written.name else None
+        self.written = written if written.name else None
 
     @property
     def _table(self) -> Table:

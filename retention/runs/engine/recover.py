@@ -17,6 +17,7 @@ from retention.runs import frozen, transitions
 from retention.runs.engine import restore
 from retention.runs.engine.journal import close_batch, raise_epoch
 from retention.runs.models import Batch, BatchState, Run, RunKind, Skip
+from retention.runs.terms import CleanupTerms, Intent
 from retention.store.filters import Filter, Selection
 from retention.store.interface import JobStore, TableWriter
 from retention.store.pin import check_pin, is_pinned
@@ -66,8 +67,9 @@ def _judge(store: JobStore, batch: Batch, *, same_address: bool) -> Verdict:
 def _judge_range(store: JobStore, batch: Batch, *, same_address: bool) -> Verdict:
     if not is_pinned(batch.run.store):
         return Verdict(BatchState.IN_DOUBT, batch.size)
-    span = Range(Position(*batch.intent["first"]), Position(*batch.intent["last"]), batch.size)
-    survey = store.survey_range(_selection_of(batch), span)
+    intent = Intent.read(batch.intent)
+    span = Range(Position(*intent.first), Position(*intent.last), batch.size)
+    survey = store.survey_range(_selection_of(batch.run, intent), span)
     if same_address and not survey.rows and not survey.ends_present:
         return _DONE
     # Rows can enter a range, so a full count does not make up for an end that is gone.
@@ -94,12 +96,12 @@ def _survey(store: JobStore, batch: Batch, listed: frozen.Numbered) -> Survey:
     return store.survey(Table(batch.run.table), [row for _, row in listed])
 
 
-def _selection_of(batch: Batch) -> Selection:
+def _selection_of(run: Run, intent: Intent) -> Selection:
     """The predicate that the delete had, whatever the rules are now."""
-    reach = scope(batch.run.table, batch.run.terms["queue"], batch.intent["shielded"])
-    holds = Hold.objects.filter(pk__in=batch.intent["holds"], id_count=0)
+    reach = scope(run.table, CleanupTerms.read(run.terms).queue, intent.shielded)
+    holds = Hold.objects.filter(pk__in=intent.holds, id_count=0)
     held = tuple(Filter.from_json(hold.conditions) for hold in holds)
-    return replace(reach, cutoff=batch.intent["cutoff"], excluding=reach.excluding + held)
+    return replace(reach, cutoff=intent.cutoff, excluding=reach.excluding + held)
 
 
 def _record(batch: Batch, verdict: Verdict) -> None:

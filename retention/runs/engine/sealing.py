@@ -5,6 +5,7 @@ from itertools import islice
 
 from approvals.models import Request
 from retention.runs.models import RowSet
+from retention.runs.terms import ApprovedRows
 from retention.worker import pulse
 
 # Part of the digest's definition, so it never changes.
@@ -25,17 +26,16 @@ def digest_of_rows(rowset: RowSet) -> str:
 
 def rows_are_those_approved(request: Request, *, thorough: bool) -> bool:
     """Unless `thorough`, only by their number."""
-    found = request.findings
-    if request.rowset.rows.count() != found["row_count"]:
+    approved = ApprovedRows.read(request.findings)
+    if request.rowset.rows.count() != approved.row_count:
         return False
     return (
-        not (thorough and _can_be_recomputed(request))
-        or digest_of_rows(request.rowset) == found["rows_digest"]
+        not (thorough and _can_be_recomputed(approved))
+        or digest_of_rows(request.rowset) == approved.rows_digest
     )
 
 
-def _can_be_recomputed(request: Request) -> bool:
+def _can_be_recomputed(approved: ApprovedRows) -> bool:
     """Version 1 ended each page where its scan did, and kept no record of where held rows fell."""
-    found = request.findings
-    held = found["left_out"]["held"]
-    return found.get("rows_digest_version", 1) > 1 or not held or found["row_count"] + held < _PAGE
+    held = approved.left_out["held"]
+    return approved.rows_digest_version > 1 or not held or approved.row_count + held < _PAGE

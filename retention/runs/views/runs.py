@@ -24,6 +24,7 @@ from retention.runs.models import UNDONE, FrozenRow, Pacing, Run, RunKind, Skip,
 from retention.runs.pacing import next_opening
 from retention.runs.progress import Progress, progress_of, total_of
 from retention.runs.services import can_resume
+from retention.runs.terms import CleanupTerms
 from retention.runs.transitions import doubt_in_words
 from retention.runs.views.controls import controls_for
 from retention.safeguards.models import Safeguards
@@ -88,7 +89,7 @@ def detail(request: HttpRequest, run_id: int) -> HttpResponse:
         "approval": approval,
         "approvers": [vote.decider for vote in decisions.approvals(approval)] if approval else [],
         "waivers": waivers_of(run.terms),
-        "keep": keep_in_words(run.terms["keep"]) if run.kind == RunKind.CLEANUP else "",
+        "keep": keep_in_words(CleanupTerms.read(run.terms).keep) if run.kind == RunKind.CLEANUP else "",
         "undo": None if run.kind == RunKind.RESTORE else undo_of(run),
         "restorable": refusal_of(check_restorable, run) is None,
         "restores": run.restores.only("kind", "state", "source").order_by("pk"),

@@ -18,9 +18,8 @@ from retention.restores.services import start_restore
 from retention.runs import services as runs
 from retention.runs.pacing import change_pacing
 from retention.runs.services import start_cleanup
-from retention.runs.tasks import work
 from retention.worker.chores import CHORES
-from retention.worker.queue import enqueue
+from retention.worker.queue import Task, enqueue
 from tests.faults.probe.wrappers import chore_named
 from tests.support.installation import wait_for
 from tests.support.people import person
@@ -79,7 +78,7 @@ class Desk:
 
     def deliver_again(self, *, run, times):
         for _ in range(times):
-            enqueue(work, run)
+            enqueue(Task.WORK_ON_RUN, run)
 
 
 def main():

@@ -18,9 +18,9 @@ from retention.exports.writing import discard_file
 from retention.runs import chores, frozen
 from retention.runs import tasks as runs_tasks
 from retention.runs.engine import journal, prepare, recover
-from retention.runs.engine.delete import Deleter
 from retention.runs.engine.journal import Journal
-from retention.runs.engine.restore import Restorer
+from retention.runs.engine.prepare import Preparer
+from retention.runs.engine.restore import RestorePreparer
 from retention.runs.errors import Exhausted, Wait
 from retention.store.postgres.writer import PostgresWriter
 from retention.worker import apps
@@ -77,7 +77,7 @@ def _is_batch_file(name, *_):
 
 
 def report_steps():
-    _surround(runs_tasks, "run_batches", before=Step.CLAIMED)
+    _surround(runs_tasks, "_take_turn", before=Step.CLAIMED)
     _surround(recover, "raise_epoch", before=Step.LOCKED, after=Step.EPOCH_RAISED)
     _surround(recover, "_judge", after=Step.SETTLING)
     _surround(frozen, "append", after=Step.FREEZING)
@@ -120,8 +120,8 @@ def report_steps():
             _report(Step.EXHAUSTED)
             raise
 
-    _around(Deleter, "step")(rationed)
-    _around(Restorer, "step")(rationed)
+    _around(Preparer, "prepare")(rationed)
+    _around(RestorePreparer, "prepare")(rationed)
 
 
 def make_protections_removable():

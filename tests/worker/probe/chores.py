@@ -12,7 +12,7 @@ def take_orders():
     tasks.mark("tick")
     for order in sorted(Path().glob("*.order")):
         task, name = order.stem.split(".")
-        enqueue(getattr(tasks, task), name)
+        enqueue(f"{tasks.__name__}.{task}", name)
         order.unlink()
 
 

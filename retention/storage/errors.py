@@ -15,3 +15,7 @@ class DamagedExport(ExportError):
 
 class StorageUnavailable(ExportError):
     """The storage is not mounted, not ours, or not answering. That says nothing of any file, so wait."""
+
+
+class VersionsRemain(ExportError):
+    """The file is out of sight, but a lock or a missing permission keeps its old versions in the bucket."""

@@ -1,0 +1,81 @@
+"""What a run was asked to do, and where it stands, as typed values. Each is stored as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from approvals.stored import Stored
+from retention.store.additions import Losses
+from retention.store.filters import Filter
+from retention.store.stamps import Stamp
+
+
+@dataclass(frozen=True)
+class CleanupTerms(Stored):
+    """Of the policy's terms when the run began, those that bound it. The policy may since be gone."""
+
+    policy: int
+    queue: str | None
+    keep: str
+    export: bool
+    shielded: list[str]  # queues that had a policy of their own
+
+
+@dataclass(frozen=True)
+class PurgeTerms(Stored):
+    store: dict[str, Any]  # the job store's identity
+    filter: dict[str, Any]  # abridged, since it may list 100,000 ids
+    filter_digest: str
+    waive_minimum: bool
+    skip_export: bool
+
+
+@dataclass(frozen=True)
+class ApprovedRows(Stored):
+    """Of a purge request's findings, those that bind its run."""
+
+    row_count: int
+    rows_digest: str
+    left_out: dict[str, int]
+    rows_digest_version: int = 1
+    losses: Losses = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RestoreTerms(Stored):
+    filter: dict[str, Any]
+
+    @property
+    def chosen(self) -> Filter:
+        return Filter.from_json(self.filter)
+
+
+@dataclass(frozen=True)
+class RestoreRequestTerms(RestoreTerms):
+    run: int
+    deleted_from: dict[str, Any]
+    store: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RestoreCursor(Stored):
+    """What a restore must remember besides `done_seq`."""
+
+    damaged: dict[str, str] = field(default_factory=dict)  # messages, by the id of the batch whose file it is
+    only: list[int] = field(default_factory=list)  # on a second pass, the batches to try again
+    counted: list[int] = field(default_factory=list)  # rows ahead that recovery has counted already
+
+
+@dataclass(frozen=True)
+class Intent(Stored):
+    """What recovery needs to know of a batch, beyond its span of frozen rows."""
+
+    # The delete's predicate.
+    cutoff: Stamp | None = None
+    holds: list[int] = field(default_factory=list)
+    shielded: list[str] = field(default_factory=list)
+    # A range's two ends.
+    first: list[str] = field(default_factory=list)
+    last: list[str] = field(default_factory=list)
+    # Of a restore: the rows in its span that it leaves alone. Version 1 recorded only their number.
+    present: list[int] = field(default_factory=list)
+    already_present: int = 0
