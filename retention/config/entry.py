@@ -10,9 +10,9 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 
+from retention.config.demo_sandbox import sandbox
 from retention.config.environment import check_names
 from retention.core.errors import ExpectedFailure
-from retention.demo.sandbox import sandbox
 
 logger = logging.getLogger(__name__)
 

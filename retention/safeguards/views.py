@@ -2,53 +2,22 @@
 
 from typing import Any
 
-from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.models import Request
 from retention.accounts.models import Role, RoleGrant
 from retention.accounts.roles import reach
-from retention.requests.forms import reason_field
 from retention.requests.review import pending
 from retention.requests.views import to_request
+from retention.safeguards.forms import ANSWERS, QUESTIONS, SafeguardsForm
 from retention.safeguards.models import Safeguards
-from retention.safeguards.questions import ANSWERS, FIELD_HELP, QUESTIONS
 from retention.safeguards.services import SAFEGUARDS, Values, change_safeguards, loosened, values_of
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
-
-
-def _field_for(name: str) -> forms.Field:
-    safeguard = SAFEGUARDS[name]
-    words = {"label": safeguard.label, "help_text": FIELD_HELP.get(name, "")}
-    if safeguard.allowed is not None:
-        return forms.IntegerField(min_value=safeguard.allowed[0], max_value=safeguard.allowed[-1], **words)
-    # Not a tick box, whose absence from a form would read as "no".
-    return forms.TypedChoiceField(
-        choices=[("True", _("Yes")), ("False", _("No"))],
-        coerce=lambda text: text == "True",
-        widget=forms.RadioSelect,
-        **words,
-    )
-
-
-class SafeguardsForm(forms.Form):
-    reason = reason_field(
-        gettext_lazy("Required if any answer is looser than now. The approver reads it."), required=False
-    )
-    revision = forms.IntegerField(widget=forms.HiddenInput)
-
-    def __init__(self, data: Any = None, *, initial: Any = None) -> None:
-        super().__init__(data, initial=initial)
-        self.fields |= {name: _field_for(name) for name in SAFEGUARDS}
-
-    def values(self) -> Values:
-        return {name: self.cleaned_data[name] for name in SAFEGUARDS}
 
 
 def _initial(safeguards: Safeguards) -> dict[str, Any]:

@@ -208,7 +208,7 @@ def test_a_provider_that_is_down_gets_a_page(provider, client, settings, caplog)
 
 def test_a_provider_that_drips_is_cut_off(provider, client, settings, monkeypatch):
     back = provider.answer(client, {"sub": "s1"})
-    monkeypatch.setattr("retention.accounts.oidc.DEADLINE_SECONDS", 1)
+    monkeypatch.setattr("retention.accounts.views.oidc.DEADLINE_SECONDS", 1)
 
     with dripping_server(b"HTTP/1.1 200 OK\r\nX-Slow: ") as calls:
         settings.RETENTION_OIDC_ISSUER = f"http://127.0.0.1:{calls.port}"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from django.core.management import CommandError, call_command
 
-from retention.demo.sandbox import is_sandbox, sandbox
+from retention.config.demo_sandbox import is_sandbox, sandbox
 
 
 def test_no_real_setting_reaches_the_demo(monkeypatch, tmp_path):

@@ -81,7 +81,7 @@ ACCOUNT_RATE_LIMITS = {
     "login_failed": "30/5m/ip,5/5m/key",
     "reset_password": "10/5m/ip,3/15m/key",
 }
-SOCIALACCOUNT_ADAPTER = "retention.accounts.oidc.ProviderAdapter"
+SOCIALACCOUNT_ADAPTER = "retention.accounts.views.oidc.ProviderAdapter"
 MFA_TOTP_ISSUER = f"Retention Console {env.str('RETENTION_ENVIRONMENT', '')}".strip()
 MFA_SUPPORTED_TYPES = ["totp", "recovery_codes"]
 MFA_TOTP_TOLERANCE = 1  # a phone's clock may be half a minute out

@@ -5,9 +5,9 @@ from django.conf import settings
 from django.core.management import call_command
 from django.core.management.base import CommandError, CommandParser
 
+from retention.config.demo_sandbox import is_sandbox, variables_of
 from retention.config.web_server import Bind, adopt, check_free
 from retention.core.commands import ConsoleCommand
-from retention.demo.sandbox import is_sandbox, variables_of
 from retention.demo.story import Opening, play
 from retention.store.sample.filling import create_sample
 

@@ -1,12 +1,26 @@
-"""The words of the safeguards page."""
+"""The safeguards as questions and answers, and the form that changes them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from django import forms
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from retention.requests.forms import reason_field
+from retention.safeguards.services import SAFEGUARDS, Values
 from retention.web.components.figures import number
+
+FIELD_HELP = {
+    "minimum_dlq_days": gettext_lazy(
+        "In an incident, one purge can ask to waive it. It need not be lowered."
+    ),
+    "approvals_required": gettext_lazy("From 1 to 3 other people."),
+    "request_expiry_hours": gettext_lazy("After this, a request can no longer be approved."),
+    "unapproved_rows_per_day": gettext_lazy(
+        "For all operators together. With 0, every purge needs approval."
+    ),
+}
 
 
 class Question(NamedTuple):
@@ -56,17 +70,6 @@ QUESTIONS = (
         ("minimum_archive_days",),
     ),
 )
-
-FIELD_HELP = {
-    "minimum_dlq_days": gettext_lazy(
-        "In an incident, one purge can ask to waive it. It need not be lowered."
-    ),
-    "approvals_required": gettext_lazy("From 1 to 3 other people."),
-    "request_expiry_hours": gettext_lazy("After this, a request can no longer be approved."),
-    "unapproved_rows_per_day": gettext_lazy(
-        "For all operators together. With 0, every purge needs approval."
-    ),
-}
 
 
 def _minimum_dlq(days: int) -> str:
@@ -134,3 +137,31 @@ ANSWERS: dict[str, Callable[[Any], str]] = {
     "export_keep_days": _export_life,
     "minimum_archive_days": _minimum_archive,
 }
+
+
+def _field_for(name: str) -> forms.Field:
+    safeguard = SAFEGUARDS[name]
+    words = {"label": safeguard.label, "help_text": FIELD_HELP.get(name, "")}
+    if safeguard.allowed is not None:
+        return forms.IntegerField(min_value=safeguard.allowed[0], max_value=safeguard.allowed[-1], **words)
+    # Not a tick box, whose absence from a form would read as "no".
+    return forms.TypedChoiceField(
+        choices=[("True", _("Yes")), ("False", _("No"))],
+        coerce=lambda text: text == "True",
+        widget=forms.RadioSelect,
+        **words,
+    )
+
+
+class SafeguardsForm(forms.Form):
+    reason = reason_field(
+        gettext_lazy("Required if any answer is looser than now. The approver reads it."), required=False
+    )
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+
+    def __init__(self, data: Any = None, *, initial: Any = None) -> None:
+        super().__init__(data, initial=initial)
+        self.fields |= {name: _field_for(name) for name in SAFEGUARDS}
+
+    def values(self) -> Values:
+        return {name: self.cleaned_data[name] for name in SAFEGUARDS}
