@@ -12,7 +12,7 @@ from retention.policies.previews import cutoff_of, scope, unheld_by_queue
 from retention.policies.schedules import last_time_before
 from retention.store.filters import Selection
 from retention.store.interface import JobStore
-from retention.store.stamps import Stamp, from_stamp, to_stamp
+from retention.store.rows import Stamp, from_stamp, to_stamp
 from retention.store.tables import Table
 
 DAYS_CHARTED = 30

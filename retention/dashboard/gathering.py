@@ -21,7 +21,7 @@ from retention.runs.models import Batch, BatchState, Run, RunKind
 from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.pin import check_pin, pinned
-from retention.store.stamps import to_stamp
+from retention.store.rows import to_stamp
 from retention.store.tables import Table
 
 _USUAL_AGE = timedelta(minutes=15)

@@ -15,8 +15,8 @@ from retention.dashboard.first_steps import first_steps, suggest
 from retention.dashboard.models import TableFigure
 from retention.dashboard.tables import Standing, standings
 from retention.policies.periods import keep_in_words
+from retention.store.connection import examine_store
 from retention.store.errors import StoreNotConfigured
-from retention.store.fitness import examine_store
 from retention.store.grants import grant_script
 from retention.store.pin import pinned
 from retention.store.rows import Level

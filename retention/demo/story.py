@@ -24,7 +24,7 @@ from retention.runs.services import start_cleanup
 from retention.runs.tasks import drive
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import change_safeguards, values_of
-from retention.store.sample import workload
+from retention.store import sample
 from retention.store.tables import Table
 
 _CAST = {
@@ -79,7 +79,7 @@ def _choose_policies(operator: Actor, approver: Actor) -> None:
 
 
 def _purge_the_newsletter(operator: Actor, approver: Actor) -> None:
-    job, failure = workload.BULK_TYPE, workload.BULK_FAILURE
+    job, failure = sample.BULK_TYPE, sample.BULK_FAILURE
     chosen = {"queues": [job.queue], "types": [job.name], "failure_reasons": [failure.reason]}
     request = _ask(operator, chosen, "These newsletters were cancelled on purpose and will never be sent.")
     _approve(approver, request, "Marketing confirms it.")
@@ -88,11 +88,11 @@ def _purge_the_newsletter(operator: Actor, approver: Actor) -> None:
 
 def _ask_about_the_incident(operator: Actor) -> Request:
     began = timezone.now().replace(minute=0, second=0, microsecond=0)
-    began -= timedelta(days=workload.INCIDENT_DAYS_AGO, hours=1)
+    began -= timedelta(days=sample.INCIDENT_DAYS_AGO, hours=1)
     chosen = {
-        "queues": [workload.INCIDENT_TYPE.queue],
+        "queues": [sample.INCIDENT_TYPE.queue],
         "after": began.isoformat(),
-        "before": (began + timedelta(hours=workload.INCIDENT_HOURS + 2)).isoformat(),
+        "before": (began + timedelta(hours=sample.INCIDENT_HOURS + 2)).isoformat(),
     }
     reason = "The partner's endpoint was down for six hours. They have since fetched these events themselves."
     return _ask(operator, chosen, reason)

@@ -35,8 +35,7 @@ from retention.runs.models import (
 )
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter
-from retention.store.rows import Row
-from retention.store.stamps import to_stamp
+from retention.store.rows import Row, to_stamp
 from retention.worker.pulse import one_turn
 from retention.worker.queue import Task, enqueue
 

@@ -11,8 +11,9 @@ from django.utils.translation import pgettext_lazy
 
 from retention.filters.validation import PARTS
 from retention.jobs.services import search_filter
+from retention.store.chokaq import FAILURE_REASONS, reason_name
 from retention.store.filters import Filter
-from retention.store.tables import FAILURE_REASONS, Table, reason_name
+from retention.store.tables import Table
 from retention.web.forms import MomentInput
 
 _NUMBER = re.compile(r"-?[0-9]{1,10}")

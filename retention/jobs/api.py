@@ -27,7 +27,7 @@ from retention.jobs.trace import Deletion, NoRestore, Status, Trace, trace_job
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection
 from retention.store.interface import Dimension
-from retention.store.stamps import from_stamp
+from retention.store.rows import from_stamp
 from retention.store.tables import Table
 from retention.web.access import actor_of
 from retention.web.api.parsing import StrictSerializer, body_of, query_of

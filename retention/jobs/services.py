@@ -23,8 +23,7 @@ from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection
 from retention.store.interface import JobStore
-from retention.store.rows import JobDetail, Position, Row
-from retention.store.stamps import from_stamp
+from retention.store.rows import JobDetail, Position, Row, from_stamp
 from retention.store.tables import Table
 
 # Looking must never become a load on the queue. A filter that no index serves gives up after these.

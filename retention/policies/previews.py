@@ -14,7 +14,7 @@ from retention.policies.terms import Terms, with_terms
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
-from retention.store.stamps import to_stamp
+from retention.store.rows import to_stamp
 from retention.store.tables import Table
 
 _SCAN_SIZE = 4000

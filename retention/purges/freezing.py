@@ -26,8 +26,7 @@ from retention.store.errors import StoreError, StoreUnavailable
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
 from retention.store.pin import is_for_pinned_store, pinned
-from retention.store.rows import Position, Row
-from retention.store.stamps import from_stamp, to_stamp
+from retention.store.rows import Position, Row, from_stamp, to_stamp
 from retention.store.tables import Table
 from retention.worker import pulse
 from retention.worker.queue import Task, enqueue

@@ -30,8 +30,7 @@ from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
 from retention.store.pin import check_pin
-from retention.store.rows import Row
-from retention.store.stamps import from_stamp, to_stamp
+from retention.store.rows import Row, from_stamp, to_stamp
 from retention.store.tables import Table
 from retention.worker.queue import Task, enqueue
 

@@ -6,7 +6,7 @@ from typing import Any
 from approvals.stored import Stored
 from retention.store.additions import Losses
 from retention.store.filters import Filter
-from retention.store.stamps import Stamp
+from retention.store.rows import Stamp
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
-from retention.store.ado import (
+from retention.store.connection_strings import (
     APPLICATION_NAME,
     CONNECT_SECONDS,
     BadAddress,

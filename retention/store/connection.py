@@ -1,22 +1,35 @@
-"""Opening the job store.
+"""Opening the job store that the settings name, and examining it for `check_store` and the first-run page.
 
 It is not among Django's DATABASES, so nothing can migrate it, and nothing can reconnect behind our back.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+from django.utils.translation import gettext as _
+
 from retention.core import shares
-from retention.store.addresses import POSTGRES, SQLITE
-from retention.store.configured import configured_database, configured_schema
-from retention.store.errors import StoreUnavailable
+from retention.store.addresses import POSTGRES, SQLITE, check_schema, parse_address
+from retention.store.connection_strings import BadAddress
+from retention.store.dialects.sqlite import SqliteCatalog, SqliteSession, SqliteWriter
+from retention.store.drivers import require_driver
+from retention.store.errors import (
+    StoreError,
+    StoreMisshapen,
+    StoreNotConfigured,
+    StoreReadOnly,
+    StoreUnavailable,
+)
 from retention.store.interface import JobStore
+from retention.store.rows import Finding, Level, StoreIdentity
 from retention.store.sql.store import SqlStore
-from retention.store.sqlite.catalog import SqliteCatalog
-from retention.store.sqlite.link import SqliteLink
-from retention.store.sqlite.writer import SqliteWriter
+
+# Every check reads a catalog or a table of three rows.
+CHECK_SECONDS = 10
 
 
 class StoreBusy(shares.Busy, StoreUnavailable):
@@ -41,7 +54,7 @@ def connect(*, time_limit: float | None = None, create_file: bool = False) -> Sq
     """For this package alone. The caller closes the link."""
     database, schema = configured_database(with_driver=True), configured_schema()
     if database["ENGINE"] == SQLITE:
-        file = SqliteLink(Path(database["NAME"]), schema, time_limit, create=create_file)
+        file = SqliteSession(Path(database["NAME"]), schema, time_limit, create=create_file)
         return SqlStore(file, SqliteCatalog(file), SqliteWriter, "sqlite", database["NAME"])
     if database["ENGINE"] == POSTGRES:
         return _postgres(database, schema, time_limit)
@@ -50,21 +63,71 @@ def connect(*, time_limit: float | None = None, create_file: bool = False) -> Sq
 
 def _postgres(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
     # The drivers are extras, so their dialects are imported only when asked for.
-    from retention.store.postgres.catalog import PostgresCatalog
-    from retention.store.postgres.link import PostgresLink
-    from retention.store.postgres.writer import PostgresWriter
+    from retention.store.dialects.postgres import PostgresCatalog, PostgresSession, PostgresWriter
 
-    link = PostgresLink(database, schema, time_limit)
+    link = PostgresSession(database, schema, time_limit)
     host = f"{database['HOST'].lower() or 'localhost'}:{database['PORT'] or 5432}"
     return SqlStore(link, PostgresCatalog(link), PostgresWriter, host, database["NAME"])
 
 
 def _sql_server(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
-    from retention.store.tsql.catalog import TsqlCatalog
-    from retention.store.tsql.link import TsqlLink
-    from retention.store.tsql.writer import TsqlWriter
+    from retention.store.dialects.sql_server import SqlServerCatalog, SqlServerWriter
+    from retention.store.dialects.sql_server_session import SqlServerSession
 
-    link = TsqlLink(database, schema, time_limit)
+    link = SqlServerSession(database, schema, time_limit)
     # The name that was asked for, not the server's own: a failover behind it is the same store.
     host = database["HOST"].lower().removesuffix(",1433")
-    return SqlStore(link, TsqlCatalog(link), TsqlWriter, host, database["NAME"])
+    return SqlStore(link, SqlServerCatalog(link), SqlServerWriter, host, database["NAME"])
+
+
+def configured_database(*, with_driver: bool = False) -> dict[str, Any]:
+    if not settings.RETENTION_STORE_URL:
+        raise StoreNotConfigured(
+            _(
+                "RETENTION_STORE_URL is not set."
+                " Set it to the connection string in the queue's appsettings.json."
+            )
+        )
+    try:
+        database = parse_address(settings.RETENTION_STORE_URL)
+        if with_driver:
+            require_driver(database)
+    except BadAddress as error:
+        raise StoreNotConfigured(f"RETENTION_STORE_URL: {error}") from None
+    return database
+
+
+def configured_schema() -> str:
+    try:
+        return check_schema(settings.RETENTION_STORE_SCHEMA)
+    except BadAddress as error:
+        raise StoreNotConfigured(f"RETENTION_STORE_SCHEMA: {error}") from None
+
+
+@dataclass(frozen=True)
+class Fitness:
+    findings: list[Finding]
+    identity: StoreIdentity | None = None  # unknown while the store or its tables cannot be read
+
+    @property
+    def level(self) -> Level:
+        """That of the worst finding. The console works with warnings, and not with an error."""
+        return max((finding.level for finding in self.findings), key=list(Level).index)
+
+
+def examine_store() -> Fitness:
+    """Changes nothing, and raises no StoreError: a store that cannot be opened is a finding too."""
+    try:
+        with open_store(time_limit=CHECK_SECONDS) as store:
+            findings = [Finding("connection", Level.OK, _("The job store answers.")), *store.check()]
+            try:
+                return Fitness(findings, store.identity())
+            except (StoreMisshapen, StoreReadOnly):
+                if Fitness(findings).level is not Level.ERROR:
+                    raise
+                return Fitness(findings)
+    except StoreUnavailable as error:
+        fix = _("Check that the server is up, and the address, login and encryption in RETENTION_STORE_URL.")
+        return Fitness([Finding("connection", Level.ERROR, str(error), fix)])
+    except StoreError as error:
+        return Fitness([Finding("connection", Level.ERROR, str(error))])

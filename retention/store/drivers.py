@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from retention.store.addresses import POSTGRES, SQL_SERVER
-from retention.store.ado import BadAddress
+from retention.store.connection_strings import BadAddress
 
 # What Microsoft's ODBC driver links to, with its package on Debian and on Red Hat.
 _ODBC = {"libodbc.so.2": ("libodbc2", "unixODBC")}

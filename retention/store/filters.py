@@ -6,8 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from retention.store.rows import Row
-from retention.store.stamps import Stamp, to_stamp
+from retention.store.rows import Row, Stamp, to_stamp
 from retention.store.tables import Table
 
 # Folding can lengthen a name: one capital letter may become two characters.

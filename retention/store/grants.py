@@ -1,41 +1,19 @@
 """The least that the console's login needs, as a list to check and as a script for the DBA."""
 
-from typing import NamedTuple
-
 from django.conf import settings
 
 from retention.store.addresses import POSTGRES, SQL_SERVER, SQLITE
-from retention.store.configured import configured_database, configured_schema
-from retention.store.schema import ARCHIVE, COUNTERS, DLQ, HOT, METRICS, MIGRATIONS
+from retention.store.connection import configured_database, configured_schema
+from retention.store.schema import (
+    HOT,
+    TO_DELETE,
+    TO_READ,
+    TO_RESTORE,
+    TO_SEE_LOCKS,
+    Need,
+)
 
 ROLE = "retention_console"
-
-
-class Need(NamedTuple):
-    action: str
-    table: str
-    columns: tuple[str, ...] = ()  # none is the whole table
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.table}"
-
-
-TO_READ = (
-    *(Need("SELECT", shape.name) for shape in (ARCHIVE, DLQ, METRICS, COUNTERS, MIGRATIONS)),
-    # Where a job is, and how late the queue runs. Never what an active job carries.
-    Need("SELECT", HOT.name, ("Id", "Status", "ScheduledAtUtc", "CreatedAtUtc")),
-)
-TO_DELETE = (
-    *(Need("DELETE", shape.name) for shape in (ARCHIVE, DLQ, METRICS)),
-    Need("UPDATE", COUNTERS.name, ("SucceededTotal", "FailedTotal", "LastActivityUtc")),
-)
-TO_RESTORE = tuple(Need("INSERT", shape.name) for shape in (ARCHIVE, DLQ, COUNTERS))
-# PostgreSQL lets only a login that may update some column ask whether a row is locked.
-TO_SEE_LOCKS = (
-    Need("UPDATE", ARCHIVE.name, ("AttemptCount",)),
-    Need("UPDATE", DLQ.name, ("AttemptCount",)),
-    Need("UPDATE", METRICS.name, ("LastUpdatedUtc",)),
-)
 
 
 def grant_script() -> str:

@@ -29,12 +29,12 @@ from retention.store.rows import (
     Range,
     RangeSurvey,
     Row,
+    Stamp,
     StoreIdentity,
     Survey,
     TableSize,
     WholeRow,
 )
-from retention.store.stamps import Stamp
 from retention.store.tables import Table
 
 Dimension = Literal["queue", "type", "reason"]

@@ -1,10 +1,22 @@
-"""What the job store hands back."""
+"""What the job store hands back: rows, times and findings."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from retention.store.stamps import Stamp
+# UTC, always in the form "2026-01-31 23:59:59.1234567". SQL Server keeps seven decimals and Python six, so
+# a time read through a driver equals nothing in the table. Times therefore travel as text, which sorts too.
+Stamp: TypeAlias = str
+
+
+def to_stamp(moment: datetime) -> Stamp:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "microseconds") + "0"
+
+
+def from_stamp(stamp: Stamp) -> datetime:
+    """For display and arithmetic only: the seventh decimal is lost."""
+    return datetime.fromisoformat(stamp[:26]).replace(tzinfo=UTC)
 
 
 class Position(NamedTuple):

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
-from retention.store.sql.link import Link
+from retention.store.sql.session import Session
 from retention.store.tables import JOB_COLUMNS, Column, Kind, Table
+
+# The newest version of the queue's schema that this description matches.
+KNOWN_VERSION = 3
 
 
 class Shape(NamedTuple):
@@ -11,7 +14,7 @@ class Shape(NamedTuple):
     columns: tuple[Column, ...]
     key: tuple[str, ...]
 
-    def create(self, link: Link) -> str:
+    def create(self, link: Session) -> str:
         columns = [
             f'"{c.name}" {link.column_type(c)} {"NULL" if c.nullable else "NOT NULL"}' for c in self.columns
         ]
@@ -56,8 +59,6 @@ MIGRATIONS = Shape(
 )
 ARCHIVE, DLQ, METRICS = (Shape(t.spec.name, t.spec.columns, t.spec.key) for t in Table)
 SHAPES = (ARCHIVE, DLQ, METRICS, HOT, COUNTERS, MIGRATIONS)
-# The newest version of the queue's schema that this description matches.
-KNOWN_VERSION = 3
 
 
 class Index(NamedTuple):
@@ -66,7 +67,7 @@ class Index(NamedTuple):
     columns: tuple[str, ...]  # the last is a time, and descends
     included: tuple[str, ...] = ()
 
-    def create(self, link: Link) -> str:
+    def create(self, link: Session) -> str:
         key = [f'"{name}"' for name in self.columns]
         key[-1] += " DESC"
         included = [f'"{name}"' for name in self.included]
@@ -87,4 +88,31 @@ INDEXES = (
     Index(DLQ, "Reason", ("FailureReason", "FailedAtUtc"), ("Queue", "Type")),
     Index(DLQ, "Type", ("Type", "FailedAtUtc"), ("Queue", "FailureReason")),
     Index(METRICS, "Recent", ("BucketStartUtc",)),
+)
+
+
+class Need(NamedTuple):
+    action: str
+    table: str
+    columns: tuple[str, ...] = ()  # none is the whole table
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.table}"
+
+
+TO_READ = (
+    *(Need("SELECT", shape.name) for shape in (ARCHIVE, DLQ, METRICS, COUNTERS, MIGRATIONS)),
+    # Where a job is, and how late the queue runs. Never what an active job carries.
+    Need("SELECT", HOT.name, ("Id", "Status", "ScheduledAtUtc", "CreatedAtUtc")),
+)
+TO_DELETE = (
+    *(Need("DELETE", shape.name) for shape in (ARCHIVE, DLQ, METRICS)),
+    Need("UPDATE", COUNTERS.name, ("SucceededTotal", "FailedTotal", "LastActivityUtc")),
+)
+TO_RESTORE = tuple(Need("INSERT", shape.name) for shape in (ARCHIVE, DLQ, COUNTERS))
+# PostgreSQL lets only a login that may update some column ask whether a row is locked.
+TO_SEE_LOCKS = (
+    Need("UPDATE", ARCHIVE.name, ("AttemptCount",)),
+    Need("UPDATE", DLQ.name, ("AttemptCount",)),
+    Need("UPDATE", METRICS.name, ("LastUpdatedUtc",)),
 )

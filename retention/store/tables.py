@@ -6,6 +6,9 @@ from enum import Enum
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+# The queue lets an operator edit the first three. A DBA may move a job, and holds go by the other two.
+_EDITABLE = ("Payload", "Tags", "LastModifiedBy", "Queue", "Type")
+
 
 class Table(models.TextChoices):
     """What can be cleaned. JobsHot has no member, so no code can name it as a target."""
@@ -61,8 +64,6 @@ JOB_COLUMNS = (
     Column("LastModifiedBy", Kind.VARCHAR, 100, nullable=True),
     Column("CreatedAtUtc", Kind.TIME, 7),
 )
-# The queue lets an operator edit the first three. A DBA may move a job, and holds go by the other two.
-_EDITABLE = ("Payload", "Tags", "LastModifiedBy", "Queue", "Type")
 
 _SPECS = {
     Table.ARCHIVE: TableSpec(
@@ -111,22 +112,3 @@ _SPECS = {
         age="BucketStartUtc",
     ),
 }
-
-FAILURE_REASONS = {
-    0: "MaxRetriesExceeded",
-    1: "Cancelled",
-    2: "Zombie",
-    3: "CircuitBreakerOpen",
-    4: "Rejected",
-    5: "Throttled",
-    6: "FatalError",
-    7: "Timeout",
-    8: "Transient",
-    9: "HeartbeatFailure",
-    10: "RetryLifetimeExpired",
-}
-
-
-def reason_name(number: int) -> str:
-    """The queue adds reasons over time, so an unknown number still gets a name."""
-    return FAILURE_REASONS.get(number, f"#{number}")

@@ -16,7 +16,7 @@ from retention.runs.engine.authority import check_allowance, check_not_stood_too
 from retention.runs.errors import Halt
 from retention.runs.models import Batch, Run
 from retention.runs.services import start_cleanup
-from retention.store.stamps import to_stamp
+from retention.store.rows import to_stamp
 from tests.support.moving import another_store, switch_to
 from tests.support.work import approve, approved_purge, finish, pending_purge, policy, set_safeguards
 

@@ -9,7 +9,7 @@ from mssql.base import DatabaseWrapper
 from psycopg.conninfo import conninfo_to_dict
 
 from retention.store.addresses import parse_address
-from retention.store.ado import BadAddress
+from retention.store.connection_strings import BadAddress
 
 SECRET = "hunter2"
 LOGIN = f"Database=Jobs;User ID=console;Password={SECRET}"

@@ -9,10 +9,9 @@ import pytest
 import time_machine
 
 from retention.store import grants
-from retention.store.connection import open_store
+from retention.store.connection import examine_store, open_store
 from retention.store.errors import RowsReferenced, StoreReadOnly
 from retention.store.filters import Selection
-from retention.store.fitness import examine_store
 from retention.store.rows import Level
 from retention.store.tables import Table
 from tests.support.queue import Queue

@@ -10,7 +10,7 @@ from django.utils import translation
 from retention.store.connection import open_store
 from retention.store.errors import StoreTimeout, StoreUnavailable
 from retention.store.filters import Selection
-from retention.store.sql import driver_thread
+from retention.store.sql import session
 from retention.store.tables import Table
 from tests.store.relay import Relay
 from tests.store.test_contract_failures import once_free
@@ -112,8 +112,8 @@ def test_a_closed_store_leaves_no_thread(server_queue):
 def test_unanswered_connections_are_bounded_and_then_forgotten(
     postgres_queue, settings, deaf_server, monkeypatch
 ):
-    monkeypatch.setattr(driver_thread, "MAX_ABANDONED", 2)
-    monkeypatch.setattr(driver_thread, "_abandoned", set())
+    monkeypatch.setattr(session, "MAX_ABANDONED", 2)
+    monkeypatch.setattr(session, "_abandoned", set())
     before, port = driver_threads(), deaf_server.getsockname()[1]
     settings.RETENTION_STORE_URL = f"postgres://console@127.0.0.1:{port}/jobs?connect_timeout=600"
 

@@ -7,8 +7,7 @@ import pytest
 from retention.store.connection import open_store
 from retention.store.errors import LockLost, Mismatch, RowsLocked, TableBusy
 from retention.store.filters import Filter, Selection
-from retention.store.rows import RangeSurvey, Survey
-from retention.store.stamps import to_stamp
+from retention.store.rows import RangeSurvey, Survey, to_stamp
 from retention.store.tables import Table
 
 ARCHIVE, DLQ = Selection(Table.ARCHIVE), Selection(Table.DLQ)

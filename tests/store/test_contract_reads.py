@@ -5,8 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from retention.store.filters import Filter, Selection
-from retention.store.rows import Excerpt, Group, Place, Range
-from retention.store.stamps import to_stamp
+from retention.store.rows import Excerpt, Group, Place, Range, to_stamp
 from retention.store.tables import Table
 
 DLQ = Selection(Table.DLQ)

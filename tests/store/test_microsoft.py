@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 import pytest
 
 from retention.store.connection import open_store
+from retention.store.dialects.sql_server import LARGEST_SAFE_BATCH
 from retention.store.errors import RowsLocked, TableBusy
 from retention.store.filters import Filter, Selection
 from retention.store.rows import Level, Survey
-from retention.store.sql.additions import HIDDEN_TABLE
+from retention.store.sql.catalog import HIDDEN_TABLE
 from retention.store.tables import Table
-from retention.store.tsql.catalog import LARGEST_SAFE_BATCH
 from tests.support.queue import Queue
 
 pytestmark = pytest.mark.microsoft

@@ -9,11 +9,9 @@ from datetime import UTC, datetime
 import pytest
 from django.core.management import CommandError, call_command
 
-from retention.store.connection import open_store
-from retention.store.fitness import examine_store
-from retention.store.rows import Level
+from retention.store.connection import examine_store, open_store
+from retention.store.rows import Level, from_stamp
 from retention.store.sample import SampleSize, create_sample
-from retention.store.stamps import from_stamp
 
 
 @pytest.fixture

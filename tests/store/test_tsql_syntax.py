@@ -13,18 +13,17 @@ from pathlib import Path
 import pytest
 from sqlfluff.core import FluffConfig, Lexer, Parser
 
-from retention.store import grants, tsql
+from retention.store import dialects, grants
+from retention.store.dialects.sql_server import SqlServerCatalog, SqlServerWriter
+from retention.store.dialects.sql_server_session import SqlServerSession, batch
 from retention.store.errors import RowsLocked, TableBusy
 from retention.store.filters import Filter, Selection
 from retention.store.interface import JobStore, TableWriter
 from retention.store.rows import Position, Range, Row, WholeRow
 from retention.store.schema import DLQ, INDEXES
-from retention.store.sql.additions import HIDDEN_TABLE
+from retention.store.sql.catalog import HIDDEN_TABLE
 from retention.store.sql.store import SqlStore
 from retention.store.tables import Table
-from retention.store.tsql.catalog import TsqlCatalog
-from retention.store.tsql.link import TsqlLink, batch
-from retention.store.tsql.writer import TsqlWriter
 
 AT = "2025-01-31 23:59:59.1234567"
 # Whether the database ignores case, has row versions, and is Babelfish.
@@ -48,7 +47,7 @@ ANSWERS = {
 }
 
 
-class Recorder(TsqlLink):
+class Recorder(SqlServerSession):
     """Answers just enough to be asked the next thing."""
 
     driver_errors = ()
@@ -88,13 +87,13 @@ class Watched:
 
 
 def store_on(link):
-    return SqlStore(link, TsqlCatalog(link), TsqlWriter, "db", "jobs")
+    return SqlStore(link, SqlServerCatalog(link), SqlServerWriter, "db", "jobs")
 
 
 @cache
 def record(*kind):
     link, called = Recorder(*kind), set()
-    store, catalog = Watched(store_on(link), called), TsqlCatalog(link)
+    store, catalog = Watched(store_on(link), called), SqlServerCatalog(link)
     link.begin_schema()
     for statement in (DLQ.create(link), INDEXES[0].create(link)):
         link.run(statement)
@@ -273,7 +272,7 @@ def test_the_parser_refuses_another_dialect(unparsed):
 def test_a_batch_size_that_can_escalate_is_a_finding(settings, size, warned):
     settings.RETENTION_BATCH_SIZE = size
     with closing(Recorder()) as link:
-        findings = TsqlCatalog(link).engine_findings()
+        findings = SqlServerCatalog(link).engine_findings()
     assert any("RETENTION_BATCH_SIZE" in finding.fix for finding in findings) is warned
 
 
@@ -282,7 +281,7 @@ def test_no_method_is_left_out():
     assert called == {name for name in (*vars(JobStore), *vars(TableWriter)) if not name.startswith("_")}
     senders = {
         (str(path), function.name)
-        for path in Path(tsql.__file__).parent.glob("*.py")
+        for path in Path(dialects.__file__).parent.glob("sql_server*.py")
         for function in ast.walk(ast.parse(path.read_text()))
         if isinstance(function, ast.FunctionDef) and ".run(" in ast.unparse(function)
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from retention.config.environment import bad_setting, env
 from retention.store.addresses import POSTGRES, POSTGRES_KEEPALIVE, SQLITE, check_schema, parse_address
-from retention.store.ado import BadAddress
+from retention.store.connection_strings import BadAddress
 from retention.store.drivers import require_driver
 
 

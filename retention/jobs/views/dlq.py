@@ -21,8 +21,7 @@ from retention.store.connection import open_store
 from retention.store.errors import StoreTimeout
 from retention.store.filters import Filter, Selection
 from retention.store.interface import Dimension, JobStore
-from retention.store.rows import Group
-from retention.store.stamps import from_stamp, to_stamp
+from retention.store.rows import Group, from_stamp, to_stamp
 from retention.store.tables import Table
 from retention.web.charts import Chart, histogram
 from retention.web.paging import page_url

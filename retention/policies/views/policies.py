@@ -23,7 +23,7 @@ from retention.requests.review import pending
 from retention.runs.models import UNFINISHED_STATES, Run
 from retention.safeguards.models import Safeguards
 from retention.store.interface import JobStore
-from retention.store.stamps import from_stamp, to_stamp
+from retention.store.rows import from_stamp, to_stamp
 from retention.store.tables import Table
 from retention.web.access import actor_of
 from retention.web.charts import Chart, histogram

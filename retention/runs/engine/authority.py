@@ -24,7 +24,7 @@ from retention.safeguards.services import stricter
 from retention.store.additions import Losses
 from retention.store.filters import Filter, Selection
 from retention.store.pin import is_for_pinned_store, is_pinned
-from retention.store.stamps import to_stamp
+from retention.store.rows import to_stamp
 from retention.store.tables import Table
 
 ALLOWANCE_PERIOD = timedelta(hours=24)

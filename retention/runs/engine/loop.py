@@ -22,12 +22,7 @@ from retention.runs.engine.recover import table_taken
 from retention.runs.engine.restore import RestorePreparer
 from retention.runs.errors import Exhausted, StartAgain, Superseded, Wait
 from retention.runs.models import Run, RunKind, Skip
-from retention.store.errors import (
-    Mismatch,
-    RowsLocked,
-    RowsReferenced,
-    StoreTimeout,
-)
+from retention.store.errors import Mismatch, RowsLocked, RowsReferenced, StoreTimeout
 from retention.store.interface import JobStore, TableWriter
 from retention.store.pin import check_pin, is_pinned
 from retention.store.tables import Table

@@ -1,13 +1,17 @@
-"""What an engine says about itself and its tables."""
+"""What an engine says about itself and its tables, and so what a team has added to the queue's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from retention.store.rows import Finding, TableSize
-from retention.store.sql.link import Link, quote
+from retention.store.rows import Additions, Finding, TableSize
+from retention.store.sql.session import Session, quote
+from retention.store.tables import Table
+
+# Stands for a name. It is stored and compared like one, so it is the same in every language.
+HIDDEN_TABLE = "(a table hidden from this login)"
 
 
 class OnDelete(Enum):
@@ -27,7 +31,7 @@ class Catalog(ABC):
     has_logins = True
     locks_need_update = False  # whether asking which rows are locked needs the right to update them
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Session) -> None:
         self.link = link
 
     def has_index(self, table: str, leading: tuple[str, ...]) -> bool:
@@ -86,3 +90,42 @@ class Catalog(ABC):
     @abstractmethod
     def engine_findings(self) -> list[Finding]:
         """Its version and isolation level."""
+
+
+# From one of the queue's tables outwards. Every key but the last one cascades.
+Chain = tuple[ForeignKey, ...]
+
+
+def additions(catalog: Catalog, table: Table) -> Additions:
+    # Babelfish lists names in lower case.
+    known = {column.name.lower() for column in table.spec.columns}
+    columns = [name for name in catalog.stored_columns(table.spec.name) if name.lower() not in known]
+    keys = [chain[-1] for chain in chains(catalog, table)]
+    cascades = {key.name for key in keys if key.on_delete is not OnDelete.REFUSE}
+    references = {key.name for key in keys if key.on_delete is OnDelete.REFUSE}
+    if not keys and catalog.hides_foreign_keys(table.spec.name):
+        # What that key does is hidden too, so assume the worse.
+        cascades.add(HIDDEN_TABLE)
+    return Additions(tuple(sorted(columns)), tuple(sorted(cascades)), tuple(sorted(references)))
+
+
+def chains(catalog: Catalog, table: Table) -> Iterator[Chain]:
+    """Every foreign key that a delete here would meet, with the cascades that lead to it."""
+
+    def onwards(name: str, before: Chain) -> Iterator[Chain]:
+        for key in catalog.foreign_keys_to(name):
+            if key not in before:
+                yield (*before, key)
+                if key.on_delete is OnDelete.DELETE:
+                    yield from onwards(key.table, (*before, key))
+
+    return onwards(catalog.link.table(table.spec.name), ())
+
+
+def refers(chain: Chain, alias: str = "t") -> str:
+    """The condition that the chain's last table has a row that depends on the row of `alias`."""
+    key, rest, inner = chain[0], chain[1:], f"r{len(chain)}"
+    conditions = [f"{inner}.{quote(own)} = {alias}.{quote(target)}" for own, target in key.columns]
+    if rest:
+        conditions.append(refers(rest, inner))
+    return f"EXISTS (SELECT 1 FROM {key.table} AS {inner} WHERE {' AND '.join(conditions)})"

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 from django.utils.translation import gettext as _
 
-from retention.store import grants
+from retention.store import schema
 from retention.store.rows import Finding, Level
 from retention.store.schema import HOT, INDEXES, KNOWN_VERSION, METRICS, MIGRATIONS, SHAPES
-from retention.store.sql.additions import additions
-from retention.store.sql.catalog import Catalog
+from retention.store.sql.catalog import Catalog, additions
 from retention.store.tables import Table
 
 # Clocks kept by NTP differ by far less, and the shortest retention is an hour.
@@ -38,7 +37,7 @@ def _tables(catalog: Catalog, tables: set[str], columns: set[tuple[str, str]]) -
             " For a trial, sample_store makes the tables."
         )
         return [Finding("tables", Level.ERROR, problem % {"schema": link.schema}, fix)]
-    needed = {need.table: need.columns for need in grants.TO_READ}
+    needed = {need.table: need.columns for need in schema.TO_READ}
     absent = [shape.name for shape in SHAPES if shape.name not in tables] + [
         f"{shape.name}.{name}"
         for shape in SHAPES
@@ -125,19 +124,19 @@ def _indexes(catalog: Catalog, tables: set[str]) -> list[Finding]:
 
 
 def _permissions(catalog: Catalog, tables: set[str]) -> list[Finding]:
-    def lacking(needs: Iterable[grants.Need]) -> str:
+    def lacking(needs: Iterable[schema.Need]) -> str:
         return ", ".join(str(need) for need in needs if need.table in tables and not catalog.may(*need))
 
     fix = _("Have the DBA run the script that check_store --print-grants prints.")
-    to_delete = grants.TO_DELETE + (grants.TO_SEE_LOCKS if catalog.locks_need_update else ())
+    to_delete = schema.TO_DELETE + (schema.TO_SEE_LOCKS if catalog.locks_need_update else ())
     cases = (
-        (grants.TO_READ, Level.ERROR, _("The login cannot read the queue's tables. It lacks: %(needs)s.")),
+        (schema.TO_READ, Level.ERROR, _("The login cannot read the queue's tables. It lacks: %(needs)s.")),
         (
             to_delete,
             Level.WARNING,
             _("The login can browse and preview, but not delete. It lacks: %(needs)s."),
         ),
-        (grants.TO_RESTORE, Level.WARNING, _("The login cannot restore. It lacks: %(needs)s.")),
+        (schema.TO_RESTORE, Level.WARNING, _("The login cannot restore. It lacks: %(needs)s.")),
     )
     finding = Finding("permissions", Level.OK, _("The login may read, delete and restore."))
     for needs, level, problem in cases:

@@ -9,21 +9,19 @@ from django.utils.translation import gettext as _
 from retention.store.errors import StoreError, StoreMisshapen, StoreReadOnly
 from retention.store.filters import Selection, fold
 from retention.store.interface import TableWriter
-from retention.store.rows import Additions, Finding, Pressure, StoreIdentity, TableSize
+from retention.store.rows import Additions, Finding, Pressure, StoreIdentity, TableSize, from_stamp
 from retention.store.sql import checks
-from retention.store.sql.additions import additions
-from retention.store.sql.catalog import Catalog
-from retention.store.sql.link import Link, Parameters
-from retention.store.sql.lookups import KeyReads
-from retention.store.sql.selections import SelectionReads
-from retention.store.sql.versions import VersionReads
+from retention.store.sql.catalog import Catalog, additions
+from retention.store.sql.reads import KeyReads, SelectionReads, VersionReads
+from retention.store.sql.session import Parameters, Session
 from retention.store.sql.writer import Writer
-from retention.store.stamps import from_stamp
 from retention.store.tables import Table
 
 
 class SqlStore(SelectionReads, KeyReads, VersionReads):
-    def __init__(self, link: Link, catalog: Catalog, writer: type[Writer], host: str, database: str) -> None:
+    def __init__(
+        self, link: Session, catalog: Catalog, writer: type[Writer], host: str, database: str
+    ) -> None:
         self.link, self.catalog = link, catalog
         self._writer, self._host, self._database = writer, host, database
 

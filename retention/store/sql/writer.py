@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from django.utils.translation import gettext as _
 
 from retention.store.errors import (
+    Constrained,
     LockLost,
     Mismatch,
     RowsLocked,
@@ -18,19 +19,16 @@ from retention.store.errors import (
 from retention.store.filters import Selection
 from retention.store.interface import MAX_BATCH_SIZE
 from retention.store.rows import Range, Row, WholeRow
-from retention.store.sql.additions import additions, chains, refers
-from retention.store.sql.catalog import Catalog, OnDelete
-from retention.store.sql.failures import Constrained
-from retention.store.sql.layout import Layout
-from retention.store.sql.link import Parameters
-from retention.store.sql.predicates import where
+from retention.store.sql.catalog import Catalog, OnDelete, additions, chains, refers
+from retention.store.sql.clauses import Clauses, where
+from retention.store.sql.session import Parameters
 from retention.store.tables import Table
 
 
 class Writer(ABC):
     def __init__(self, catalog: Catalog, table: Table) -> None:
         self.link, self.catalog, self.table = catalog.link, catalog, table
-        self.layout = Layout(self.link, table)
+        self.layout = Clauses(self.link, table)
         self.counters = self.link.table("StatsSummary")
         self._held = False
 

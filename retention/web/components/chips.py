@@ -10,7 +10,7 @@ from django.template import Context, Library
 from django.utils.choices import flatten_choices
 from django.utils.translation import gettext as _
 
-from retention.store.tables import reason_name
+from retention.store.chokaq import reason_name
 from retention.web.components.markup import component
 from retention.web.components.times import moment_text
 from retention.web.paging import PAGING_PARAMETERS

@@ -6,7 +6,7 @@ from django.template import Library
 from django.template.defaultfilters import filesizeformat, floatformat
 from django.utils.html import format_html
 
-from retention.store.tables import reason_name
+from retention.store.chokaq import reason_name
 from retention.web.components.markup import NOTHING
 
 register = Library()

@@ -22,7 +22,7 @@ from retention.runs.engine.journal import Journal
 from retention.runs.engine.prepare import Preparer
 from retention.runs.engine.restore import RestorePreparer
 from retention.runs.errors import Exhausted, Wait
-from retention.store.postgres.writer import PostgresWriter
+from retention.store.dialects.postgres import PostgresWriter
 from retention.worker import apps
 from retention.worker.chores import CHORES
 from tests.faults.clock import HostClock

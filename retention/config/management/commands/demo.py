@@ -9,7 +9,7 @@ from retention.config.demo_sandbox import is_sandbox, variables_of
 from retention.config.web_server import Bind, adopt, check_free
 from retention.core.commands import ConsoleCommand
 from retention.demo.story import Opening, play
-from retention.store.sample.filling import create_sample
+from retention.store.sample import create_sample
 
 
 class Command(ConsoleCommand):

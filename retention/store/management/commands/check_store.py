@@ -9,7 +9,7 @@ from retention.core.commands import ConsoleCommand
 from retention.policies.models import Policy
 from retention.policies.services import is_for_another_store
 from retention.store import pin
-from retention.store.fitness import examine_store
+from retention.store.connection import examine_store
 from retention.store.grants import grant_script
 from retention.store.rows import Finding, Level, StoreIdentity
 

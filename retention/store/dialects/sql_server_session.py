@@ -1,4 +1,7 @@
+"""One connection to SQL Server: its phrases, and its errors as ours."""
+
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
@@ -7,12 +10,42 @@ import orjson
 from django.utils.translation import gettext as _
 from mssql.base import DatabaseWrapper
 
-from retention.store.errors import RowsLocked, StoreError, StoreNotConfigured, StoreTimeout
-from retention.store.sql import failures
-from retention.store.sql.layout import of_t
-from retention.store.sql.link import DOCUMENT, GRACE_SECONDS, LOCK_WAIT_SECONDS, Parameters, ServerLink
+from retention.store import errors
+from retention.store.errors import (
+    LockLost,
+    Mismatch,
+    RowsLocked,
+    StoreError,
+    StoreNotConfigured,
+    StoreTimeout,
+)
+from retention.store.sql.clauses import of_t
+from retention.store.sql.session import DOCUMENT, GRACE_SECONDS, LOCK_WAIT_SECONDS, Parameters, ServerSession
 from retention.store.tables import Column, Kind, TableSpec
-from retention.store.tsql import errors
+
+# Thrown by our own batches.
+LOCK_LOST, MISMATCH = 51_001, 51_002
+
+_DUPLICATE_KEY = {2601, 2627}
+_CONSTRAINT = 547  # a foreign key or a check
+_LOCKED = {1205, 1222}  # a deadlock, a lock timeout
+_FORBIDDEN = {229, 230, 262, 297, 300, 371, 916, 2760, 3906, 15247}
+_MISSING = {207, 208}
+# Microsoft's list of transient errors; then a dirty read that lost its place, and no memory, space or log.
+_TRANSIENT = {615, 926, 4060, 4221, 10928, 10929, 40197, 40501, 40613, 49918, 49919, 49920}
+_TRANSIENT |= {601, 701, 1101, 1105, 1204, 8645, 9002}
+
+# mssql-python gives neither the number nor the SQLSTATE, only its own name for the latter.
+_STATES = {
+    "Timeout expired": "HYT00",
+    "Base table or view not found": "42S02",
+    "Column not found": "42S22",
+    "Serialization failure": "40001",
+}
+# While it compiles, a statement can wait for a lock on the table's definition, and 1222 has no SQLSTATE.
+# The other wordings are Babelfish's, which gives these errors no number.
+_LOCK_TIMEOUT = re.compile(r"Lock request time out|canceling statement due to lock timeout")
+_NO_SUCH_NAME = re.compile(r"\](relation|column) \S+( of relation \S+)? does not exist")
 
 # Sent without parameters, or each SET would end with its batch.
 # XACT_ABORT makes a client's timeout roll the transaction back instead of leaving it open.
@@ -31,6 +64,39 @@ SELECT CASE WHEN 'a' = 'A' THEN 1 ELSE 0 END, CAST(SERVERPROPERTY('Babelfish') A
 """
 ROLL_BACK = "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION;"
 _ERROR_COLUMN = "caught_error"
+
+
+def by_number(number: int) -> StoreError:
+    """For an error that the batch caught itself. No message of the server's is repeated: some quote the row."""
+    if number == LOCK_LOST:
+        return LockLost()
+    if number == MISMATCH or number in _DUPLICATE_KEY:
+        return Mismatch()
+    if number == _CONSTRAINT:
+        return errors.constrained()
+    if number in _LOCKED:
+        return errors.locked()
+    if number in _FORBIDDEN:
+        return errors.forbidden()
+    if number in _MISSING:
+        return errors.missing()
+    return errors.overloaded(number) if number in _TRANSIENT else errors.refused(number)
+
+
+def by_state(error: Exception, time_limit: float) -> StoreError:
+    """For what T-SQL cannot catch: the client's timeout, and a statement that does not compile."""
+    if name := getattr(error, "driver_error", None):
+        state = _STATES.get(name, name)
+    else:
+        state = str(error.args[0]) if error.args else ""
+        state = state if re.fullmatch(r"\w{5}", state) else type(error).__name__
+    if state == "HYT00":
+        return errors.timed_out(time_limit)
+    if state == "40001" or _LOCK_TIMEOUT.search(str(error)):
+        return errors.locked()
+    if state in ("42S02", "42S22") or _NO_SUCH_NAME.search(str(error)):
+        return errors.missing()
+    return errors.refused(state)
 
 
 def column_type(column: Column, *, roomy: bool = False) -> str:
@@ -68,7 +134,7 @@ def _babelfish_records(document: str, columns: Sequence[Column]) -> str:
     return f"(SELECT {fields} FROM {items} AS e (item)) AS k"
 
 
-class TsqlLink(ServerLink):
+class SqlServerSession(ServerSession):
     clock = "SYSUTCDATETIME()"
     names_table = "#retention_names"
     indexes_end_with_key = True
@@ -108,7 +174,7 @@ class TsqlLink(ServerLink):
                     )
                     % {"name": database["OPTIONS"]["driver"]}
                 ) from None
-            raise failures.unreachable(cause, database["PASSWORD"]) from None
+            raise errors.unreachable(cause, database["PASSWORD"]) from None
         self._driver = backend.Database
         self.driver_errors = (self._driver.Error, RuntimeError, UnicodeError)
 
@@ -206,8 +272,8 @@ class TsqlLink(ServerLink):
         # Babelfish cannot, and its bytes are not UTF-16.
         return text if self.is_babelfish else f"CAST({text} AS varbinary(max))"
 
-    def decode(self, value: bytes, errors: str) -> str:
-        return value.decode("utf-16-le", errors)
+    def decode(self, value: bytes, on_error: str) -> str:
+        return value.decode("utf-16-le", on_error)
 
     def concatenate(self, parts: Sequence[str]) -> str:
         return f"CONCAT({', '.join(parts)})"
@@ -253,11 +319,11 @@ class TsqlLink(ServerLink):
                 if not cursor.nextset():
                     break
         if caught is not None:
-            raise errors.by_number(caught)
+            raise by_number(caught)
         return rows
 
     def _explain(self, error: Exception) -> StoreError:
-        explained = errors.by_state(error, self.time_limit)
+        explained = by_state(error, self.time_limit)
         # The drivers have many names for a broken link. If this gets through, it is not one.
         broken: tuple[type[Exception], ...] = (*self.driver_errors, StoreTimeout)
         try:
@@ -265,7 +331,7 @@ class TsqlLink(ServerLink):
         except broken:
             self.close()
             # ODBC hangs up on a server that is slow to cancel. The next batch must still be smaller.
-            return explained if isinstance(explained, StoreTimeout) else failures.link_lost()
+            return explained if isinstance(explained, StoreTimeout) else errors.link_lost()
         return explained
 
     def _roll_back(self) -> None:

@@ -1,12 +1,16 @@
 """One connection, and the few phrases in which its dialect differs from the others."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from django.utils import translation
+
+from retention.store import errors
 from retention.store.errors import StoreError
-from retention.store.sql import failures
-from retention.store.sql.driver_thread import DriverThread, Overdue
 from retention.store.tables import Column, Kind, Table, TableSpec
 
 # Longer than any transaction of the queue's, and short enough that the rows we hold meanwhile are not missed.
@@ -23,6 +27,12 @@ MOMENT = Column("At", Kind.TIME, 7)
 DOCUMENT = Column("Document", Kind.NVARCHAR)
 NAME = Column("Name", Kind.NVARCHAR, 517)  # a schema and a table, quoted
 
+# A thread that we gave up on ends when its driver does. Until then it keeps a socket, so past this many
+# in one process no connection is opened.
+MAX_ABANDONED = 32
+
+_abandoned: set[threading.Thread] = set()
+
 
 def _is_text(name: str) -> bool:
     return "\0" not in name and (name.isascii() or name.encode(errors="ignore").decode() == name)
@@ -36,7 +46,7 @@ def quote(name: str) -> str:
 class Parameters:
     """The values of one statement, each with the column whose type it takes."""
 
-    def __init__(self, link: "Link") -> None:
+    def __init__(self, link: "Session") -> None:
         self._link = link
         self.values: list[Any] = []
         self.columns: list[Column] = []
@@ -48,7 +58,7 @@ class Parameters:
         return self._link.placeholder(len(self.values), column)
 
 
-class Link(ABC):
+class Session(ABC):
     """Never reconnects: the table's lock lives and dies with the session that took it."""
 
     driver_errors: tuple[type[Exception], ...]
@@ -77,7 +87,7 @@ class Link(ABC):
     def attempt(self, work: Callable[[], T]) -> T:
         """Every use of the driver's connection goes through here."""
         if self.lost:
-            raise failures.link_lost()
+            raise errors.link_lost()
         try:
             return self._call(work)
         except self.driver_errors as error:
@@ -151,8 +161,8 @@ class Link(ABC):
         """Text in a form that `decode` can tell is damaged."""
         return expression
 
-    def decode(self, value: bytes, errors: str) -> str:
-        return value.decode("utf-8", errors)
+    def decode(self, value: bytes, on_error: str) -> str:
+        return value.decode("utf-8", on_error)
 
     def concatenate(self, parts: Sequence[str]) -> str:
         return " || ".join(parts)
@@ -215,7 +225,7 @@ class Link(ABC):
     def _close(self) -> None: ...
 
 
-class ServerLink(Link):
+class ServerSession(Session):
     """Over a network, where the other end can fall silent at any point."""
 
     def __init__(self, schema: str, time_limit: float | None) -> None:
@@ -226,7 +236,7 @@ class ServerLink(Link):
         try:
             return self._thread.call(work, seconds or self.time_limit + GRACE_SECONDS)
         except Overdue:
-            raise failures.timed_out(self.time_limit) from None
+            raise errors.timed_out(self.time_limit) from None
         finally:
             # The time is up, or a signal ended the wait. Either way nobody will read this answer.
             if self._thread.is_busy:
@@ -243,3 +253,57 @@ class ServerLink(Link):
     @abstractmethod
     def _disconnect(self) -> None:
         """Runs on the connection's thread, also if connecting failed."""
+
+
+class Overdue(Exception):
+    """The call is still running."""
+
+
+class DriverThread:
+    """A deadline of our own on a driver's calls.
+
+    A driver's timeout asks the server to stop and then waits for its reply, which a mute server never sends.
+    So each connection lives on a thread of its own, and the caller stops waiting when its time is up.
+    """
+
+    def __init__(self) -> None:
+        _abandoned.difference_update([thread for thread in list(_abandoned) if not thread.is_alive()])
+        if len(_abandoned) >= MAX_ABANDONED:
+            raise errors.still_mute()
+        self._calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._latest: Future[Any] | None = None
+        # A daemon, and so no executor, whose threads would keep the process from exiting.
+        self._thread = threading.Thread(target=self._serve, name="job store", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._latest is not None and not self._latest.done()
+
+    def call(self, work: Callable[[], T], seconds: float) -> T:
+        outcome = self._submit(work)
+        if not wait([outcome], seconds).done:
+            raise Overdue
+        return outcome.result()
+
+    def finish(self, last: Callable[[], None], seconds: float) -> None:
+        """End the thread after one more call, which is waited for only if none is ahead of it."""
+        was_busy = self.is_busy
+        self._submit(last)
+        self._calls.put(None)
+        self._thread.join(0 if was_busy else seconds)
+        if self._thread.is_alive():
+            _abandoned.add(self._thread)
+
+    def _submit(self, work: Callable[[], T]) -> Future[T]:
+        outcome = self._latest = Future[T]()
+        in_our_language = translation.override(translation.get_language())
+        self._calls.put((in_our_language(work), outcome))
+        return outcome
+
+    def _serve(self) -> None:
+        for work, outcome in iter(self._calls.get, None):
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)

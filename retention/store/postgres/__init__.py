@@ -1,1 +1,0 @@
-"""The job store on PostgreSQL, for the fault tests and the benchmarks."""

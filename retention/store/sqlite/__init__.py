@@ -1,1 +1,0 @@
-"""The job store on SQLite, for the demo and the tests."""

@@ -1,1 +1,0 @@
-"""The job store on SQL Server, where the queue itself runs."""
