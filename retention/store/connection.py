@@ -6,17 +6,15 @@ It is not among Django's DATABASES, so nothing can migrate it, and nothing can r
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from retention.core import shares
-from retention.store.addresses import POSTGRES, SQLITE, check_schema, parse_address
+from retention.store.addresses import check_schema, parse_address
 from retention.store.connection_strings import BadAddress
-from retention.store.dialects.sqlite import SqliteCatalog, SqliteSession, SqliteWriter
-from retention.store.drivers import require_driver
+from retention.store.drivers import dialect_of, require_driver
 from retention.store.errors import (
     StoreError,
     StoreMisshapen,
@@ -47,37 +45,13 @@ def open_store(*, time_limit: float | None = None, wait: bool = True) -> Iterato
     try:
         yield store
     finally:
-        store.link.close()
+        store.session.close()
 
 
 def connect(*, time_limit: float | None = None, create_file: bool = False) -> SqlStore:
-    """For this package alone. The caller closes the link."""
+    """For this package alone. The caller closes the session."""
     database, schema = configured_database(with_driver=True), configured_schema()
-    if database["ENGINE"] == SQLITE:
-        file = SqliteSession(Path(database["NAME"]), schema, time_limit, create=create_file)
-        return SqlStore(file, SqliteCatalog(file), SqliteWriter, "sqlite", database["NAME"])
-    if database["ENGINE"] == POSTGRES:
-        return _postgres(database, schema, time_limit)
-    return _sql_server(database, schema, time_limit)
-
-
-def _postgres(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
-    # The drivers are extras, so their dialects are imported only when asked for.
-    from retention.store.dialects.postgres import PostgresCatalog, PostgresSession, PostgresWriter
-
-    link = PostgresSession(database, schema, time_limit)
-    host = f"{database['HOST'].lower() or 'localhost'}:{database['PORT'] or 5432}"
-    return SqlStore(link, PostgresCatalog(link), PostgresWriter, host, database["NAME"])
-
-
-def _sql_server(database: dict[str, Any], schema: str, time_limit: float | None) -> SqlStore:
-    from retention.store.dialects.sql_server import SqlServerCatalog, SqlServerWriter
-    from retention.store.dialects.sql_server_session import SqlServerSession
-
-    link = SqlServerSession(database, schema, time_limit)
-    # The name that was asked for, not the server's own: a failover behind it is the same store.
-    host = database["HOST"].lower().removesuffix(",1433")
-    return SqlStore(link, SqlServerCatalog(link), SqlServerWriter, host, database["NAME"])
+    return dialect_of(database).connect(database, schema, time_limit, create_file)
 
 
 def configured_database(*, with_driver: bool = False) -> dict[str, Any]:

@@ -1,14 +1,22 @@
-"""Whether the driver that a database entry needs is installed. Settings import this too."""
+"""The dialect and the driver that a database entry needs. Settings import this, before Django is set up."""
 
 import ctypes
 import sys
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
-from retention.store.addresses import POSTGRES, SQL_SERVER
+from retention.store.addresses import POSTGRES, SQL_SERVER, SQLITE
 from retention.store.connection_strings import BadAddress
+
+# Named rather than imported: a dialect imports its driver, and those are extras. Each has a `connect`.
+DIALECTS = {
+    SQLITE: "retention.store.dialects.sqlite",
+    POSTGRES: "retention.store.dialects.postgres",
+    SQL_SERVER: "retention.store.dialects.sql_server",
+}
 
 # What Microsoft's ODBC driver links to, with its package on Debian and on Red Hat.
 _ODBC = {"libodbc.so.2": ("libodbc2", "unixODBC")}
@@ -17,6 +25,10 @@ _MSSQL_PYTHON = {
     "libkrb5.so.3": ("libkrb5-3", "krb5-libs"),
     "libgssapi_krb5.so.2": ("libgssapi-krb5-2", "krb5-libs"),
 }
+
+
+def dialect_of(database: Mapping[str, Any]) -> ModuleType:
+    return import_module(DIALECTS[database["ENGINE"]])
 
 
 def require_driver(database: Mapping[str, Any]) -> None:

@@ -70,7 +70,7 @@ def unreachable(cause: str, password: str = "") -> StoreUnavailable:
     )
 
 
-def link_lost() -> StoreUnavailable:
+def connection_lost() -> StoreUnavailable:
     return StoreUnavailable(_("The connection to the job store was lost."))
 
 

@@ -1,17 +1,11 @@
-"""The least that the console's login needs, as a list to check and as a script for the DBA."""
+"""The least that the console's login needs, as a script for the DBA."""
 
 from django.conf import settings
 
 from retention.store.addresses import POSTGRES, SQL_SERVER, SQLITE
+from retention.store.chokaq import HOT, TO_DELETE, TO_READ, TO_RESTORE, TO_SEE_LOCKS
 from retention.store.connection import configured_database, configured_schema
-from retention.store.schema import (
-    HOT,
-    TO_DELETE,
-    TO_READ,
-    TO_RESTORE,
-    TO_SEE_LOCKS,
-    Need,
-)
+from retention.store.schema import Need
 
 ROLE = "retention_console"
 

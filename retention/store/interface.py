@@ -1,8 +1,8 @@
 """What every dialect of the job store does. `tests/store/` holds them all to it.
 
-A store is one connection that never reconnects: once the link is lost, every call raises
+A store is one connection that never reconnects: once the session is lost, every call raises
 StoreUnavailable. Every failure is a StoreError. A server that has not answered a few seconds after the
-time limit loses the link, with StoreTimeout.
+time limit loses the session, with StoreTimeout.
 
 A table's order, oldest first, is age ascending and then key descending. That is the queue's own age
 index read backwards, so no read has to sort. Newest first is the exact reverse.

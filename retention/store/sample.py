@@ -15,21 +15,11 @@ from typing import Any, NamedTuple, TypeVar
 from django.utils.translation import gettext as _
 
 from retention.core.bulk import chunks
+from retention.store import chokaq
 from retention.store.connection import connect
 from retention.store.errors import StoreError, StoreReadOnly
 from retention.store.rows import to_stamp
-from retention.store.schema import (
-    ARCHIVE,
-    COUNTERS,
-    DLQ,
-    HOT,
-    INDEXES,
-    KNOWN_VERSION,
-    METRICS,
-    MIGRATIONS,
-    SHAPES,
-    Shape,
-)
+from retention.store.schema import Shape
 from retention.store.sql.session import Session
 
 YEAR_HOURS = 365 * 24
@@ -76,24 +66,31 @@ INCIDENT_TYPE, BULK_TYPE, LARGE_TYPE = JOB_TYPES[3], JOB_TYPES[1], JOB_TYPES[8]
 
 
 class Failure(NamedTuple):
-    reason: int
+    name: str  # of its failure reason
     weight: float
     attempts: int
     error: str
 
+    @property
+    def reason(self) -> int:
+        return chokaq.REASON_NUMBERS[self.name]
+
 
 FAILURES = (
-    Failure(0, 44, 5, "System.Net.Http.HttpRequestException: The server answered 502."),
-    Failure(6, 20, 1, "System.Text.Json.JsonException: A required field is missing."),
-    Failure(7, 15, 3, "System.TimeoutException: The job ran past its time limit."),
-    Failure(2, 6, 1, "The worker stopped answering while it held the job."),
-    Failure(5, 5, 5, "System.Net.Http.HttpRequestException: The server answered 429."),
-    Failure(8, 4, 5, "System.IO.IOException: The connection was reset."),
-    Failure(1, 3, 1, "Cancelled from the dashboard."),
-    Failure(10, 2, 9, "The job was retried for too long."),
-    Failure(4, 1, 1, "No handler accepts this job."),
+    Failure("MaxRetriesExceeded", 44, 5, "System.Net.Http.HttpRequestException: The server answered 502."),
+    Failure("FatalError", 20, 1, "System.Text.Json.JsonException: A required field is missing."),
+    Failure("Timeout", 15, 3, "System.TimeoutException: The job ran past its time limit."),
+    Failure("Zombie", 6, 1, "The worker stopped answering while it held the job."),
+    Failure("Throttled", 5, 5, "System.Net.Http.HttpRequestException: The server answered 429."),
+    Failure("Transient", 4, 5, "System.IO.IOException: The connection was reset."),
+    Failure("Cancelled", 3, 1, "Cancelled from the dashboard."),
+    Failure("RetryLifetimeExpired", 2, 9, "The job was retried for too long."),
+    Failure("Rejected", 1, 1, "No handler accepts this job."),
 )
-INCIDENT_FAILURES = (Failure(3, 70, 3, "The circuit is open."), FAILURES[2]._replace(weight=30))
+INCIDENT_FAILURES = (
+    Failure("CircuitBreakerOpen", 70, 3, "The circuit is open."),
+    FAILURES[2]._replace(weight=30),
+)
 BULK_FAILURE = FAILURES[6]
 
 
@@ -128,6 +125,8 @@ class Calendar:
 
 
 class Rows:
+    """Oldest first, as a queue would have written them, each in the column order of `chokaq.py`."""
+
     def __init__(self, calendar: Calendar, random: Random) -> None:
         self._calendar, self._random = calendar, random
 
@@ -172,8 +171,10 @@ class Rows:
             longest = round(kind.usual_ms * self._random.lognormvariate(0.3, 0.4), 3)
             total = round(longest + (jobs - 1) * longest * 0.6, 3)
             start = self._calendar.stamp(second)
-            reason = next(failures).reason if failed else -1
-            yield start, kind.queue, int(failed), reason, jobs, jobs, total, longest, start
+            outcome = (
+                (chokaq.FAILED, next(failures).reason) if failed else (chokaq.SUCCEEDED, chokaq.NO_REASON)
+            )
+            yield start, kind.queue, *outcome, jobs, jobs, total, longest, start
 
     def hot(self, count: int) -> Iterator[Values]:
         """None is due, or the console would see a queue that falls ever further behind, and wait for it."""
@@ -182,10 +183,19 @@ class Rows:
             created = self._calendar.days_ago(self._random.random() / 24)
             if self._random.random() < 0.2:
                 job, began = self._job(next(types), 1, created - 1), stamp(created)
-                yield *job, None, 10, 2, began, None, began, began
+                yield *job, None, 10, chokaq.PROCESSING, began, None, began, began
             else:
                 due = stamp(self._calendar.days_ago(-self._random.uniform(365, 730)))
-                yield *self._job(next(types), 0, created), None, 10, 0, None, due, None, stamp(created)
+                yield (
+                    *self._job(next(types), 0, created),
+                    None,
+                    10,
+                    chokaq.PENDING,
+                    None,
+                    due,
+                    None,
+                    stamp(created),
+                )
 
     def _job(self, kind: JobType, attempts: int, created: float) -> Values:
         number = self._random.randrange(100_000, 1_000_000)
@@ -232,47 +242,50 @@ def create_sample(
     A seed gives the same jobs each time, as old as before. `progress` is told each number of rows written.
     """
     store = connect(time_limit=TIME_LIMIT_SECONDS, create_file=True)
-    # Closing the link rolls back whatever is not committed.
-    with closing(store.link) as link:
+    # One transaction, which closing the session rolls back, so an interrupted sample leaves nothing behind.
+    with closing(store.session) as session:
         present = {table.lower() for table, _column in store.catalog.columns()}
-        if taken := [shape.name for shape in SHAPES if shape.name.lower() in present]:
+        if taken := [shape.name for shape in chokaq.SHAPES if shape.name.lower() in present]:
             problem = _(
                 "The job store already has %(tables)s, so nothing was changed."
                 " Point RETENTION_STORE_URL or RETENTION_STORE_SCHEMA at an empty one."
             )
             raise StoreError(problem % {"tables": ", ".join(taken)})
         try:
-            link.begin_schema()
-            _fill(link, size, Random(seed), progress)
-            link.run("COMMIT TRANSACTION")
+            session.begin_schema()
+            _fill(session, size, Random(seed), progress)
+            session.run("COMMIT TRANSACTION")
         except StoreReadOnly:
             raise StoreReadOnly(
                 _("This login may not create tables in the job store. Use its owner's for sample_store.")
             ) from None
-        link.analyze([shape.name for shape in SHAPES])
+        session.analyze([shape.name for shape in chokaq.SHAPES])
 
 
-def _fill(link: Session, size: SampleSize, random: Random, progress: Callable[[int], object]) -> None:
+def _fill(session: Session, size: SampleSize, random: Random, progress: Callable[[int], object]) -> None:
     def write(shape: Shape, rows: Iterable[Values]) -> Counter[str]:
         by_queue: Counter[str] = Counter()
         for some in chunks(rows, ROWS_PER_INSERT):
-            link.insert(shape.name, shape.columns, some)
+            session.insert(shape.name, shape.columns, some)
             by_queue.update(row[1] for row in some)
             progress(len(some))
         return by_queue
 
-    for shape in SHAPES:
-        link.run(shape.create(link))
+    for shape in chokaq.SHAPES:
+        session.run(session.table_definition(shape))
     now = datetime.now(UTC)
     rows = Rows(Calendar(now), random)
-    succeeded, failed = write(ARCHIVE, rows.archive(size.archive)), write(DLQ, rows.dlq(size.dlq))
-    write(METRICS, rows.metrics(size.metrics))
-    write(HOT, rows.hot(size.hot))
+    succeeded, failed = (
+        write(chokaq.ARCHIVE, rows.archive(size.archive)),
+        write(chokaq.DLQ, rows.dlq(size.dlq)),
+    )
+    write(chokaq.METRICS, rows.metrics(size.metrics))
+    write(chokaq.HOT, rows.hot(size.hot))
     if queues := sorted(succeeded | failed):
         totals = [(name, succeeded[name], failed[name], 0, to_stamp(now)) for name in queues]
-        link.insert(COUNTERS.name, COUNTERS.columns, totals)
+        session.insert(chokaq.COUNTERS.name, chokaq.COUNTERS.columns, totals)
     # The time of the first migration is part of a store's identity, so no two samples are alike.
-    versions = [(number, "Sample", None, to_stamp(now)) for number in range(1, KNOWN_VERSION + 1)]
-    link.insert(MIGRATIONS.name, MIGRATIONS.columns, versions)
-    for index in INDEXES:
-        link.run(index.create(link))
+    versions = [(number, "Sample", None, to_stamp(now)) for number in range(1, chokaq.KNOWN_VERSION + 1)]
+    session.insert(chokaq.MIGRATIONS.name, chokaq.MIGRATIONS.columns, versions)
+    for index in chokaq.INDEXES:
+        session.run(session.index_definition(index))

@@ -44,7 +44,7 @@ def deaf_server():
 
 def silence(relay, store, after_bytes=0):
     """The limit is lowered only now, so that signing in may be slow, and no driver's timeout comes first."""
-    store.link.time_limit = 1
+    store.session.time_limit = 1
     relay.go_mute(after_bytes=after_bytes)
 
 
@@ -99,7 +99,7 @@ def test_a_write_that_is_never_answered_is_not_called_rolled_back(server_queue, 
 def test_letting_go_of_a_mute_server(server_queue, relay):
     with open_store() as store, store.lock(Table.DLQ, lease_seconds=60):
         silence(relay, store)
-    assert store.link.lost
+    assert store.session.lost
 
 
 def test_a_closed_store_leaves_no_thread(server_queue):
@@ -138,4 +138,4 @@ def test_unanswered_connections_are_bounded_and_then_forgotten(
 
 def test_the_drivers_thread_speaks_the_callers_language(server_queue):
     with open_store() as store, translation.override("ru"):
-        assert store.link.attempt(translation.get_language) == "ru"
+        assert store.session.attempt(translation.get_language) == "ru"

@@ -108,7 +108,7 @@ def test_a_read_past_its_time_limit_leaves_the_link_usable(sqlite_queue):
     endless = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT COUNT(*) FROM n"
     with open_store(time_limit=0.2) as store:
         with pytest.raises(StoreTimeout, match=r"within 0\.2 s"):
-            store.link.run(endless)
+            store.session.run(endless)
         assert store.count(DLQ) == 0
 
 
@@ -121,7 +121,7 @@ def test_a_delete_past_its_time_limit_leaves_no_transaction_open(server_queue):
         with server_queue.locking("dlq", locked), pytest.raises(StoreTimeout):
             writer.delete_rows(DLQ, rows)
         # Babelfish cannot stop a statement, so pyodbc hangs up, and only settling can tell the outcome.
-        if not (store.link.lost and server_queue.is_babelfish):
+        if not (store.session.lost and server_queue.is_babelfish):
             assert server_queue.count("dlq") == 2
             writer.delete_rows(DLQ, rows)
             assert server_queue.counters() == {"mail": (0, 0)}

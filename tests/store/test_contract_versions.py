@@ -83,17 +83,17 @@ def test_a_survey_names_each_rows_fate(any_queue, store):
 @pytest.mark.parametrize("ask", ["survey", "locate"])
 def test_without_row_versions_a_job_that_one_look_misses_is_found(any_queue, store, monkeypatch, ask):
     [key] = any_queue.add("dlq")
-    rows, run = read(store, Table.DLQ), store.link.run
+    rows, run = read(store, Table.DLQ), store.session.run
     any_queue.remove("dlq", key)
 
     def land_after_the_first_look(*arguments):
-        monkeypatch.setattr(store.link, "run", run)
+        monkeypatch.setattr(store.session, "run", run)
         found = run(*arguments)
         any_queue.add("hot", id=key)
         return found
 
-    monkeypatch.setattr(store.link, "reads_versions", False)
-    monkeypatch.setattr(store.link, "run", land_after_the_first_look)
+    monkeypatch.setattr(store.session, "reads_versions", False)
+    monkeypatch.setattr(store.session, "run", land_after_the_first_look)
     if ask == "survey":
         assert store.survey(Table.DLQ, rows).gone == set()
     else:
@@ -110,8 +110,8 @@ def test_listed_keys_are_tried_against_a_selection(any_queue, store):
 def test_queues_are_found_where_names_do_not_fold_by_themselves(any_queue, store, monkeypatch):
     for name in ("billing", "mail", "zoo"):
         any_queue.add("dlq", 2, queue=name)
-    monkeypatch.setattr(store.link, "folds_names", False)
-    table = store.link.table("JobsDLQ")
-    assert sorted(store.link.distinct(table, "Queue", 4)) == ["billing", "mail", "zoo"]
-    assert store.link.distinct(table, "Queue", 3) is None
+    monkeypatch.setattr(store.session, "folds_names", False)
+    table = store.session.table("JobsDLQ")
+    assert sorted(store.session.distinct(table, "Queue", 4)) == ["billing", "mail", "zoo"]
+    assert store.session.distinct(table, "Queue", 3) is None
     assert store.count(Selection(Table.DLQ, Filter(queues=("MAIL",)))) == 2

@@ -83,7 +83,7 @@ def test_readpast_finds_the_locked_row_and_the_others_go(any_queue, store):
         assert writer.locked_keys(rows) == {locked}
         with pytest.raises(RowsLocked):
             writer.delete_rows(DLQ, rows)
-        assert store.link.run("SELECT @@TRANCOUNT") == [(0,)]
+        assert store.session.run("SELECT @@TRANCOUNT") == [(0,)]
         writer.delete_rows(DLQ, rows[1:])
     assert any_queue.ids("dlq") == {locked}
 
@@ -128,7 +128,7 @@ def test_a_foreign_key_that_the_login_cannot_see_is_still_noticed(any_queue, sto
     any_queue.refer_to("dlq", on_delete="CASCADE")
     any_queue.execute("CREATE USER narrow WITHOUT LOGIN")
     any_queue.execute(f"GRANT SELECT ON {any_queue.name('dlq')} TO narrow")
-    store.link.run("EXECUTE AS USER = 'narrow'")
+    store.session.run("EXECUTE AS USER = 'narrow'")
     assert store.additions(Table.DLQ).cascades == (HIDDEN_TABLE,)
     any_queue.execute("GRANT VIEW DEFINITION TO narrow")
     assert store.additions(Table.DLQ).cascades == ("chokaq.Notes",)
@@ -140,7 +140,7 @@ def test_the_server_describes_itself(any_queue, store, snapshot):
     assert isolation.level is (Level.OK if snapshot == "ON" else Level.WARNING)
     assert 0 < store.pressure().log_used_percent < 100
     assert store.table_size(Table.DLQ).bytes >= 8192
-    [(session,)] = store.link.run("SELECT @@SPID")
+    [(session,)] = store.session.run("SELECT @@SPID")
     with (
         lock(store),
         open_store() as other,

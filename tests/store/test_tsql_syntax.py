@@ -14,13 +14,13 @@ import pytest
 from sqlfluff.core import FluffConfig, Lexer, Parser
 
 from retention.store import dialects, grants
+from retention.store.chokaq import DLQ, INDEXES
 from retention.store.dialects.sql_server import SqlServerCatalog, SqlServerWriter
 from retention.store.dialects.sql_server_session import SqlServerSession, batch
 from retention.store.errors import RowsLocked, TableBusy
 from retention.store.filters import Filter, Selection
 from retention.store.interface import JobStore, TableWriter
 from retention.store.rows import Position, Range, Row, WholeRow
-from retention.store.schema import DLQ, INDEXES
 from retention.store.sql.catalog import HIDDEN_TABLE
 from retention.store.sql.store import SqlStore
 from retention.store.tables import Table
@@ -86,25 +86,25 @@ class Watched:
         return getattr(self._target, name)
 
 
-def store_on(link):
-    return SqlStore(link, SqlServerCatalog(link), SqlServerWriter, "db", "jobs")
+def store_on(session):
+    return SqlStore(session, SqlServerCatalog(session), SqlServerWriter, "db", "jobs")
 
 
 @cache
 def record(*kind):
-    link, called = Recorder(*kind), set()
-    store, catalog = Watched(store_on(link), called), SqlServerCatalog(link)
-    link.begin_schema()
-    for statement in (DLQ.create(link), INDEXES[0].create(link)):
-        link.run(statement)
-    link.insert("JobsDLQ", DLQ.columns[:2], [("a", "mail")])
+    session, called = Recorder(*kind), set()
+    store, catalog = Watched(store_on(session), called), SqlServerCatalog(session)
+    session.begin_schema()
+    for statement in (session.table_definition(DLQ), session.index_definition(INDEXES[0])):
+        session.run(statement)
+    session.insert("JobsDLQ", DLQ.columns[:2], [("a", "mail")])
     for ask in (store.identity, store.now, store.check, store.pressure, catalog.index_columns):
         ask()
     catalog.may("UPDATE", "StatsSummary", ["FailedTotal"])
     store.table_size(Table.DLQ)
     store.additions(Table.DLQ)
     catalog.hides_foreign_keys("JobsDLQ")
-    link.blocked = True
+    session.blocked = True
     with suppress(RowsLocked):
         store.queues()
 
@@ -141,8 +141,8 @@ def record(*kind):
             writer.referenced_keys([row])
             if table is Table.DLQ:
                 writer.restore([WholeRow(row, dict.fromkeys(column.name for column in DLQ.columns))])
-    link.close()
-    return link, called
+    session.close()
+    return session, called
 
 
 @pytest.fixture(scope="module")
@@ -159,17 +159,17 @@ def unparsed():
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_every_statement_parses(unparsed, kind):
-    link, _ = record(*kind)
-    assert [problem for sql in link.sent for problem in unparsed(sql)] == []
-    assert [sql for sql in link.sent if re.search(r"\b(RECURSIVE|LIMIT)\b", sql)] == []
+    session, _ = record(*kind)
+    assert [problem for sql in session.sent for problem in unparsed(sql)] == []
+    assert [sql for sql in session.sent if re.search(r"\b(RECURSIVE|LIMIT)\b", sql)] == []
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_no_range_of_a_job_table_is_locked(kind):
-    link, _ = record(*kind)
-    hinted = [re.findall(r"\S+ \S+ \S+ WITH \([^)]*(?:SERIALIZABLE|HOLDLOCK)", sql) for sql in link.sent]
+    session, _ = record(*kind)
+    hinted = [re.findall(r"\S+ \S+ \S+ WITH \([^)]*(?:SERIALIZABLE|HOLDLOCK)", sql) for sql in session.sent]
     assert {hint.split()[0] for hints in hinted for hint in hints} == {'"chokaq"."StatsSummary"'}
-    assert not any(re.search("LEVEL (SERIALIZABLE|REPEATABLE)", sql) for sql in link.sent)
+    assert not any(re.search("LEVEL (SERIALIZABLE|REPEATABLE)", sql) for sql in session.sent)
 
 
 ROW = Row("a", AT, "mail")
@@ -189,11 +189,11 @@ DECISIONS = {
 
 @pytest.mark.parametrize("decision", DECISIONS)
 def test_a_read_that_decides_does_not_read_past_a_lock(decision):
-    with closing(Recorder()) as link:
-        link.blocked = True
+    with closing(Recorder()) as session:
+        session.blocked = True
         with pytest.raises(RowsLocked):
-            DECISIONS[decision](store_on(link))
-    assert not any("UNCOMMITTED" in sql for sql in link.sent)
+            DECISIONS[decision](store_on(session))
+    assert not any("UNCOMMITTED" in sql for sql in session.sent)
 
 
 class OpenRequeue(Recorder):
@@ -212,7 +212,7 @@ class OpenRequeue(Recorder):
 
 def test_a_row_that_an_open_transaction_removed_is_told_from_one_that_is_gone():
     rows = [Row(key, AT, "mail") for key in ("gone", "free", "removed", "long gone", "edited")]
-    with closing(OpenRequeue()) as link, store_on(link).lock(Table.DLQ, lease_seconds=60) as writer:
+    with closing(OpenRequeue()) as session, store_on(session).lock(Table.DLQ, lease_seconds=60) as writer:
         assert writer.locked_keys(rows) == {"removed", "edited"}
 
 
@@ -239,24 +239,24 @@ GB, GB_IN_PAGES = 2**30, 2**17
 )
 def test_the_log_is_judged_by_the_room_that_it_can_grow_into(files, percent):
     answers = {"used_log_space_in_percent": [(95,)], "used_log_space_in_bytes": [(9.5 * GB,)]}
-    with closing(Recorder(answers=answers | {"sys.database_files": files})) as link:
-        assert store_on(link).pressure().log_used_percent == pytest.approx(percent)
+    with closing(Recorder(answers=answers | {"sys.database_files": files})) as session:
+        assert store_on(session).pressure().log_used_percent == pytest.approx(percent)
 
 
 @pytest.mark.parametrize(("signal", "source"), [("lag", "JobsHot"), ("log", "log_space")])
 def test_a_signal_that_is_not_asked_for_is_not_read(signal, source):
-    with closing(Recorder(answers={"sys.database_files": [(1, 0, 0, False)]})) as link:
-        assert store_on(link).pressure(**{signal: False}).count(None) == 1
-        assert not any(source in sql for sql in link.sent)
-        assert None not in store_on(link).pressure()
-        assert any(source in sql for sql in link.sent)
+    with closing(Recorder(answers={"sys.database_files": [(1, 0, 0, False)]})) as session:
+        assert store_on(session).pressure(**{signal: False}).count(None) == 1
+        assert not any(source in sql for sql in session.sent)
+        assert None not in store_on(session).pressure()
+        assert any(source in sql for sql in session.sent)
 
 
 @pytest.mark.parametrize(("referred_to", "may_see", "hidden"), [(1, 0, True), (1, 1, False), (0, 0, False)])
 def test_a_foreign_key_that_the_login_cannot_see_counts_as_a_cascade(referred_to, may_see, hidden):
     answers = {"sys.foreign_keys": [], "TableHasForeignRef": [(referred_to, may_see)]}
-    with closing(Recorder(answers=answers)) as link:
-        assert store_on(link).additions(Table.DLQ).cascades == ((HIDDEN_TABLE,) if hidden else ())
+    with closing(Recorder(answers=answers)) as session:
+        assert store_on(session).additions(Table.DLQ).cascades == ((HIDDEN_TABLE,) if hidden else ())
 
 
 def test_the_grant_script_parses(unparsed, settings):
@@ -271,13 +271,13 @@ def test_the_parser_refuses_another_dialect(unparsed):
 @pytest.mark.parametrize(("size", "warned"), [(2000, False), (2001, True)])
 def test_a_batch_size_that_can_escalate_is_a_finding(settings, size, warned):
     settings.RETENTION_BATCH_SIZE = size
-    with closing(Recorder()) as link:
-        findings = SqlServerCatalog(link).engine_findings()
+    with closing(Recorder()) as session:
+        findings = SqlServerCatalog(session).engine_findings()
     assert any("RETENTION_BATCH_SIZE" in finding.fix for finding in findings) is warned
 
 
 def test_no_method_is_left_out():
-    link, called = record(False, False, False)
+    session, called = record(False, False, False)
     assert called == {name for name in (*vars(JobStore), *vars(TableWriter)) if not name.startswith("_")}
     senders = {
         (str(path), function.name)
@@ -285,4 +285,4 @@ def test_no_method_is_left_out():
         for function in ast.walk(ast.parse(path.read_text()))
         if isinstance(function, ast.FunctionDef) and ".run(" in ast.unparse(function)
     }
-    assert senders - link.senders == set()
+    assert senders - session.senders == set()

@@ -13,14 +13,16 @@ from django.utils.translation import gettext as _
 
 from retention.store import errors
 from retention.store.addresses import POSTGRES_KEEPALIVE
+from retention.store.chokaq import LAST_ACTIVITY, QUEUE, TOTALS
 from retention.store.errors import Mismatch, StoreError
 from retention.store.rows import Finding, Level, Row, TableSize, WholeRow
+from retention.store.schema import Column, Kind, TableSpec
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.clauses import of_t
 from retention.store.sql.reads import holding, locate
-from retention.store.sql.session import DOCUMENT, LOCK_WAIT_SECONDS, NAME, Parameters, ServerSession
+from retention.store.sql.session import DOCUMENT, LOCK_WAIT_SECONDS, NAME, Parameters, ServerSession, quoted
+from retention.store.sql.store import SqlStore
 from retention.store.sql.writer import Writer
-from retention.store.tables import Column, Kind, TableSpec
 
 TYPES = {
     Kind.VARCHAR: "text",
@@ -82,7 +84,7 @@ class PostgresSession(ServerSession):
         self._socket = self._opened.enter_context(socket.socket(fileno=os.dup(self.connection.fileno())))
 
     def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
-        names = ", ".join(f'"{column.name}"' for column in columns)
+        names = quoted(column.name for column in columns)
         sql = f"COPY {self.table(table)} ({names}) FROM STDIN"
 
         def write() -> None:
@@ -146,7 +148,7 @@ class PostgresSession(ServerSession):
         state = getattr(error, "sqlstate", None) or ""
         if self.connection.closed or state.startswith(("08", "57P")):
             self.close()
-            return errors.link_lost()
+            return errors.connection_lost()
         match state:
             case "57014":
                 return errors.timed_out(self.time_limit)
@@ -178,12 +180,11 @@ class PostgresCatalog(Catalog):
 
     @property
     def _in_schema(self) -> str:
-        return (
-            f"t.relnamespace = (SELECT n.oid FROM pg_namespace AS n WHERE n.nspname = '{self.link.schema}')"
-        )
+        schema = self.session.schema
+        return f"t.relnamespace = (SELECT n.oid FROM pg_namespace AS n WHERE n.nspname = '{schema}')"
 
     def index_columns(self) -> list[tuple[str, str, str]]:
-        return self.link.run(
+        return self.session.run(
             "SELECT t.relname, i.indexrelid::text, a.attname FROM pg_class AS t"
             " JOIN pg_index AS i ON i.indrelid = t.oid AND i.indisvalid AND i.indpred IS NULL"
             " CROSS JOIN unnest(i.indkey) WITH ORDINALITY AS k (attnum, place)"
@@ -192,13 +193,13 @@ class PostgresCatalog(Catalog):
         )
 
     def columns(self) -> list[tuple[str, str]]:
-        return self.link.run(
+        return self.session.run(
             "SELECT t.relname, a.attname FROM pg_class AS t JOIN pg_attribute AS a ON a.attrelid = t.oid"
             f" WHERE {self._in_schema} AND t.relkind IN ('r', 'p') AND a.attnum > 0 AND NOT a.attisdropped"
         )
 
     def stored_columns(self, table: str) -> list[str]:
-        found = self.link.run(
+        found = self.session.run(
             f"SELECT a.attname FROM pg_attribute AS a WHERE a.attrelid = (SELECT t.oid {self._of(table)})"
             " AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''"
         )
@@ -207,8 +208,8 @@ class PostgresCatalog(Catalog):
     def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
         # By name, since a cast to regclass needs a right on the table's schema.
         named = """concat('"', replace(tn.nspname, '"', '""'), '"."', replace(t.relname, '"', '""'), '"')"""
-        parameters = Parameters(self.link)
-        return self.link.run(
+        parameters = Parameters(self.session)
+        return self.session.run(
             "SELECT f.oid, rn.nspname, r.relname,"
             " CASE WHEN f.confdeltype = 'c' THEN 'delete' WHEN f.confdeltype IN ('n', 'd') THEN 'alter'"
             " ELSE 'refuse' END, own.attname, target.attname FROM pg_constraint AS f"
@@ -228,16 +229,16 @@ class PostgresCatalog(Catalog):
         tests.append("has_schema_privilege(t.relnamespace, 'USAGE')")
         if action != "SELECT":
             tests.append("NOT current_setting('transaction_read_only')::boolean")
-        return self.link.run(f"SELECT {' AND '.join(tests)} {self._of(table)}") == [(True,)]
+        return self.session.run(f"SELECT {' AND '.join(tests)} {self._of(table)}") == [(True,)]
 
     def statistics(self, table: str) -> TableSize | None:
         # The count of live rows follows each delete, where reltuples waits for the next vacuum.
         rows = "coalesce(nullif(pg_stat_get_live_tuples(t.oid), 0), t.reltuples::bigint)"
-        found = self.link.run(f"SELECT {rows}, pg_total_relation_size(t.oid) {self._of(table)}")
+        found = self.session.run(f"SELECT {rows}, pg_total_relation_size(t.oid) {self._of(table)}")
         return TableSize(*found[0]) if found else None
 
     def engine_findings(self) -> list[Finding]:
-        number = int(self.link.run("SHOW server_version_num")[0][0])
+        number = int(self.session.run("SHOW server_version_num")[0][0])
         version = Finding("version", Level.OK, f"PostgreSQL {number // 10_000}.{number % 10_000}.")
         if number // 10_000 < OLDEST_VERSION:
             version = Finding("version", Level.ERROR, version.message, _("Use PostgreSQL 14 or later."))
@@ -250,11 +251,11 @@ class PostgresCatalog(Catalog):
 class PostgresWriter(Writer):
     """A write is one statement, commit included, so a frozen worker holds no row."""
 
-    link: PostgresSession
+    session: PostgresSession
 
     @property
     def _lock_number(self) -> int:
-        return zlib.crc32(self.layout.name.encode()) >> 1
+        return zlib.crc32(self.clauses.name.encode()) >> 1
 
     @property
     def _holders(self) -> str:
@@ -268,47 +269,47 @@ class PostgresWriter(Writer):
         return f"EXISTS (SELECT {self._holders} AND l.pid = pg_backend_pid())"
 
     def _acquire(self, lease_seconds: int) -> None:
-        if not self.link.run(f"SELECT pg_try_advisory_lock({LOCK_CLASS}, {self._lock_number})")[0][0]:
-            found = self.link.run(
+        if not self.session.run(f"SELECT pg_try_advisory_lock({LOCK_CLASS}, {self._lock_number})")[0][0]:
+            found = self.session.run(
                 "SELECT concat('session ', a.pid, ' of ' || a.usename, ' from ' || host(a.client_addr))"
                 " FROM pg_stat_activity AS a WHERE a.datname = current_database()"
                 f" AND a.pid IN (SELECT l.pid {self._holders})"
             )
             raise self.busy(found[0][0] if found else "")
         lease = f"'{lease_seconds:d}s'"
-        self.link.run(
+        self.session.run(
             f"SET idle_session_timeout = {lease}; SET idle_in_transaction_session_timeout = {lease}"
         )
 
     def _release(self) -> None:
-        self.link.run(f"SELECT pg_advisory_unlock({LOCK_CLASS}, {self._lock_number})")
-        if not self.link.locked_tables:
-            self.link.run("RESET idle_session_timeout; RESET idle_in_transaction_session_timeout")
+        self.session.run(f"SELECT pg_advisory_unlock({LOCK_CLASS}, {self._lock_number})")
+        if not self.session.locked_tables:
+            self.session.run("RESET idle_session_timeout; RESET idle_in_transaction_session_timeout")
 
     def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None:
         # DELETE has no LIMIT. Counting first, in the same snapshot, bounds it instead.
-        found = f"SELECT FROM {self.layout.name} AS t WHERE {condition} LIMIT {size + 1}"
+        found = f"SELECT FROM {self.clauses.name} AS t WHERE {condition} LIMIT {size + 1}"
         self._delete(
             parameters, f"WHERE {condition} AND (SELECT count(*) FROM ({found}) AS f) = {size}", size
         )
 
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None:
-        given = self.layout.listed_versions(parameters, rows)
-        selected = self.link.residual(condition)
-        self._delete(parameters, f"USING {given} WHERE {self.layout.same_version} AND {selected}", len(rows))
+        given = self.clauses.listed_versions(parameters, rows)
+        selected = self.session.residual(condition)
+        self._delete(parameters, f"USING {given} WHERE {self.clauses.same_version} AND {selected}", len(rows))
 
     def _delete(self, parameters: Parameters, rows: str, size: int) -> None:
         steps = [
-            f"gone AS (DELETE FROM {self.layout.name} AS t {rows} AND (SELECT ours FROM held)"
-            ' RETURNING t."Queue")',
-            'tally AS (SELECT g."Queue", count(*) AS n FROM gone AS g GROUP BY 1)',
+            f"gone AS (DELETE FROM {self.clauses.name} AS t {rows} AND (SELECT ours FROM held)"
+            f' RETURNING t."{QUEUE}")',
+            f'tally AS (SELECT g."{QUEUE}", count(*) AS n FROM gone AS g GROUP BY 1)',
         ]
         if counter := self.table.spec.counter:
             # Nothing reads this step, so PostgreSQL runs it last.
             steps.append(
                 f'counted AS (UPDATE {self.counters} AS s SET "{counter}" = greatest(0, s."{counter}" - d.n),'
-                f' "LastActivityUtc" = {self.link.clock} FROM ({self._by_counter}) AS d'
-                ' WHERE s."Queue" = d.name)'
+                f' "{LAST_ACTIVITY}" = {self.session.clock} FROM ({self._by_counter}) AS d'
+                f' WHERE s."{QUEUE}" = d.name)'
             )
         self._commit(steps, parameters, size, self.mismatch())
 
@@ -319,7 +320,7 @@ class PostgresWriter(Writer):
         exact = f"SELECT 1 / (coalesce(sum(n), 0) = {size})::integer FROM tally"
         sql = f"WITH {held}, {', '.join(steps)} SELECT CASE WHEN ours THEN ({exact}) END FROM held"
         try:
-            done = self.link.run(sql, parameters)[0][0]
+            done = self.session.run(sql, parameters)[0][0]
         except Mismatch:
             raise otherwise from None
         if not done:
@@ -327,36 +328,42 @@ class PostgresWriter(Writer):
 
     @property
     def _by_counter(self) -> str:
-        name = self.counter_of('tally."Queue"')
+        name = self.counter_of(f'tally."{QUEUE}"')
         return f"SELECT {name} AS name, sum(n)::bigint AS n FROM tally GROUP BY 1"
 
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
-        layout, parameters = self.layout, Parameters(self.link)
-        source = self.link.by_key(layout.spec.name, layout.listed(parameters, keys))
-        present = f"SELECT {layout.key} FROM {source} ON {layout.same_key}"
-        found = self.link.run(
+        clauses, parameters = self.clauses, Parameters(self.session)
+        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, keys))
+        present = f"SELECT {clauses.key} FROM {source} ON {clauses.same_key}"
+        found = self.session.run(
             f"{present} EXCEPT SELECT * FROM ({present} FOR UPDATE OF t SKIP LOCKED) AS free", parameters
         )
         return {key for (key,) in found}
 
     def _restore(self, rows: Sequence[WholeRow]) -> None:
-        link, spec, parameters = self.link, self.table.spec, Parameters(self.link)
-        if locate(link, [whole.row.key for whole in rows]):
+        session, spec, parameters = self.session, self.table.spec, Parameters(self.session)
+        if locate(session, [whole.row.key for whole in rows]):
             raise self.already_there()
         given = self.whole_rows(parameters, rows)
-        columns = ", ".join(f'"{column.name}"' for column in spec.columns)
-        nowhere = " AND ".join(f"NOT {place}" for place in holding(link).values())
-        totals = ", ".join(
-            "d.n" if name == spec.counter else "0" for name in ("SucceededTotal", "FailedTotal")
-        )
+        columns = quoted(column.name for column in spec.columns)
+        nowhere = " AND ".join(f"NOT {place}" for place in holding(session).values())
+        totals = ", ".join("d.n" if name == spec.counter else "0" for name in TOTALS)
         steps = [
-            f"back AS (INSERT INTO {self.layout.name} ({columns}) SELECT k.* FROM {given}"
-            f' WHERE (SELECT ours FROM held) AND {nowhere} RETURNING "Queue")',
-            'tally AS (SELECT b."Queue", count(*) AS n FROM back AS b GROUP BY 1)',
+            f"back AS (INSERT INTO {self.clauses.name} ({columns}) SELECT k.* FROM {given}"
+            f' WHERE (SELECT ours FROM held) AND {nowhere} RETURNING "{QUEUE}")',
+            f'tally AS (SELECT b."{QUEUE}", count(*) AS n FROM back AS b GROUP BY 1)',
             f"counted AS (INSERT INTO {self.counters} AS s"
-            ' ("Queue", "SucceededTotal", "FailedTotal", "RetriedTotal", "LastActivityUtc")'
-            f" SELECT d.name, {totals}, 0, {link.clock} FROM ({self._by_counter}) AS d"
-            f' ON CONFLICT ("Queue") DO UPDATE SET "LastActivityUtc" = excluded."LastActivityUtc",'
+            f" ({quoted([QUEUE, *TOTALS, LAST_ACTIVITY])})"
+            f" SELECT d.name, {totals}, {session.clock} FROM ({self._by_counter}) AS d"
+            f' ON CONFLICT ("{QUEUE}") DO UPDATE SET "{LAST_ACTIVITY}" = excluded."{LAST_ACTIVITY}",'
             f' "{spec.counter}" = s."{spec.counter}" + excluded."{spec.counter}")',
         ]
         self._commit(steps, parameters, len(rows), self.already_there())
+
+
+def connect(
+    database: Mapping[str, Any], schema: str, time_limit: float | None, create_file: bool
+) -> SqlStore:
+    session = PostgresSession(database, schema, time_limit)
+    host = f"{database['HOST'].lower() or 'localhost'}:{database['PORT'] or 5432}"
+    return SqlStore(session, PostgresCatalog(session), PostgresWriter, host, database["NAME"])

@@ -2,20 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from retention.store import errors
+from retention.store.chokaq import LAST_ACTIVITY, QUEUE, TOTALS
 from retention.store.dialects.sql_server_session import LOCK_LOST, MISMATCH, SqlServerSession
 from retention.store.errors import LockLost, Mismatch, RowsLocked, StoreError, StoreUnavailable
 from retention.store.rows import Finding, Level, Row, TableSize, WholeRow
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.clauses import of_t
 from retention.store.sql.reads import holding, locate
-from retention.store.sql.session import NAME, Parameters
+from retention.store.sql.session import NAME, Parameters, quoted
+from retention.store.sql.store import SqlStore
 from retention.store.sql.writer import Writer
 
 # SQL Server 2016's, the first with OPENJSON and with HASHBYTES of more than 8,000 bytes.
@@ -25,8 +27,6 @@ PAGE_BYTES = 8192
 LARGEST_SAFE_BATCH = 2000
 # Two terabytes, which no log file can pass.
 LARGEST_LOG_PAGES = 268_435_456
-
-_LOCK_TIMED_OUT, _CALL_FAILED = -1, -999
 
 
 class LogFile(NamedTuple):
@@ -54,34 +54,34 @@ def log_room(files: Sequence[LogFile]) -> float:
 
 
 class SqlServerCatalog(Catalog):
-    link: SqlServerSession
+    session: SqlServerSession
 
     def index_columns(self) -> list[tuple[str, str, str]]:
-        return self.link.run(
+        return self.session.run(
             "SELECT t.name, i.name, c.name FROM sys.tables AS t"
             " JOIN sys.indexes AS i ON i.object_id = t.object_id AND i.is_disabled = 0 AND i.has_filter = 0"
             " JOIN sys.index_columns AS k ON k.object_id = i.object_id AND k.index_id = i.index_id"
             " JOIN sys.columns AS c ON c.object_id = k.object_id AND c.column_id = k.column_id"
-            f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}') AND k.key_ordinal > 0"
+            f" WHERE t.schema_id = SCHEMA_ID('{self.session.schema}') AND k.key_ordinal > 0"
             " ORDER BY k.key_ordinal"
         )
 
     def columns(self) -> list[tuple[str, str]]:
-        return self.link.run(
+        return self.session.run(
             "SELECT t.name, c.name FROM sys.tables AS t JOIN sys.columns AS c ON c.object_id = t.object_id"
-            f" WHERE t.schema_id = SCHEMA_ID('{self.link.schema}')"
+            f" WHERE t.schema_id = SCHEMA_ID('{self.session.schema}')"
         )
 
     def stored_columns(self, table: str) -> list[str]:
-        found = self.link.run(
+        found = self.session.run(
             f"SELECT c.name FROM sys.columns AS c WHERE c.object_id = {self._id(table)}"
             " AND c.is_computed = 0 AND TYPE_NAME(c.system_type_id) NOT IN ('timestamp', 'rowversion')"
         )
         return [name for (name,) in found]
 
     def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
-        parameters = Parameters(self.link)
-        return self.link.run(
+        parameters = Parameters(self.session)
+        return self.session.run(
             "SELECT f.object_id, SCHEMA_NAME(f.schema_id), OBJECT_NAME(f.parent_object_id),"
             " CASE f.delete_referential_action WHEN 0 THEN 'refuse' WHEN 1 THEN 'delete' ELSE 'alter' END,"
             " COL_NAME(k.parent_object_id, k.parent_column_id),"
@@ -95,15 +95,15 @@ class SqlServerCatalog(Catalog):
     def hides_foreign_keys(self, table: str) -> bool:
         # The catalog shows a key only to a login with some right on the referring table.
         # That there is one is a property of our own table.
-        return self.link.run(
+        return self.session.run(
             f"SELECT OBJECTPROPERTY({self._id(table)}, 'TableHasForeignRef'),"
             " HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', 'VIEW DEFINITION')"
         ) == [(1, 0)]
 
     def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
-        asked = f"'[{self.link.schema}].[{table}]', 'OBJECT', '{action}'"
+        asked = f"'[{self.session.schema}].[{table}]', 'OBJECT', '{action}'"
         tests = [f"HAS_PERMS_BY_NAME({asked}, '{column}', 'COLUMN')" for column in columns]
-        answers = self.link.run(f"SELECT {', '.join(tests) or f'HAS_PERMS_BY_NAME({asked})'}")[0]
+        answers = self.session.run(f"SELECT {', '.join(tests) or f'HAS_PERMS_BY_NAME({asked})'}")[0]
         return all(answers) and (action == "SELECT" or not self._is_read_only())
 
     def statistics(self, table: str) -> TableSize | None:
@@ -134,7 +134,7 @@ class SqlServerCatalog(Catalog):
         return min(100.0, 100 * used[0][0] / room) if room else None
 
     def engine_findings(self) -> list[Finding]:
-        product, level, name = self.link.run(
+        product, level, name = self.session.run(
             "SELECT CAST(SERVERPROPERTY('ProductVersion') AS nvarchar(128)), d.compatibility_level,"
             " QUOTENAME(d.name) FROM sys.databases AS d WHERE d.name = DB_NAME()"
         )[0]
@@ -146,7 +146,7 @@ class SqlServerCatalog(Catalog):
             "version": product,
             "level": level,
         }
-        # Babelfish has OPENJSON whatever level it reports.
+        # What counts is whether OPENJSON works: see babelfish.py.
         if level >= OLDEST_LEVEL or self._if_allowed("SELECT COUNT(*) FROM OPENJSON('[]')"):
             return Finding("version", Level.OK, message)
         problem = _("The console needs SQL Server 2016 or later, at compatibility level 130 or higher.")
@@ -154,7 +154,7 @@ class SqlServerCatalog(Catalog):
         return Finding("version", Level.ERROR, f"{message} {problem}", fix)
 
     def _isolation(self, database: str) -> Finding:
-        if self.link.reads_versions:
+        if self.session.reads_versions:
             return Finding("isolation", Level.OK, _("Reads and writes do not block each other."))
         return Finding(
             "isolation",
@@ -167,7 +167,7 @@ class SqlServerCatalog(Catalog):
         )
 
     def _collation(self) -> list[Finding]:
-        if self.link.folds_names:
+        if self.session.folds_names:
             return []
         problem = _(
             "The database's collation tells upper from lower case, and the console does not. Policies and"
@@ -194,15 +194,15 @@ class SqlServerCatalog(Catalog):
         return [Finding("permissions", Level.WARNING, problem, fix)]
 
     def _id(self, table: str) -> str:
-        return f"OBJECT_ID('[{self.link.schema}].[{table}]')"
+        return f"OBJECT_ID('[{self.session.schema}].[{table}]')"
 
     def _is_read_only(self) -> bool:
         asked = "SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(128))"
-        return self.link.run(asked) == [("READ_ONLY",)]
+        return self.session.run(asked) == [("READ_ONLY",)]
 
     def _if_allowed(self, sql: str) -> list[Any]:
         try:
-            return self.link.run(sql)
+            return self.session.run(sql)
         except StoreUnavailable:
             raise
         except StoreError:
@@ -212,21 +212,21 @@ class SqlServerCatalog(Catalog):
 class SqlServerWriter(Writer):
     """A write is one batch, commit included, so a frozen worker holds no row."""
 
-    link: SqlServerSession
+    session: SqlServerSession
 
     @property
     def _resource(self) -> str:
         # A lock's name is case-sensitive even where the schema's is not.
-        return f"retention:{self.table}:{self.link.schema.lower()}"
+        return f"retention:{self.table}:{self.session.schema.lower()}"
 
     def _acquire(self, lease_seconds: int) -> None:
         """SQL Server has no way to end a silent session, so the lease is up to whoever runs the worker."""
-        [(result,)] = self.link.run(
+        [(result,)] = self.session.run(
             "DECLARE @result int;"
             f" EXEC @result = sp_getapplock @Resource = N'{self._resource}', @LockMode = 'Exclusive',"
             " @LockOwner = 'Session', @LockTimeout = 0; SELECT @result"
         )
-        if result == _LOCK_TIMED_OUT or (result == _CALL_FAILED and self.link.is_babelfish):
+        if result in self.session.differences.lock_is_held:
             raise self.busy(self._holder())
         if result < 0:
             raise errors.overloaded(f"sp_getapplock {result}")
@@ -234,7 +234,7 @@ class SqlServerWriter(Writer):
     def _holder(self) -> str:
         try:
             # The view shows only the first 32 characters of a lock's name.
-            found = self.link.run(
+            found = self.session.run(
                 "SELECT CONCAT('session ', s.session_id, ' of ', s.login_name, ' from ', s.host_name)"
                 " FROM sys.dm_tran_locks AS l JOIN sys.dm_exec_sessions AS s"
                 " ON s.session_id = l.request_session_id WHERE l.resource_type = 'APPLICATION'"
@@ -248,25 +248,25 @@ class SqlServerWriter(Writer):
         return found[0][0] if found else ""
 
     def _release(self) -> None:
-        self.link.run(f"EXEC sp_releaseapplock @Resource = N'{self._resource}', @LockOwner = 'Session'")
+        self.session.run(f"EXEC sp_releaseapplock @Resource = N'{self._resource}', @LockOwner = 'Session'")
 
     def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None:
-        layout = self.layout
+        clauses = self.clauses
         # Not DELETE TOP, which has no ORDER BY to keep it on the age index.
         oldest = (
-            f"SELECT {', '.join(map(of_t, layout.spec.key))} FROM {layout.name} AS t WHERE {condition}"
-            f" ORDER BY {layout.order()} {self.link.limit(size + 1)}"
+            f"SELECT {', '.join(map(of_t, clauses.spec.key))} FROM {clauses.name} AS t WHERE {condition}"
+            f" ORDER BY {clauses.order()} {self.session.limit(size + 1)}"
         )
-        chosen = f"{layout.same_key} WHERE {condition} OPTION (RECOMPILE)"
+        chosen = f"{clauses.same_key} WHERE {condition} OPTION (RECOMPILE)"
         self._delete(parameters, f"({oldest}) AS k", chosen, size)
 
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None:
-        given = self.layout.listed_versions(parameters, rows)
-        self._delete(parameters, given, f"{self.layout.same_version} WHERE {condition}", len(rows))
+        given = self.clauses.listed_versions(parameters, rows)
+        self._delete(parameters, given, f"{self.clauses.same_version} WHERE {condition}", len(rows))
 
     def _delete(self, parameters: Parameters, keys: str, chosen: str, size: int) -> None:
-        source = self.link.by_key(self.table.spec.name, keys, "ROWLOCK")
-        change = f'DELETE t OUTPUT deleted."Queue" INTO @changed ("Queue") FROM {source} ON {chosen};'
+        source = self.session.by_key(self.table.spec.name, keys, "ROWLOCK")
+        change = f'DELETE t OUTPUT deleted."{QUEUE}" INTO @changed ("{QUEUE}") FROM {source} ON {chosen};'
         counters = ""
         if counter := self.table.spec.counter:
             counters = self._count(f'CASE WHEN s."{counter}" > d.n THEN s."{counter}" - d.n ELSE 0 END')
@@ -275,7 +275,7 @@ class SqlServerWriter(Writer):
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
         # READPAST needs READCOMMITTEDLOCK under READ_COMMITTED_SNAPSHOT. XLOCK asks what a delete would.
         free = self._find(keys, "READCOMMITTEDLOCK", "XLOCK", "READPAST")
-        if self.link.reads_versions:
+        if self.session.reads_versions:
             return self._find(keys) - free
         seen = self._find(keys, "READUNCOMMITTED") | free
         # A row that an open transaction has removed is in neither answer, like one that is really gone.
@@ -292,37 +292,37 @@ class SqlServerWriter(Writer):
         return set()
 
     def _find(self, keys: Sequence[str], *hints: str) -> set[str]:
-        layout, parameters = self.layout, Parameters(self.link)
-        source = self.link.by_key(layout.spec.name, layout.listed(parameters, keys), *hints)
-        sql = f"SELECT {layout.key} FROM {source} ON {layout.same_key}"
-        return {key for (key,) in self.link.run(sql, parameters)}
+        clauses, parameters = self.clauses, Parameters(self.session)
+        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, keys), *hints)
+        sql = f"SELECT {clauses.key} FROM {source} ON {clauses.same_key}"
+        return {key for (key,) in self.session.run(sql, parameters)}
 
     def _restore(self, rows: Sequence[WholeRow]) -> None:
-        link, spec, parameters = self.link, self.table.spec, Parameters(self.link)
+        session, spec, parameters = self.session, self.table.spec, Parameters(self.session)
         # The statement below looks once, and without row versions a job can move past one look.
-        if not link.reads_versions and locate(link, [whole.row.key for whole in rows]):
+        if not session.reads_versions and locate(session, [whole.row.key for whole in rows]):
             raise self.already_there()
         given = self.whole_rows(parameters, rows)
-        columns = ", ".join(f'"{column.name}"' for column in spec.columns)
+        columns = quoted(column.name for column in spec.columns)
         # No range lock: it would stop the queue from enqueueing any id that sorts near one of these.
-        places = holding(link).values()
+        places = holding(session).values()
         change = (
-            f'INSERT INTO {self.layout.name} ({columns}) OUTPUT inserted."Queue" INTO @changed ("Queue")'
+            f'INSERT INTO {self.clauses.name} ({columns}) OUTPUT inserted."{QUEUE}" INTO @changed ("{QUEUE}")'
             f" SELECT {columns} FROM {given} WHERE {' AND '.join(f'NOT {place}' for place in places)};"
         )
         counters = (
-            f'INSERT INTO {self.counters} ("Queue", "SucceededTotal", "FailedTotal", "RetriedTotal")'
-            ' SELECT DISTINCT c."Queue", 0, 0, 0 FROM @changed AS c WHERE NOT EXISTS'
+            f"INSERT INTO {self.counters} ({quoted([QUEUE, *TOTALS])})"
+            f' SELECT DISTINCT c."{QUEUE}"{", 0" * len(TOTALS)} FROM @changed AS c WHERE NOT EXISTS'
             f" (SELECT 1 FROM {self.counters} AS s WITH (UPDLOCK, SERIALIZABLE)"
-            ' WHERE s."Queue" = c."Queue");\n'
+            f' WHERE s."{QUEUE}" = c."{QUEUE}");\n'
         ) + self._count(f's."{spec.counter}" + d.n')
         self._commit(parameters, change, len(rows), counters, self.already_there())
 
     def _count(self, total: str) -> str:
         return (
-            f'UPDATE s SET "{self.table.spec.counter}" = {total}, "LastActivityUtc" = {self.link.clock}'
-            ' FROM (SELECT c."Queue", COUNT(*) AS n FROM @changed AS c GROUP BY c."Queue") AS d'
-            f' JOIN {self.counters} AS s WITH (FORCESEEK) ON s."Queue" = d."Queue";'
+            f'UPDATE s SET "{self.table.spec.counter}" = {total}, "{LAST_ACTIVITY}" = {self.session.clock}'
+            f' FROM (SELECT c."{QUEUE}", COUNT(*) AS n FROM @changed AS c GROUP BY c."{QUEUE}") AS d'
+            f' JOIN {self.counters} AS s WITH (FORCESEEK) ON s."{QUEUE}" = d."{QUEUE}";'
         )
 
     def _commit(
@@ -331,7 +331,7 @@ class SqlServerWriter(Writer):
         # OUTPUT goes INTO a table: a row count can be -1, and a bare OUTPUT is refused beside a trigger.
         # The counters go last, because the queue's workers wait for those rows.
         steps = f"""
-            DECLARE @changed TABLE ("Queue" varchar(255) NOT NULL);
+            DECLARE @changed TABLE ("{QUEUE}" varchar(255) NOT NULL);
             BEGIN TRANSACTION;
             IF COALESCE(APPLOCK_MODE('public', N'{self._resource}', 'Session'), '') <> 'Exclusive'
                 THROW {LOCK_LOST}, 'The lock is lost.', 1;
@@ -343,12 +343,21 @@ class SqlServerWriter(Writer):
             SELECT COUNT(*) FROM @changed;
         """
         try:
-            committed = self.link.run(steps, parameters)
+            committed = self.session.run(steps, parameters)
         except Mismatch:
             raise otherwise from None
         except LockLost:
             raise self.lock_lost() from None
         if committed != [(size,)]:
             # The batch ended with neither its answer nor an error, so its outcome is unknown.
-            self.link.close()
-            raise errors.link_lost()
+            self.session.close()
+            raise errors.connection_lost()
+
+
+def connect(
+    database: Mapping[str, Any], schema: str, time_limit: float | None, create_file: bool
+) -> SqlStore:
+    session = SqlServerSession(database, schema, time_limit)
+    # The name that was asked for, not the server's own: a failover behind it is the same store.
+    host = database["HOST"].lower().removesuffix(",1433")
+    return SqlStore(session, SqlServerCatalog(session), SqlServerWriter, host, database["NAME"])

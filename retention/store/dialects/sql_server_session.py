@@ -1,4 +1,7 @@
-"""One connection to SQL Server: its phrases, and its errors as ours."""
+"""One connection to SQL Server: its phrases, and its errors as ours.
+
+No message of the server's is repeated: some quote the row.
+"""
 
 import math
 import re
@@ -11,6 +14,7 @@ from django.utils.translation import gettext as _
 from mssql.base import DatabaseWrapper
 
 from retention.store import errors
+from retention.store.dialects import babelfish
 from retention.store.errors import (
     LockLost,
     Mismatch,
@@ -19,9 +23,9 @@ from retention.store.errors import (
     StoreNotConfigured,
     StoreTimeout,
 )
+from retention.store.schema import Column, Kind, TableSpec
 from retention.store.sql.clauses import of_t
 from retention.store.sql.session import DOCUMENT, GRACE_SECONDS, LOCK_WAIT_SECONDS, Parameters, ServerSession
-from retention.store.tables import Column, Kind, TableSpec
 
 # Thrown by our own batches.
 LOCK_LOST, MISMATCH = 51_001, 51_002
@@ -43,9 +47,7 @@ _STATES = {
     "Serialization failure": "40001",
 }
 # While it compiles, a statement can wait for a lock on the table's definition, and 1222 has no SQLSTATE.
-# The other wordings are Babelfish's, which gives these errors no number.
-_LOCK_TIMEOUT = re.compile(r"Lock request time out|canceling statement due to lock timeout")
-_NO_SUCH_NAME = re.compile(r"\](relation|column) \S+( of relation \S+)? does not exist")
+_LOCK_TIMEOUT = "Lock request time out"
 
 # Sent without parameters, or each SET would end with its batch.
 # XACT_ABORT makes a client's timeout roll the transaction back instead of leaving it open.
@@ -67,7 +69,7 @@ _ERROR_COLUMN = "caught_error"
 
 
 def by_number(number: int) -> StoreError:
-    """For an error that the batch caught itself. No message of the server's is repeated: some quote the row."""
+    """For an error that the batch caught itself."""
     if number == LOCK_LOST:
         return LockLost()
     if number == MISMATCH or number in _DUPLICATE_KEY:
@@ -92,9 +94,9 @@ def by_state(error: Exception, time_limit: float) -> StoreError:
         state = state if re.fullmatch(r"\w{5}", state) else type(error).__name__
     if state == "HYT00":
         return errors.timed_out(time_limit)
-    if state == "40001" or _LOCK_TIMEOUT.search(str(error)):
+    if state == "40001" or _LOCK_TIMEOUT in str(error) or babelfish.LOCK_TIMEOUT.search(str(error)):
         return errors.locked()
-    if state in ("42S02", "42S22") or _NO_SUCH_NAME.search(str(error)):
+    if state in ("42S02", "42S22") or babelfish.NO_SUCH_NAME.search(str(error)):
         return errors.missing()
     return errors.refused(state)
 
@@ -118,22 +120,6 @@ def batch(sql: str, parameters: Parameters) -> str:
     )
 
 
-def _is_plain(values: Sequence[Any]) -> bool:
-    texts = (value for value in values if isinstance(value, str))
-    return all(len(text) < 1000 and orjson.dumps(text)[1:-1] == text.encode() for text in texts)
-
-
-def _babelfish_records(document: str, columns: Sequence[Column]) -> str:
-    """Its OPENJSON leaves escapes in text and cuts it at 4,000 characters, so PostgreSQL's JSON is used."""
-    fields = ", ".join(
-        f"CAST(pg_catalog.json_object_field_text(e.item, 'c{number}') AS {column_type(column, roomy=True)})"
-        f' AS "{column.name}"'
-        for number, column in enumerate(columns)
-    )
-    items = f"pg_catalog.json_array_elements(CAST(CAST({document} AS pg_catalog.text) AS pg_catalog.json))"
-    return f"(SELECT {fields} FROM {items} AS e (item)) AS k"
-
-
 class SqlServerSession(ServerSession):
     clock = "SYSUTCDATETIME()"
     names_table = "#retention_names"
@@ -148,11 +134,12 @@ class SqlServerSession(ServerSession):
         options = {**database["OPTIONS"], "query_timeout": self.time_limit}
         try:
             self._call(lambda: self._connect({**database, "OPTIONS": options}))
-            ignores_case, self.is_babelfish, versioned = self.run(SESSION)[0]
+            ignores_case, is_babelfish, versioned = self.run(SESSION)[0]
         except BaseException:
             self.close()
             raise
         self.folds_names, self.reads_versions = bool(ignores_case), bool(versioned)
+        self.differences = babelfish.Babelfish() if is_babelfish else babelfish.Differences()
 
     def _connect(self, database: dict[str, Any]) -> None:
         # mssql-django makes the connection, and its cursor is left out: that one rewrites the parameters of
@@ -237,10 +224,9 @@ class SqlServerSession(ServerSession):
         names = [f"c{number}" for number in range(len(columns))]
         rows = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
         document = parameters.bind(orjson.dumps(rows).decode(), DOCUMENT)
-        if self.is_babelfish and not all(map(_is_plain, values)):
-            return _babelfish_records(document, columns)
-        fields = (f""""{c.name}" {column_type(c, roomy=True)} '$.c{n}'""" for n, c in enumerate(columns))
-        return f"OPENJSON({document}) WITH ({', '.join(fields)}) AS k"
+        types = {column.name: column_type(column, roomy=True) for column in columns}
+        fields = ", ".join(f"\"{name}\" {kind} '$.c{n}'" for n, (name, kind) in enumerate(types.items()))
+        return self.differences.records(f"OPENJSON({document}) WITH ({fields}) AS k", document, types, values)
 
     def by_key(self, table: str, keys: str, *hints: str) -> str:
         # A scan would wait for locked rows that are none of ours.
@@ -258,9 +244,7 @@ class SqlServerSession(ServerSession):
         return expression if self.folds_names else f"LOWER({expression})"
 
     def stamp(self, expression: str) -> str:
-        text = f"CONVERT(varchar(27), CAST({expression} AS datetime2(7)), 121)"
-        # Babelfish leaves out trailing zeros.
-        return f"({text} + SUBSTRING('.0000000', LEN({text}) - 18, 8))" if self.is_babelfish else text
+        return self.differences.stamp(f"CONVERT(varchar(27), CAST({expression} AS datetime2(7)), 121)")
 
     def text(self, expression: str) -> str:
         # The server knows the column's code page, and the driver may not.
@@ -269,8 +253,7 @@ class SqlServerSession(ServerSession):
     def raw_text(self, expression: str) -> str:
         text = f"CAST({expression} AS nvarchar(max))"
         # nvarchar can hold half of a surrogate pair, which a driver would replace or choke on.
-        # Babelfish cannot, and its bytes are not UTF-16.
-        return text if self.is_babelfish else f"CAST({text} AS varbinary(max))"
+        return self.differences.raw_text(f"CAST({text} AS varbinary(max))", text)
 
     def decode(self, value: bytes, on_error: str) -> str:
         return value.decode("utf-16-le", on_error)
@@ -289,7 +272,7 @@ class SqlServerSession(ServerSession):
         columns = [of_t(name) for name in spec.editable]
         lengths = [f"DATALENGTH({column}), ':'" for column in columns]
         hashed = f"HASHBYTES('SHA2_256', {self.concatenate(lengths + columns)})"
-        # 128 bits of it, by way of a GUID: the one route from bytes to hex that Babelfish has too.
+        # 128 bits of it, by way of a GUID: see babelfish.py.
         guid = f"CAST(CAST(CAST({hashed} AS binary(16)) AS uniqueidentifier) AS varchar(36))"
         return f"LOWER(REPLACE({guid}, '-', ''))"
 
@@ -324,14 +307,14 @@ class SqlServerSession(ServerSession):
 
     def _explain(self, error: Exception) -> StoreError:
         explained = by_state(error, self.time_limit)
-        # The drivers have many names for a broken link. If this gets through, it is not one.
+        # The drivers have many names for a broken session. If this gets through, it is not one.
         broken: tuple[type[Exception], ...] = (*self.driver_errors, StoreTimeout)
         try:
             self._call(self._roll_back, GRACE_SECONDS)
         except broken:
             self.close()
             # ODBC hangs up on a server that is slow to cancel. The next batch must still be smaller.
-            return explained if isinstance(explained, StoreTimeout) else errors.link_lost()
+            return explained if isinstance(explained, StoreTimeout) else errors.connection_lost()
         return explained
 
     def _roll_back(self) -> None:

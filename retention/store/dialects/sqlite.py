@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,17 @@ import orjson
 from django.utils.translation import gettext as _
 
 from retention.store import errors
+from retention.store.chokaq import LAST_ACTIVITY, QUEUE, TOTALS
 from retention.store.errors import RowsLocked, StoreError, StoreMisshapen, StoreReadOnly, StoreUnavailable
 from retention.store.filters import fold
 from retention.store.rows import Finding, Level, Row, TableSize, WholeRow
+from retention.store.schema import Column, Kind, TableSpec
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.clauses import of_t
 from retention.store.sql.reads import locate
-from retention.store.sql.session import DOCUMENT, LOCK_WAIT_SECONDS, NAME, Parameters, Session
+from retention.store.sql.session import DOCUMENT, LOCK_WAIT_SECONDS, NAME, Parameters, Session, quoted
+from retention.store.sql.store import SqlStore
 from retention.store.sql.writer import Writer
-from retention.store.tables import Column, Kind, TableSpec
 
 # A few milliseconds of work between looks at the clock.
 _STEPS_PER_CHECK = 20_000
@@ -72,7 +74,7 @@ class SqliteSession(Session):
         self.attempt(lambda: self._connection.executemany(sql, rows))
 
     def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
-        names = ", ".join(f'"{column.name}"' for column in columns)
+        names = quoted(column.name for column in columns)
         self.run_many(
             f"INSERT INTO {self.table(table)} ({names}) VALUES ({', '.join('?' * len(columns))})", rows
         )
@@ -158,28 +160,28 @@ class SqliteSession(Session):
 
 
 class SqliteCatalog(Catalog):
-    link: SqliteSession
+    session: SqliteSession
     has_logins = False
 
     def index_columns(self) -> list[tuple[str, str, str]]:
-        return self.link.run(
+        return self.session.run(
             "SELECT t.name, i.name, c.name FROM sqlite_master AS t, pragma_index_list(t.name) AS i,"
             " pragma_index_info(i.name) AS c WHERE t.type = 'table' AND NOT i.partial ORDER BY c.seqno"
         )
 
     def columns(self) -> list[tuple[str, str]]:
-        return self.link.run(
+        return self.session.run(
             "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
             " WHERE t.type = 'table'"
         )
 
     def stored_columns(self, table: str) -> list[str]:
         # This list leaves out generated columns.
-        return [name for (name,) in self.link.run(f"SELECT c.name FROM pragma_table_info('{table}') AS c")]
+        return [name for (name,) in self.session.run(f"SELECT c.name FROM pragma_table_info('{table}') AS c")]
 
     def foreign_key_columns(self, table: str) -> list[tuple[int, str, str, str, str, str]]:
-        parameters = Parameters(self.link)
-        return self.link.run(
+        parameters = Parameters(self.session)
+        return self.session.run(
             "SELECT f.id, '', r.name, CASE WHEN f.on_delete = 'CASCADE' THEN 'delete'"
             """ WHEN f.on_delete LIKE 'SET %' THEN 'alter' ELSE 'refuse' END, f."from", COALESCE(f."to","""
             ' (SELECT c.name FROM pragma_table_info(f."table") AS c WHERE c.pk = f.seq + 1))'
@@ -190,14 +192,14 @@ class SqliteCatalog(Catalog):
         )
 
     def may(self, action: str, table: str, columns: Sequence[str] = ()) -> bool:
-        path = self.link.path
+        path = self.session.path
         return action == "SELECT" or (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
 
     def statistics(self, table: str) -> TableSize | None:
         """SQLite keeps no count of rows, and can weigh a table only where it was built with dbstat."""
-        if not self.link.run("SELECT sqlite_compileoption_used('ENABLE_DBSTAT_VTAB')")[0][0]:
+        if not self.session.run("SELECT sqlite_compileoption_used('ENABLE_DBSTAT_VTAB')")[0][0]:
             return None
-        size = self.link.run(
+        size = self.session.run(
             "SELECT SUM(s.pgsize) FROM sqlite_master AS m CROSS JOIN dbstat('main', 1) AS s"
             f" ON s.name = m.name WHERE m.tbl_name = '{table}'"
         )
@@ -209,7 +211,7 @@ class SqliteCatalog(Catalog):
             version = Finding(
                 "version", Level.ERROR, version.message, _("Use a Python with SQLite 3.35 or later.")
             )
-        if self.link.run("PRAGMA journal_mode")[0][0] == "wal":
+        if self.session.run("PRAGMA journal_mode")[0][0] == "wal":
             return [version, Finding("isolation", Level.OK, _("Reads and writes do not block each other."))]
         problem = _("Reads and writes block each other.")
         return [version, Finding("isolation", Level.WARNING, problem, "PRAGMA journal_mode = WAL;")]
@@ -218,11 +220,11 @@ class SqliteCatalog(Catalog):
 class SqliteWriter(Writer):
     """The table's lock is a lock on a file beside the database, which ends with its process."""
 
-    link: SqliteSession
+    session: SqliteSession
 
     @property
     def _lock_path(self) -> Path:
-        return Path(f"{self.link.path}.{self.table}.lock")
+        return Path(f"{self.session.path}.{self.table}.lock")
 
     def _acquire(self, lease_seconds: int) -> None:
         try:
@@ -245,40 +247,40 @@ class SqliteWriter(Writer):
         self._file.close()
 
     def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None:
-        self._delete(parameters, f"{self.layout.name} AS t WHERE {condition}", size)
+        self._delete(parameters, f"{self.clauses.name} AS t WHERE {condition}", size)
 
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None:
-        source = self.link.by_key(self.table.spec.name, self.layout.listed_versions(parameters, rows))
-        self._delete(parameters, f"{source} ON {self.layout.same_version} WHERE {condition}", len(rows))
+        source = self.session.by_key(self.table.spec.name, self.clauses.listed_versions(parameters, rows))
+        self._delete(parameters, f"{source} ON {self.clauses.same_version} WHERE {condition}", len(rows))
 
     def _delete(self, parameters: Parameters, source: str, size: int) -> None:
-        key = ", ".join(f'"{name}"' for name in self.table.spec.key)
-        aliased = ", ".join(f't."{name}"' for name in self.table.spec.key)
+        key = quoted(self.table.spec.key)
+        aliased = ", ".join(map(of_t, self.table.spec.key))
         with self._transaction():
             chosen = f"SELECT {aliased} FROM {source} LIMIT {size + 1}"
-            sql = f'DELETE FROM {self.layout.name} WHERE ({key}) IN ({chosen}) RETURNING "Queue"'
-            gone = self.link.run(sql, parameters)
+            sql = f'DELETE FROM {self.clauses.name} WHERE ({key}) IN ({chosen}) RETURNING "{QUEUE}"'
+            gone = self.session.run(sql, parameters)
             if len(gone) != size:
                 raise self.mismatch()
             self._count((queue for (queue,) in gone), -1)
 
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
         # SQLite has one write lock, so every row is locked or none is.
-        self.link.run("PRAGMA busy_timeout = 0")
+        self.session.run("PRAGMA busy_timeout = 0")
         try:
             with self._transaction():
                 return set()
         except RowsLocked:
             return set(keys)
         finally:
-            self.link.run(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+            self.session.run(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
 
     def _restore(self, rows: Sequence[WholeRow]) -> None:
         spec = self.table.spec
         with self._transaction():
-            if locate(self.link, [whole.row.key for whole in rows]):
+            if locate(self.session, [whole.row.key for whole in rows]):
                 raise self.already_there()
-            self.link.insert(
+            self.session.insert(
                 spec.name, spec.columns, [[r.values[c.name] for c in spec.columns] for r in rows]
             )
             self._count((whole.row.queue for whole in rows), 1)
@@ -289,25 +291,32 @@ class SqliteWriter(Writer):
         changes = [(queue, sign * rows) for queue, rows in Counter(queues).items()]
         row = self.counter_of("?1")
         if sign > 0:
-            self.link.run_many(
-                f'INSERT INTO {self.counters} ("Queue", "SucceededTotal", "FailedTotal", "RetriedTotal")'
-                f" VALUES ({row}, 0, 0, 0) ON CONFLICT DO NOTHING",
+            self.session.run_many(
+                f"INSERT INTO {self.counters} ({quoted([QUEUE, *TOTALS])})"
+                f" VALUES ({row}{', 0' * len(TOTALS)}) ON CONFLICT DO NOTHING",
                 [(queue,) for queue, _change in changes],
             )
-        self.link.run_many(
+        self.session.run_many(
             f'UPDATE {self.counters} SET "{counter}" = max(0, "{counter}" + ?2),'
-            f' "LastActivityUtc" = {self.link.clock} WHERE "Queue" = {row}',
+            f' "{LAST_ACTIVITY}" = {self.session.clock} WHERE "{QUEUE}" = {row}',
             changes,
         )
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        self.link.run("BEGIN IMMEDIATE")
+        self.session.run("BEGIN IMMEDIATE")
         try:
             # Once the file is removed, another process can lock a new one of the same name.
             if os.fstat(self._file.fileno()).st_nlink == 0:
                 raise self.lock_lost()
             yield
-            self.link.run("COMMIT")
+            self.session.run("COMMIT")
         finally:
-            self.link.roll_back()
+            self.session.roll_back()
+
+
+def connect(
+    database: Mapping[str, Any], schema: str, time_limit: float | None, create_file: bool
+) -> SqlStore:
+    session = SqliteSession(Path(database["NAME"]), schema, time_limit, create=create_file)
+    return SqlStore(session, SqliteCatalog(session), SqliteWriter, "sqlite", database["NAME"])

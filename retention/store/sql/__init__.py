@@ -1,1 +1,1 @@
-"""What the dialects share: predicates, reads and the shape of a connection."""
+"""What the dialects share. A store is a session, a catalog and a writer, and `store.py` joins them."""

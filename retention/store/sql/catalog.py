@@ -28,11 +28,13 @@ class ForeignKey(NamedTuple):
 
 
 class Catalog(ABC):
+    """An engine may list names in another case than they were made in, so they are compared in lower."""
+
     has_logins = True
     locks_need_update = False  # whether asking which rows are locked needs the right to update them
 
-    def __init__(self, link: Session) -> None:
-        self.link = link
+    def __init__(self, session: Session) -> None:
+        self.session = session
 
     def has_index(self, table: str, leading: tuple[str, ...]) -> bool:
         wanted = tuple(column.lower() for column in leading)
@@ -97,7 +99,6 @@ Chain = tuple[ForeignKey, ...]
 
 
 def additions(catalog: Catalog, table: Table) -> Additions:
-    # Babelfish lists names in lower case.
     known = {column.name.lower() for column in table.spec.columns}
     columns = [name for name in catalog.stored_columns(table.spec.name) if name.lower() not in known]
     keys = [chain[-1] for chain in chains(catalog, table)]
@@ -119,7 +120,7 @@ def chains(catalog: Catalog, table: Table) -> Iterator[Chain]:
                 if key.on_delete is OnDelete.DELETE:
                     yield from onwards(key.table, (*before, key))
 
-    return onwards(catalog.link.table(table.spec.name), ())
+    return onwards(catalog.session.table(table.spec.name), ())
 
 
 def refers(chain: Chain, alias: str = "t") -> str:

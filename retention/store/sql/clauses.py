@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+from retention.store.chokaq import ID, OUTCOME, QUEUE, REASON, TYPE
 from retention.store.filters import Filter, Selection, fold
 from retention.store.rows import Position, Range, Row, to_stamp
+from retention.store.schema import Column, Kind
 from retention.store.sql.session import MOMENT, Parameters, Session
-from retention.store.tables import Column, Kind, Table
+from retention.store.tables import Table
 
 DIGEST = Column("Digest", Kind.VARCHAR, 64)
 
@@ -27,24 +29,24 @@ def spellings(key: str) -> set[str]:
 
 
 class Clauses:
-    def __init__(self, link: Session, table: Table) -> None:
-        self.link, self.spec = link, table.spec
-        self.name = link.table(self.spec.name)
+    def __init__(self, session: Session, table: Table) -> None:
+        self.session, self.spec = session, table.spec
+        self.name = session.table(self.spec.name)
         self.columns = {column.name: column for column in self.spec.columns}
         self.age = of_t(self.spec.age)
-        self.is_job_table = self.spec.key == ("Id",)
-        self.is_found_by_age = self.is_job_table and link.finds_rows_by_age
+        self.is_job_table = self.spec.key == (ID,)
+        self.is_found_by_age = self.is_job_table and session.finds_rows_by_age
         # What orders the rows that share a time.
         self.ties = [self.columns[name] for name in self.spec.key if name != self.spec.age]
 
     @property
     def key(self) -> str:
         if self.is_job_table:
-            return self.link.text(of_t("Id"))
+            return self.session.text(of_t(ID))
         # The queue's name goes last, because it alone may contain the separator.
-        outcome, reason = (f"CAST({of_t(name)} AS varchar(11))" for name in ("Outcome", "FailureReason"))
-        parts = [self.link.stamp(self.age), "'|'", outcome, "'|'", reason, "'|'"]
-        return self.link.concatenate([*parts, self.link.text(of_t("Queue"))])
+        outcome, reason = (f"CAST({of_t(name)} AS varchar(11))" for name in (OUTCOME, REASON))
+        parts = [self.session.stamp(self.age), "'|'", outcome, "'|'", reason, "'|'"]
+        return self.session.concatenate([*parts, self.session.text(of_t(QUEUE))])
 
     def key_values(self, key: str) -> tuple[Any, ...]:
         """In the order of the table's key columns."""
@@ -55,19 +57,19 @@ class Clauses:
 
     @property
     def digest(self) -> str:
-        return self.link.digest(self.spec) if self.spec.editable else "''"
+        return self.session.digest(self.spec) if self.spec.editable else "''"
 
     @property
     def size(self) -> str:
         unbounded = [c.name for c in self.spec.columns if c.kind is Kind.NVARCHAR and c.size is None]
-        return " + ".join(f"COALESCE({self.link.byte_count(of_t(name))}, 0)" for name in unbounded) or "0"
+        return " + ".join(f"COALESCE({self.session.byte_count(of_t(name))}, 0)" for name in unbounded) or "0"
 
     def row(self, *more: str) -> str:
         """The select list of a Row, as far as its reason."""
-        link, spec = self.link, self.spec
-        kind = link.text(of_t(spec.type)) if spec.type else "''"
+        session, spec = self.session, self.spec
+        kind = session.text(of_t(spec.type)) if spec.type else "''"
         reason = of_t(spec.reason) if spec.reason else "NULL"
-        return ", ".join([self.key, link.stamp(self.age), link.text(of_t("Queue")), kind, reason, *more])
+        return ", ".join([self.key, session.stamp(self.age), session.text(of_t(QUEUE)), kind, reason, *more])
 
     def order(self, newest_first: bool = False) -> str:
         by_age, by_key = ("DESC", "ASC") if newest_first else ("ASC", "DESC")
@@ -101,7 +103,7 @@ class Clauses:
         values: list[Sequence[Any]] = [keys]
         if not self.is_job_table:
             values = list(zip(*map(self.key_values, keys), strict=True))
-        return self.link.records(
+        return self.session.records(
             parameters, [*columns, *(c for c, _ in more)], [*values, *(v for _, v in more)]
         )
 
@@ -118,30 +120,30 @@ class Clauses:
     @property
     def same_place_by_age(self) -> str:
         # With "=" for the Id, the planner would take the key's index.
-        return f'{self.age} = k."At" AND t."Id" BETWEEN k."Id" AND k."Id"'
+        return f'{self.age} = k."At" AND t."{ID}" BETWEEN k."{ID}" AND k."{ID}"'
 
     @property
     def same_version(self) -> str:
         """A row that was read without its digest is known by its time alone."""
         unedited = f"""(k."Digest" = '' OR k."Digest" = {self.digest})"""
         if self.is_found_by_age:
-            return f"{self.same_place_by_age} AND {self.link.residual(unedited)}"
+            return f"{self.same_place_by_age} AND {self.session.residual(unedited)}"
         same_time = f'{self.age} = k."At"'
-        return f"{self.same_key} AND {self.link.residual(f'{same_time} AND {unedited}')}"
+        return f"{self.same_key} AND {self.session.residual(f'{same_time} AND {unedited}')}"
 
 
-def where(layout: Clauses, parameters: Parameters, selection: Selection) -> str:
+def where(clauses: Clauses, parameters: Parameters, selection: Selection) -> str:
     """Reads and deletes share it, so they cannot disagree."""
-    conditions = _bounds(layout, parameters, selection.filter)
+    conditions = _bounds(clauses, parameters, selection.filter)
     if selection.cutoff is not None:
-        conditions.append(f"{layout.age} < {parameters.bind(selection.cutoff, MOMENT)}")
-    folded = _names(layout, parameters, selection.filter)
+        conditions.append(f"{clauses.age} < {parameters.bind(selection.cutoff, MOMENT)}")
+    folded = _names(clauses, parameters, selection.filter)
     for kept in _merged(selection.excluding):
-        parts = _bounds(layout, parameters, kept) + _names(layout, parameters, kept)
+        parts = _bounds(clauses, parameters, kept) + _names(clauses, parameters, kept)
         # No column that a filter reads is nullable, so NOT is never unknown.
         folded.append(f"NOT ({' AND '.join(parts) or ALWAYS})")
     if folded:
-        conditions.append(layout.link.residual(" AND ".join(folded)))
+        conditions.append(clauses.session.residual(" AND ".join(folded)))
     return " AND ".join(conditions) or ALWAYS
 
 
@@ -159,35 +161,37 @@ def _merged(filters: Iterable[Filter]) -> list[Filter]:
     return [one for one in lists if one.queues or one.ids] + rest
 
 
-def _bounds(layout: Clauses, parameters: Parameters, given: Filter) -> list[str]:
+def _bounds(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str]:
     conditions = []
     if given.failure_reasons:
         numbers = ", ".join(f"{number:d}" for number in given.failure_reasons)
-        conditions.append(f"{of_t(layout.spec.reason)} IN ({numbers})" if layout.spec.reason else NEVER)
+        conditions.append(f"{of_t(clauses.spec.reason)} IN ({numbers})" if clauses.spec.reason else NEVER)
     if given.after is not None:
-        conditions.append(f"{layout.age} >= {parameters.bind(to_stamp(given.after), MOMENT)}")
+        conditions.append(f"{clauses.age} >= {parameters.bind(to_stamp(given.after), MOMENT)}")
     if given.before is not None:
-        conditions.append(f"{layout.age} < {parameters.bind(to_stamp(given.before), MOMENT)}")
+        conditions.append(f"{clauses.age} < {parameters.bind(to_stamp(given.before), MOMENT)}")
     return conditions
 
 
-def _names(layout: Clauses, parameters: Parameters, given: Filter) -> list[str]:
-    parts = (("Queue", given.queues), ("Type", given.types), ("Id", given.ids))
-    return [_among(layout, parameters, name, names) for name, names in parts if names]
+def _names(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str]:
+    parts = ((QUEUE, given.queues), (TYPE, given.types), (ID, given.ids))
+    return [_among(clauses, parameters, name, names) for name, names in parts if names]
 
 
-def _among(layout: Clauses, parameters: Parameters, column_name: str, names: tuple[str, ...]) -> str:
-    link, column = layout.link, layout.columns.get(column_name)
+def _among(clauses: Clauses, parameters: Parameters, column_name: str, names: tuple[str, ...]) -> str:
+    session, column = clauses.session, clauses.columns.get(column_name)
     if column is None:
         return NEVER
-    folded = link.fold(of_t(column.name))
-    if (number := link.staged(column, names)) is None:
+    folded = session.fold(of_t(column.name))
+    if (number := session.staged(column, names)) is None:
         # An engine may lower a letter otherwise than Python does, so it folds the name as given too.
-        given = names if link.folds_names else chain(names, map(fold, names))
-        spellings = link.holdable(column, list(dict.fromkeys(given)))
+        given = names if session.folds_names else chain(names, map(fold, names))
+        spellings = session.holdable(column, list(dict.fromkeys(given)))
         if not spellings:
             return NEVER
         if len(parameters.values) + len(spellings) <= MAX_INLINE_NAMES:
-            return f"{folded} IN ({', '.join(link.fold(parameters.bind(n, column)) for n in spellings)})"
-        number = link.stage(column, names, spellings)
-    return f'EXISTS (SELECT 1 FROM {link.names_table} AS n WHERE n."List" = {number} AND n."Name" = {folded})'
+            return f"{folded} IN ({', '.join(session.fold(parameters.bind(n, column)) for n in spellings)})"
+        number = session.stage(column, names, spellings)
+    return (
+        f'EXISTS (SELECT 1 FROM {session.names_table} AS n WHERE n."List" = {number} AND n."Name" = {folded})'
+    )

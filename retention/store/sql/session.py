@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 from django.utils import translation
 
 from retention.store import errors
+from retention.store.chokaq import INDEX_NAME
 from retention.store.errors import StoreError
-from retention.store.tables import Column, Kind, Table, TableSpec
+from retention.store.schema import Column, Index, Kind, Shape, TableSpec
+from retention.store.tables import Table
 
 # Longer than any transaction of the queue's, and short enough that the rows we hold meanwhile are not missed.
 LOCK_WAIT_SECONDS = 2
 # Enough to count a very large table. It only ends a statement that nobody is waiting for any more.
 DEFAULT_TIME_LIMIT_SECONDS = 300
-# For a server to say that it has stopped a statement, which leaves the link usable, or to say goodbye.
+# For a server to say that it has stopped a statement, which leaves the session usable, or to say goodbye.
 GRACE_SECONDS = 3
 
 T = TypeVar("T")
@@ -43,11 +45,15 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(map(quote, names))
+
+
 class Parameters:
     """The values of one statement, each with the column whose type it takes."""
 
-    def __init__(self, link: "Session") -> None:
-        self._link = link
+    def __init__(self, session: "Session") -> None:
+        self._session = session
         self.values: list[Any] = []
         self.columns: list[Column] = []
 
@@ -55,7 +61,7 @@ class Parameters:
         """A placeholder, which the statement may use any number of times."""
         self.values.append(value)
         self.columns.append(column)
-        return self._link.placeholder(len(self.values), column)
+        return self._session.placeholder(len(self.values), column)
 
 
 class Session(ABC):
@@ -87,7 +93,7 @@ class Session(ABC):
     def attempt(self, work: Callable[[], T]) -> T:
         """Every use of the driver's connection goes through here."""
         if self.lost:
-            raise errors.link_lost()
+            raise errors.connection_lost()
         try:
             return self._call(work)
         except self.driver_errors as error:
@@ -105,9 +111,27 @@ class Session(ABC):
 
     def insert(self, table: str, columns: Sequence[Column], rows: Sequence[Sequence[Any]]) -> None:
         """As fast as the engine allows, with no lock and no counters: for filling a sample."""
-        parameters, names = Parameters(self), ", ".join(f'"{column.name}"' for column in columns)
+        parameters, names = Parameters(self), quoted(column.name for column in columns)
         given = self.records(parameters, columns, list(zip(*rows, strict=True)))
         self.run(f"INSERT INTO {self.table(table)} ({names}) SELECT {names} FROM {given}", parameters)
+
+    def table_definition(self, shape: Shape) -> str:
+        columns = [
+            f'"{c.name}" {self.column_type(c)} {"NULL" if c.nullable else "NOT NULL"}' for c in shape.columns
+        ]
+        key = f"PRIMARY KEY ({quoted(shape.key)})"
+        return f"CREATE TABLE {self.table(shape.name)} ({', '.join(columns)}, {key})"
+
+    def index_definition(self, index: Index) -> str:
+        table, more, included = index.table, [], list(index.included)
+        if not self.indexes_end_with_key:
+            more = [name for name in table.key if name not in index.columns]
+        if not self.indexes_include:
+            more, included = more + included, []
+        key = ", ".join([f"{quoted(index.columns)} DESC", *map(quote, more)])
+        name = INDEX_NAME.format(schema=self.schema, table=table.name, suffix=index.suffix)
+        include = f" INCLUDE ({quoted(included)})" if included else ""
+        return f'CREATE INDEX "{name}" ON {self.table(table.name)} ({key}){include};'
 
     def analyze(self, tables: Sequence[str]) -> None:
         """Tell the planner about tables that were just filled."""
@@ -219,7 +243,7 @@ class Session(ABC):
 
     @abstractmethod
     def _explain(self, error: Exception) -> StoreError:
-        """Our error for the driver's, closing the link if it is broken."""
+        """Our error for the driver's, closing the session if it is broken."""
 
     @abstractmethod
     def _close(self) -> None: ...

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from django.utils.translation import gettext as _
 
+from retention.store.chokaq import COUNTERS, QUEUE
 from retention.store.errors import (
     Constrained,
     LockLost,
@@ -27,27 +28,27 @@ from retention.store.tables import Table
 
 class Writer(ABC):
     def __init__(self, catalog: Catalog, table: Table) -> None:
-        self.link, self.catalog, self.table = catalog.link, catalog, table
-        self.layout = Clauses(self.link, table)
-        self.counters = self.link.table("StatsSummary")
+        self.session, self.catalog, self.table = catalog.session, catalog, table
+        self.clauses = Clauses(self.session, table)
+        self.counters = self.session.table(COUNTERS.name)
         self._held = False
 
     def acquire(self, lease_seconds: int) -> None:
         # Servers let a session take its own lock again.
-        if self.table in self.link.locked_tables:
+        if self.table in self.session.locked_tables:
             raise self.busy("this session")
         self._acquire(lease_seconds)
-        self.link.locked_tables.add(self.table)
+        self.session.locked_tables.add(self.table)
         self._held = True
 
     def release(self) -> None:
         self._held = False
-        self.link.locked_tables.remove(self.table)
+        self.session.locked_tables.remove(self.table)
         self._release()
 
     def delete_range(self, selection: Selection, span: Range) -> None:
         parameters, condition = self._begin(selection, span.size)
-        condition += f" AND {self.layout.within(parameters, span)}"
+        condition += f" AND {self.clauses.within(parameters, span)}"
         with self._naming_references():
             self._delete_range(parameters, condition, span.size)
 
@@ -61,20 +62,22 @@ class Writer(ABC):
         return self._locked_keys([row.key for row in rows]) if rows else set()
 
     def referenced_keys(self, rows: Sequence[Row]) -> set[str]:
-        layout, link = self.layout, self.link
+        clauses, session = self.clauses, self.session
         found: set[str] = set()
         for chain in chains(self.catalog, self.table) if rows else ():
             if chain[-1].on_delete is OnDelete.REFUSE:
-                parameters = Parameters(link)
-                source = link.by_key(layout.spec.name, layout.listed(parameters, [row.key for row in rows]))
-                sql = f"SELECT {layout.key} FROM {source} ON {layout.same_key} WHERE {refers(chain)}"
+                parameters = Parameters(session)
+                source = session.by_key(
+                    clauses.spec.name, clauses.listed(parameters, [row.key for row in rows])
+                )
+                sql = f"SELECT {clauses.key} FROM {source} ON {clauses.same_key} WHERE {refers(chain)}"
                 # The referring table is not ours, and we may be unable to read it.
                 with suppress(StoreReadOnly, StoreMisshapen, RowsLocked):
-                    found.update(key for (key,) in link.run(sql, parameters))
+                    found.update(key for (key,) in session.run(sql, parameters))
         return found
 
     def restore(self, rows: Sequence[WholeRow]) -> None:
-        if not self.layout.is_job_table:
+        if not self.clauses.is_job_table:
             raise ValueError("Only jobs can be restored.")
         if rows:
             self._check(len(rows))
@@ -101,7 +104,9 @@ class Writer(ABC):
 
     def whole_rows(self, parameters: Parameters, rows: Sequence[WholeRow]) -> str:
         columns = self.table.spec.columns
-        return self.link.records(parameters, columns, [[row.values[c.name] for row in rows] for c in columns])
+        return self.session.records(
+            parameters, columns, [[row.values[c.name] for row in rows] for c in columns]
+        )
 
     @contextmanager
     def _naming_references(self) -> Iterator[None]:
@@ -119,8 +124,8 @@ class Writer(ABC):
         if selection.table != self.table:
             raise ValueError(f"This is the lock on {self.table}, not on {selection.table}.")
         self._check(size)
-        parameters = Parameters(self.link)
-        return parameters, where(self.layout, parameters, selection)
+        parameters = Parameters(self.session)
+        return parameters, where(self.clauses, parameters, selection)
 
     def _check(self, size: int) -> None:
         if not 0 < size <= MAX_BATCH_SIZE:
@@ -130,7 +135,7 @@ class Writer(ABC):
 
     def counter_of(self, queue: str) -> str:
         """The counters' row for a queue, where `=` does not fold: its own spelling, or else a like one."""
-        name, fold = 'c."Queue"', self.link.fold
+        name, fold = f'c."{QUEUE}"', self.session.fold
         same = f"SELECT {name} FROM {self.counters} AS c WHERE {name} = {queue}"
         alike = f"SELECT MIN({name}) FROM {self.counters} AS c WHERE {fold(name)} = {fold(queue)}"
         return f"COALESCE(({same}), ({alike}), {queue})"

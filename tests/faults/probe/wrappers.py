@@ -98,7 +98,7 @@ def report_steps():
 
     @_around(PostgresWriter, "acquire")
     def _(acquire, self, *args):
-        _session.link = self.link
+        _session.link = self.session
         return acquire(self, *args)
 
     @_around(Journal, "carry_out")
