@@ -50,7 +50,7 @@ def _run(arguments: list[str]) -> None:
         ours = get_commands().get(arguments[0], "").startswith("retention.")
         options = [argument for argument in arguments if argument.startswith("-")]
         if ours and not _BEFORE_MIGRATE & {arguments[0], *options}:
-            from retention.config.startup import require_migrated  # it needs the models
+            from retention.config.startup import require_migrated
 
             require_migrated()
         execute_from_command_line(sys.argv)

@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db.migrations.recorder import MigrationRecorder
 
-from retention.config.data_folder import prepare_data_folder
+from retention.config.startup import prepare_data_folder
 from retention.config.web_server import Bind, adopt
 
 

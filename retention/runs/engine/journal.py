@@ -10,9 +10,9 @@ from django.conf import settings
 from django.utils import timezone
 
 from retention.audit.recording import serialized
-from retention.core.one_row import read_value, update_row
 from retention.exports.writing import discard_file
 from retention.runs.engine.authority import Mandate, check_allowance, mandate_for
+from retention.runs.engine.one_row import read_value, update_row
 from retention.runs.errors import StartAgain, Superseded
 from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, TableEpoch
 from retention.runs.terms import Intent

@@ -5,7 +5,7 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from retention.config.console_database import check_options, lift_limits
-from retention.config.data_folder import prepare_data_folder
+from retention.config.startup import prepare_data_folder
 from retention.core.commands import ConsoleCommand
 from retention.keys.keyring import ensure_keys
 
