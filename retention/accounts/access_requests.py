@@ -1,5 +1,6 @@
 """Asking a second person for a powerful role, and what they are told about the account."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from django.db.models import QuerySet
@@ -10,6 +11,7 @@ from approvals import decisions
 from approvals.errors import Conflict
 from approvals.models import Request, State
 from approvals.services import open_request
+from approvals.stored import Stored
 from retention.accounts.assurance import has_totp
 from retention.accounts.models import Identity, Invitation, User
 from retention.accounts.names import mailbox
@@ -19,25 +21,29 @@ from retention.core.actors import Actor
 KIND = "access"
 
 
+@dataclass(frozen=True)
+class AccessTerms(Stored):
+    change: Literal["grant", "reactivate"]
+    user: int
+    name: str
+    roles: list[str]
+    revision: int  # of the account, so that any change to it makes the request stale
+
+
 def pending_for(user: User) -> list[Request]:
     """The requests about this account that have not gone stale."""
     pending: QuerySet[Request] = Request.objects.filter(
         kind=KIND, state=State.PENDING, expires_at__gt=timezone.now()
     )
-    return [r for r in pending if (r.terms["user"], r.terms["revision"]) == (user.pk, user.revision)]
+    asked = ((request, AccessTerms.read(request.terms)) for request in pending)
+    return [request for request, terms in asked if (terms.user, terms.revision) == (user.pk, user.revision)]
 
 
 def ask_for_access(
     actor: Actor, user: User, *, change: Literal["grant", "reactivate"], roles: list[str], reason: str
 ) -> Request:
     """Runs inside the caller's `change`, which has checked that this person may ask."""
-    terms = {
-        "change": change,
-        "user": user.pk,
-        "name": user.username,
-        "roles": roles,
-        "revision": user.revision,
-    }
+    terms = AccessTerms(change, user.pk, user.username, roles, user.revision).as_json()
     for other in pending_for(user):
         # Approving either of two would make the other stale.
         if actor.user and other.requester_id == actor.user.pk:

@@ -8,7 +8,7 @@ from approvals.errors import Conflict
 from approvals.kinds import Kind, register
 from approvals.models import Request
 from retention.accounts.access import apply_grant, apply_reactivation
-from retention.accounts.access_requests import KIND
+from retention.accounts.access_requests import KIND, AccessTerms
 from retention.accounts.models import Role, User
 from retention.accounts.roles import ROLE_POWERS, labels, roles_of
 from retention.core.actors import Actor
@@ -21,20 +21,23 @@ class Access(Kind):
     template = "accounts/access_terms.html"
 
     def title(self, request: Request) -> str:
-        names = {"name": request.terms["name"], "roles": labels(request.terms["roles"])}
-        if request.terms["change"] == "reactivate":
+        terms = AccessTerms.read(request.terms)
+        names = {"name": terms.name, "roles": labels(terms.roles)}
+        if terms.change == "reactivate":
             return _("Reactivate %(name)s as %(roles)s") % names
         return _("Grant %(roles)s to %(name)s") % names
 
     def carry_out(self, request: Request, actor: Actor) -> None:
-        user = User.objects.get(pk=request.terms["user"])
-        if request.terms["change"] == "reactivate":
+        terms = AccessTerms.read(request.terms)
+        user = User.objects.get(pk=terms.user)
+        if terms.change == "reactivate":
             apply_reactivation(actor, user, reason=request.reason, request=request)
         else:
-            apply_grant(actor, user, request.terms["roles"], reason=request.reason, request=request)
+            apply_grant(actor, user, terms.roles, reason=request.reason, request=request)
 
     def check_still_holds(self, request: Request) -> None:
-        if not User.objects.filter(pk=request.terms["user"], revision=request.terms["revision"]).exists():
+        terms = AccessTerms.read(request.terms)
+        if not User.objects.filter(pk=terms.user, revision=terms.revision).exists():
             raise Conflict(_("The account has changed since this request was made. Ask again."), "stale")
         if Role.ADMIN not in roles_of(request.requester):
             raise Conflict(_("The person who made this request is no longer an admin."), "stale")
@@ -42,12 +45,15 @@ class Access(Kind):
     def barred(self, request: Request) -> set[int]:
         # Whoever invited the account may be the one who holds it, so cannot be the one who vouches for it.
         invitation = request.findings["invitation"]
-        return {request.terms["user"], *(invitation["people"] if invitation else ())}
+        return {AccessTerms.read(request.terms).user, *(invitation["people"] if invitation else ())}
 
     def warnings(self, request: Request) -> list[str]:
         found, invitation = request.findings, request.findings["invitation"]
         signs = [
-            (request.terms["user"] == request.requester_id, _("For the requester's own account")),
+            (
+                AccessTerms.read(request.terms).user == request.requester_id,
+                _("For the requester's own account"),
+            ),
             (invitation and invitation["link_shown"], _("The inviter saw the invitation link")),
             (invitation and invitation["email"] != found["email"], _("Address changed since the invitation")),
             (found["sso_address"] not in ("", found["email"]), _("Single sign-on under another address")),
@@ -56,10 +62,10 @@ class Access(Kind):
         return [warning for applies, warning in signs if applies]
 
     def approve_label(self, request: Request) -> str:
-        return _("Approve access for %(name)s") % {"name": request.terms["name"]}
+        return _("Approve access for %(name)s") % {"name": AccessTerms.read(request.terms).name}
 
     def confirmation(self, request: Request) -> str:
-        names = {"name": request.terms["name"], "email": request.findings["email"]}
+        names = {"name": AccessTerms.read(request.terms).name, "email": request.findings["email"]}
         if names["email"]:
             statement = _(
                 "I have asked this person myself. The account %(name)s and the address %(email)s are theirs, "
@@ -73,11 +79,12 @@ class Access(Kind):
         return statement % names
 
     def copy_url(self, request: Request) -> str:
-        return reverse("accounts:person", args=[request.terms["user"]])
+        return reverse("accounts:person", args=[AccessTerms.read(request.terms).user])
 
     def page_context(self, request: Request) -> dict[str, Any]:
+        terms = AccessTerms.read(request.terms)
         return {
-            "account": User.objects.get(pk=request.terms["user"]),
-            "gained_roles": [(Role(role).label, ROLE_POWERS[role]) for role in request.terms["roles"]],
+            "account": User.objects.get(pk=terms.user),
+            "gained_roles": [(Role(role).label, ROLE_POWERS[role]) for role in terms.roles],
             "roles_before": labels(request.findings["roles_before"]),
         }

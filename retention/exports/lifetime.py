@@ -1,6 +1,6 @@
 """How long an export is kept, and its removal: when its time is up, or earlier on an approved request."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Literal
@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict
 from approvals.models import OPEN_STATES, Request
 from approvals.services import open_request
+from approvals.stored import Stored
 from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import REMOVE_EXPORT, Subject
@@ -40,6 +41,16 @@ from retention.worker.pulse import one_turn
 from retention.worker.queue import Task, enqueue
 
 KIND = "export_deletion"
+
+
+@dataclass(frozen=True)
+class RemovalTerms(Stored):
+    run: int
+    table: str
+    row_count: int
+    file_count: int
+    size: int
+    kept_until: str = field(compare=False)  # a longer safeguard does not make the request stale
 
 
 def with_totals() -> QuerySet[Export]:
@@ -101,7 +112,7 @@ def open_removal_request(run_id: int) -> Request | None:
     requests = Request.objects.filter(kind=KIND, state__in=OPEN_STATES).exclude(
         expires_at__lte=timezone.now()
     )
-    return next((request for request in requests if request.terms["run"] == run_id), None)
+    return next((request for request in requests if RemovalTerms.read(request.terms).run == run_id), None)
 
 
 def request_removal(actor: Actor, run_id: int, *, reason: str) -> Request:
@@ -112,13 +123,12 @@ def request_removal(actor: Actor, run_id: int, *, reason: str) -> Request:
             message = _("Request %(id)s already asks for this export to be deleted.")
             raise Conflict(message % {"id": earlier.pk}, "already_requested")
         check_removable(export)
-        terms = {**removal_terms(export), "kept_until": kept_until(export).isoformat()}
-        return open_request(actor, kind=KIND, terms=terms, reason=reason)
+        return open_request(actor, kind=KIND, terms=removal_terms(export).as_json(), reason=reason)
 
 
-def removal_terms(export: Export) -> dict[str, object]:
+def removal_terms(export: Export) -> RemovalTerms:
     totals = with_totals().filter(pk=export.pk).values("row_count", "file_count", "size").get()  # type: ignore[misc]
-    return {"run": export.run_id, "table": export.table, **totals}
+    return RemovalTerms(export.run_id, export.table, kept_until=kept_until(export).isoformat(), **totals)
 
 
 def remove(actor: Actor, export: Export, request: Request | None = None) -> None:
@@ -130,7 +140,7 @@ def remove(actor: Actor, export: Export, request: Request | None = None) -> None
         REMOVE_EXPORT,
         export.subject,
         details={"request": request.pk} if request else None,
-        before={**removal_terms(export), "kept_until": kept_until(export).isoformat()},
+        before=removal_terms(export).as_json(),
         reason=request.reason if request else "Its time was up.",
     )
     enqueue(Task.CLEAR_EXPORT_FILES)

@@ -10,6 +10,7 @@ from approvals.errors import Conflict
 from approvals.kinds import Kind, register
 from approvals.models import Request
 from retention.exports import lifetime
+from retention.exports.lifetime import RemovalTerms
 from retention.exports.writing import kept_export
 
 
@@ -20,17 +21,17 @@ class ExportDeletionKind(Kind):
     template = "exports/request.html"
 
     def title(self, request: Request) -> str:
-        return _("Delete the export of run %(run)s") % {"run": request.terms["run"]}
+        return _("Delete the export of run %(run)s") % {"run": RemovalTerms.read(request.terms).run}
 
     def check_still_holds(self, request: Request) -> None:
-        export = kept_export(request.terms["run"])
-        if not lifetime.removal_terms(export).items() <= request.terms.items():
+        export = kept_export(RemovalTerms.read(request.terms).run)
+        if lifetime.removal_terms(export) != RemovalTerms.read(request.terms):
             message = _("The export has changed since this request was made. Make a new one.")
             raise Conflict(message, "stale_request")
         lifetime.check_removable(export)
 
     def carry_out(self, request: Request, actor: Any) -> None:
-        lifetime.remove(actor, kept_export(request.terms["run"]), request)
+        lifetime.remove(actor, kept_export(RemovalTerms.read(request.terms).run), request)
 
     def warnings(self, request: Request) -> list[str]:
         return [_("Deletes the only copy: it cannot be undone")]
@@ -39,6 +40,6 @@ class ExportDeletionKind(Kind):
         return True
 
     def approve_label(self, request: Request) -> str:
-        count = request.terms["row_count"]
+        count = RemovalTerms.read(request.terms).row_count
         label = ngettext("Approve deletion of %(count)s row", "Approve deletion of %(count)s rows", count)
         return label % {"count": intcomma(count)}

@@ -146,7 +146,6 @@ def ask_removal(request: HttpRequest, run_id: int) -> HttpResponse:
     context = {
         "form": form,
         "terms": lifetime.removal_terms(export),
-        "kept_until": removal.kept_until(export),
         "export_url": reverse("exports:detail", args=[run_id]),
     }
     return render(request, "exports/ask_removal.html", context, status=status_of(form))

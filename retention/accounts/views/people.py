@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from approvals.models import Request
 from retention.accounts import access, invitations
-from retention.accounts.access_requests import pending_for
+from retention.accounts.access_requests import AccessTerms, pending_for
 from retention.accounts.forms import InviteForm, ReasonForm, RolesForm
 from retention.accounts.invitations import open_invitations
 from retention.accounts.models import Invitation, Role
@@ -43,7 +43,9 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
         "roles": [(Role(role).label, ROLE_POWERS[role], since[role]) for role in granted(user)],
         "has_every_role": len(since) == len(Role),
         "invitation": Invitation.objects.filter(user=user).select_related("inviter", "sender").first(),
-        "pending": [(pending, labels(pending.terms["roles"])) for pending in pending_for(user)],
+        "pending": [
+            (pending, labels(AccessTerms.read(pending.terms).roles)) for pending in pending_for(user)
+        ],
         "subject": f"account:{user.pk}",
     }
     return render(request, "accounts/person.html", page)
