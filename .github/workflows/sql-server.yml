@@ -19,6 +19,8 @@ jobs:
         version: ["2019", "2022"]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade test runs the code of earlier releases
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
