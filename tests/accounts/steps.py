@@ -16,7 +16,7 @@ from retention.accounts import invitations, second_factor
 from retention.accounts.links import digest_of
 from retention.audit.models import Entry
 from retention.core.actors import Actor, Channel
-from tests.support.people import PASSWORD
+from tests.support.installation import PASSWORD
 
 NEW_PASSWORD = "a lantern under the stairs"
 STRANGER = Actor(Channel.WEB, None, "127.0.0.1")

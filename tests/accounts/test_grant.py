@@ -13,7 +13,8 @@ from retention.accounts.models import Role
 from retention.accounts.roles import granted, roles_of
 from retention.core.actors import SHELL
 from tests.accounts.steps import NEW_PASSWORD, STRANGER, approve, enrol, entries, invited
-from tests.support.people import PASSWORD, browser_of, person
+from tests.support.installation import PASSWORD
+from tests.support.people import browser_of, person
 
 POWERFUL = ["operator", "approver", "payload_reader", "admin"]
 

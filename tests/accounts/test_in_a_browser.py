@@ -5,7 +5,8 @@ from retention.accounts.roles import granted
 from retention.core.actors import SHELL
 from tests.accounts.steps import NEW_PASSWORD, code, link_in
 from tests.support.browser import check_page
-from tests.support.people import PASSWORD, person
+from tests.support.installation import PASSWORD
+from tests.support.people import person
 
 pytestmark = pytest.mark.journey
 on_two_devices = pytest.mark.parametrize(

@@ -11,8 +11,7 @@ import requests
 from aiosmtpd.controller import Controller
 
 from tests.accounts.steps import NEW_PASSWORD
-from tests.support.installation import Installation, free_port, wait_for
-from tests.support.people import PASSWORD
+from tests.support.installation import PASSWORD, Installation, free_port, wait_for
 from tests.support.postgres import scratch_database
 
 pytestmark = pytest.mark.servers

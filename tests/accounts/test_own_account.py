@@ -25,7 +25,8 @@ from tests.accounts.steps import (
     signed_in_as,
     whole_history,
 )
-from tests.support.people import PASSWORD, api_of, browser_of
+from tests.support.installation import PASSWORD
+from tests.support.people import api_of, browser_of
 
 
 def forget(email):

@@ -11,7 +11,8 @@ from retention.accounts import access
 from retention.accounts.assurance import check_assurance, has_totp
 from retention.core.actors import Channel
 from tests.accounts.steps import approve, code, enrol, entries, sign_in, signed_in_as, whole_history
-from tests.support.people import PASSWORD, browser_of
+from tests.support.installation import PASSWORD
+from tests.support.people import browser_of
 
 
 def with_code(name, typed):

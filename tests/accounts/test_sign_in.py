@@ -11,7 +11,8 @@ from django.utils import timezone
 from retention.accounts.chores import prune_expired
 from retention.accounts.models import CacheEntry, Token
 from tests.accounts.steps import entries, sign_in, signed_in_as, whole_history
-from tests.support.people import PASSWORD, api_of
+from tests.support.installation import PASSWORD
+from tests.support.people import api_of
 
 pytestmark = pytest.mark.django_db
 

@@ -13,6 +13,7 @@ from retention.audit.verifications import latest_result, request_verification, r
 from retention.notifications.models import Delivery, Message
 from retention.worker.queue import perform
 from tests.audit.history import tamper, write_history
+from tests.support.factories import VerificationFactory
 
 pytestmark = pytest.mark.django_db
 
@@ -83,7 +84,7 @@ def test_a_lost_wake_up_call_and_a_dead_worker_are_both_made_good():
     verify_history()
     OrmQ.objects.all().delete()
     tick(minutes=5)
-    Verification.objects.create(state="running")
+    VerificationFactory(state="running")
     tick(minutes=30)
     tick(hours=2)
     assert states() == ["intact", "incomplete", "intact"]
@@ -93,5 +94,5 @@ def test_a_stopping_worker_hands_the_verification_back(monkeypatch):
     write_history(2)
     monkeypatch.setattr(proof, "_CHUNK", 1)
     monkeypatch.setattr("retention.worker.pulse.stopping", lambda: True)
-    run_verification(Verification.objects.create().pk)
+    run_verification(VerificationFactory().pk)
     assert states() == ["queued"]

@@ -36,6 +36,7 @@ from retention.store.tables import Table
 from retention.worker.chores import CHORES, Postponed
 from retention.worker.health import is_alive, last_heartbeat, write_heartbeat
 from tests.accounts.steps import sign_in, signed_in_as
+from tests.support.factories import FailedTaskFactory, MessageFactory
 from tests.support.people import api_of, person
 from tests.support.work import ALL_QUEUES, approve, approved_purge, clean, finish, pending_purge, policy
 
@@ -89,7 +90,7 @@ def test_nothing_is_removed_until_its_time_has_truly_come(
     Token.objects.update(expiry=timezone.now() + 90 * DAY)
     invite(admin, name="newcomer", email="newcomer@example.com")
     sign_in("operator")
-    Task.objects.create(id="1", started=timezone.now(), stopped=timezone.now(), success=False)
+    FailedTaskFactory()
     models = (FrozenRow, Batch, HeldId, Token, Session, Invitation, Link, Task)
 
     def kept():
@@ -282,7 +283,7 @@ def test_the_overviews_days_are_kept(wrong, queue, whose, by):
 
 
 def test_the_outbox_keeps_its_messages(wrong):
-    message = Message.objects.create(event="run.failed", title="Run 1 failed", path="/")
+    message = MessageFactory()
     with wrong("host", YEAR):
         pass
     assert Message.objects.filter(pk=message.pk).exists()

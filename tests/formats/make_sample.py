@@ -17,10 +17,11 @@ import tomllib
 from contextlib import closing
 from pathlib import Path
 
+import django
+
 from tests.deployment.steps import ROOT, ended, set_up, start_purge
 from tests.support.installation import Installation, wait_for
 from tests.support.postgres import scratch_database
-from tests.support.queue import Queue
 
 SAMPLES = Path(__file__).parent / "samples"
 TEST_KEYS = "# TEST KEYS. They are public, and protect only this sample. Never use them.\n"
@@ -31,6 +32,10 @@ KEEP_DAYS = 36_500
 def main():
     if not os.environ.get("RETENTION_TEST_POSTGRES_URL"):
         os.execvp("bash", ["bash", ROOT / ".ci/with-postgres", sys.executable, "-m", __spec__.name])
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
+    from tests.support.queue import Queue  # its factories need Django set up
+
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     # The job store is on PostgreSQL because a SQLite store's identity, which receipts carry, is its path.
     with tempfile.TemporaryDirectory() as scratch, scratch_database() as url:

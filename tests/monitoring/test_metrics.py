@@ -8,10 +8,10 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from retention.dashboard.metrics import ConsoleCollector
-from retention.dashboard.models import PolicyFigure
 from retention.runs.services import start_cleanup
 from retention.store.errors import StoreError
 from retention.worker.health import write_heartbeat
+from tests.support.factories import PolicyFigureFactory
 from tests.support.interleaving import raising
 from tests.support.people import api_of
 from tests.support.work import clean, finish, pending_purge, policy
@@ -64,7 +64,7 @@ def test_overdue_rows_of_each_policy_that_deletes(metric, queue, operator):
     odd_name = 'say "hi" \\ now'
     counted, forever = policy(operator, queue=odd_name), policy(operator, keep="forever")
     for one in (counted, forever):
-        PolicyFigure.objects.create(policy=one, overdue_rows=12, gathered_at=timezone.now())
+        PolicyFigureFactory(policy=one, overdue_rows=12)
 
     assert metric("policy_overdue_rows", policy=str(counted.pk), table="archive", queue=odd_name) == 12
     assert metric("policy_overdue_rows", policy=str(forever.pk)) is None

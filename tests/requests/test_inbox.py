@@ -7,9 +7,9 @@ from django.test.utils import CaptureQueriesContext
 
 from approvals import decisions, services
 from approvals.models import Request
-from retention.accounts.models import RoleGrant
 from retention.core.errors import refusal_of
 from retention.requests.review import waiting_for
+from tests.support.factories import RequestFactory, RoleGrantFactory
 from tests.support.people import browser_of, person
 from tests.support.reading import words
 from tests.support.work import approve, set_safeguards
@@ -25,7 +25,7 @@ def test_what_waits_for_you_is_exactly_what_you_may_approve(ask, operator, appro
     approve(approver, ask())
     services.reject(second_approver, ask().pk)
     late = person("late")
-    RoleGrant.objects.create(user=late.user, role="approver")
+    RoleGrantFactory(user=late.user, role="approver")
     open_to_all = ask()
     for actor in (approver, second_approver, late, viewer):
         allowed = {r for r in Request.objects.all() if not refusal_of(decisions.check_may_approve, actor, r)}
@@ -71,11 +71,7 @@ def test_a_bad_filter_is_a_400_and_lists_nothing(ask, viewer, query):
 
 def test_paging_there_and_back_keeps_the_filter(ask, operator):
     ask(reason="Other")
-    rows = [
-        Request(kind="sample", state="rejected", requester=operator.user, reason="Bulk", terms={})
-        for _ in range(120)
-    ]
-    Request.objects.bulk_create(rows)
+    RequestFactory.create_batch(120, state="rejected", requester=operator.user, reason="Bulk")
     browser, pages, query = browser_of(operator), [], "?q=bulk"
     while query:
         pages.append(browser.get(f"/requests/{query}").context["page"])

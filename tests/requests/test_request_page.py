@@ -2,6 +2,7 @@ import pytest
 
 from approvals import services
 from retention.accounts.models import RoleGrant
+from tests.support.factories import RoleGrantFactory
 from tests.support.people import browser_of, person
 from tests.support.reading import look, words
 
@@ -35,7 +36,7 @@ def test_it_warns_when_nobody_can_approve(ask, operator):
 
 def test_a_new_approver_is_told_why_not(ask):
     request, late = ask(), person("late")
-    RoleGrant.objects.create(user=late.user, role="approver")
+    RoleGrantFactory(user=late.user, role="approver")
     assert "You became an approver after" in words(look(late, request))
 
 

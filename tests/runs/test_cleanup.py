@@ -16,7 +16,7 @@ from retention.runs.models import FrozenRow, Run
 from retention.runs.services import start_cleanup
 from retention.runs.tasks import work
 from retention.store.connection import open_store
-from retention.store.models import StorePin
+from tests.support.factories import PolicyFactory, StorePinFactory
 from tests.support.work import clean, finish, policy, set_safeguards
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -106,7 +106,7 @@ def test_an_archive_policy_may_ask_for_export(queue, operator):
 
 def test_a_dlq_policy_without_its_approval_deletes_nothing(queue, operator, approver):
     queue.add("dlq", 3, age=days(100))
-    smuggled = Policy.objects.create(table="dlq", keep="30d", queue="mail", folded_queue="mail")
+    smuggled = PolicyFactory(table="dlq", queue="mail")
     assert clean(operator, smuggled).cause == "not_approved"
     smuggled.delete()
 
@@ -125,9 +125,7 @@ def test_a_lengthened_dlq_policy_keeps_its_authority(queue, operator, approver):
 
 def test_nothing_is_deleted_in_a_store_other_than_the_pinned_one(queue, operator):
     queue.add("archive", 3)
-    StorePin.objects.create(
-        pk=1, identity={"host": "db", "database": "a", "schema": "b", "created_at": "2020"}
-    )
+    StorePinFactory()
     run = clean(operator, policy(operator))
     assert (run.state, run.cause, queue.count("archive")) == ("failed", "different_store", 3)
 
@@ -188,6 +186,6 @@ def test_the_command_finishes_the_run_of_one_that_was_killed(queue, operator, ca
 
 
 def test_the_command_fails_when_a_cleanup_does(queue, operator):
-    Policy.objects.create(table="dlq", keep="30d")
+    PolicyFactory(table="dlq")
     with pytest.raises(CommandError, match="1 of 1 cleanups did not succeed"):
         call_command("cleanup")

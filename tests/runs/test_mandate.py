@@ -14,9 +14,10 @@ from retention.restores.services import start_restore
 from retention.runs.engine import sealing
 from retention.runs.engine.authority import check_allowance, check_not_stood_too_long, check_rows, mandate_for
 from retention.runs.errors import Halt
-from retention.runs.models import Batch, Run
+from retention.runs.models import Run
 from retention.runs.services import start_cleanup
 from retention.store.rows import to_stamp
+from tests.support.factories import BatchFactory
 from tests.support.moving import another_store, switch_to
 from tests.support.work import approve, approved_purge, finish, pending_purge, policy, set_safeguards
 
@@ -83,9 +84,7 @@ def test_the_allowance_counts_the_rows_that_unapproved_purges_took_or_may_have(q
         (unapproved, "in_doubt", 50, 3),
         (unapproved, "open", 20, 0),
     ]:
-        Batch.objects.create(
-            run=run, state=state, size=size, in_doubt=in_doubt, epoch=1, entry_id=1, intent={}
-        )
+        BatchFactory(run=run, state=state, size=size, in_doubt=in_doubt)
 
     assert [refusal(check_allowance, 40, rows) for rows in (7, 8)] == [None, "allowance"]
 

@@ -42,8 +42,8 @@ from retention.safeguards.services import change_safeguards
 from retention.worker.chores import CHORES
 from tests.accounts.steps import STRANGER
 from tests.security.witness import QUEUES, Breach, Witness
+from tests.support.installation import PASSWORD
 from tests.support.moving import copy_of, switch_to
-from tests.support.people import PASSWORD
 from tests.support.work import ALL_QUEUES, approve, one_slice
 
 COLLEAGUES = ("colleague1", "colleague2")

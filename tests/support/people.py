@@ -1,29 +1,10 @@
-from datetime import timedelta
-
-import factory
 from django.test import Client
 from django.utils import timezone
 from rest_framework.test import APIClient
 
-from retention.accounts.models import RoleGrant, Token, User
+from retention.accounts.models import Token
 from retention.core.actors import Actor, Channel
-
-PASSWORD = "correct horse battery staple"
-
-
-class UserFactory(factory.django.DjangoModelFactory):
-    class Meta:
-        model = User
-        skip_postgeneration_save = True
-
-    username = factory.Sequence(lambda n: f"user{n}")
-    email = factory.LazyAttribute(lambda user: f"{user.username}@example.com")
-    password = factory.django.Password(PASSWORD)
-
-    @factory.post_generation
-    def roles(self, create, roles, **kwargs):
-        for role in roles or ():
-            RoleGrant.objects.create(user=self, role=role, granted_at=timezone.now() - timedelta(days=1))
+from tests.support.factories import UserFactory
 
 
 def person(name, *roles, **fields) -> Actor:

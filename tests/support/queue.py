@@ -3,10 +3,10 @@
 Every call has a connection to itself, so threads may share one Queue. Times come back as stamps.
 """
 
-import uuid
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+from tests.support.factories import ROWS, new_id, whole_second
 from tests.support.queue_database import QueueDatabase
 from tests.support.queue_schema import COLUMNS, NAMES, statements
 
@@ -87,11 +87,14 @@ class Queue(QueueDatabase):
             step = step or timedelta(seconds=1)
         if step and isinstance(start, str):
             start = datetime.fromisoformat(start[:26]).replace(tzinfo=UTC)
+        # A factory call for each of 100,000 rows would be slow.
+        template = ROWS[table](Queue=queue, type=type, reason=reason)
+        times = [name for name, value in template.items() if name.endswith("Utc") and value]
         given, rows = self._by_column(table, columns), []
         for number in range(count):
             when = stamp(start + step * number if step else start)
-            key = id or str(uuid.uuid4())
-            rows.append(self._row(table, key, queue, type, when, reason) | given)
+            key = {"BucketStartUtc": whole_second(when)} if table == "metrics" else {"Id": id or new_id()}
+            rows.append(template | dict.fromkeys(times, when) | key | given)
         with self._transaction() as cursor:
             self._insert(cursor, table, rows)
         return [self._key(table, row) for row in rows]
@@ -152,20 +155,6 @@ class Queue(QueueDatabase):
             known[name.replace("_", "").lower()]: stamp(value) if isinstance(value, datetime) else value
             for name, value in columns.items()
         }
-
-    def _row(self, table, key, queue, type, when, reason):
-        if table == "metrics":
-            bucket = {"BucketStartUtc": f"{when[:19]}.0000000", "Queue": queue, "LastUpdatedUtc": when}
-            sums = {"CompletedCount": 3, "DurationCount": 3, "TotalDurationMs": 37.5, "MaxDurationMs": 20.25}
-            return bucket | sums | {"Outcome": int(reason > 0), "FailureReason": reason or -1}
-        job = {"Id": key, "Queue": queue, "Type": type, "AttemptCount": 1, "CreatedAtUtc": when}
-        job |= {"Payload": '{"to": "someone@example.com"}', AGES[table]: when}
-        own = {
-            "archive": {"StartedAtUtc": when, "DurationMs": 12.5},
-            "dlq": {"FailureReason": reason, "ErrorDetails": "System.TimeoutException: no answer"},
-            "hot": {"Priority": 10, "Status": 0, "LastUpdatedUtc": when},
-        }
-        return dict.fromkeys(COLUMNS[NAMES[table]]) | job | own[table]
 
     def _key(self, table, row):
         """A metric bucket's is the text that the product uses too, so that tests can compare them."""
@@ -229,7 +218,7 @@ class Queue(QueueDatabase):
         with self._transaction() as cursor:
             if (old := self._take(cursor, source, key)) is None:
                 return False
-            new = self._row(target, key, old["Queue"], old["Type"], _now(), 0)
+            new = ROWS[target](Id=key, Queue=old["Queue"], Type=old["Type"], at=_now())
             kept = ("Payload", "Tags", "CreatedBy", "LastModifiedBy", "CreatedAtUtc")
             due = {"ScheduledAtUtc": _now()} if target == "hot" else {}
             self._insert(cursor, target, [new | {name: old[name] for name in kept} | due])

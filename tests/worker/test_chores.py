@@ -11,6 +11,7 @@ from retention.clocks.chores import prune_worker_records
 from retention.worker.chores import Chore
 from retention.worker.models import ChoreTurn
 from retention.worker.scheduler import take_turn
+from tests.support.factories import FailedTaskFactory
 
 HOUR = timedelta(hours=1)
 
@@ -64,8 +65,7 @@ def test_a_failed_chore_is_flagged_and_tried_again_early(transactional_db, time_
 @pytest.mark.parametrize(("apart", "kept"), [(timedelta(minutes=1), 200), (timedelta(days=2), 4)])
 def test_failed_tasks_are_bounded_by_number_and_age(db, apart, kept):
     times = [timezone.now() - apart * number for number in range(230)]
-    Task.objects.bulk_create(
-        Task(id=str(number), started=at, stopped=at, success=False) for number, at in enumerate(times)
-    )
+    for at in times:
+        FailedTaskFactory(stopped=at)
     prune_worker_records()
     assert sorted(Task.objects.values_list("stopped", flat=True), reverse=True) == times[:kept]
