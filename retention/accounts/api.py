@@ -15,8 +15,9 @@ from retention.accounts import access, invitations, tokens
 from retention.accounts.models import Invitation, Role, Token, User
 from retention.accounts.people import accounts, own_account
 from retention.accounts.roles import granted, reach
+from retention.core.serializers import StrictSerializer
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of, query_of
+from retention.web.api.parsing import body_of, query_of
 
 _ROLES = serializers.ListField(child=serializers.ChoiceField(Role.values))
 

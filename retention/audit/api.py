@@ -17,8 +17,8 @@ from retention.audit.forms import LONGEST_PAGE, MAX_ID, FilterForm, PagingForm
 from retention.audit.models import Outcome
 from retention.audit.search import Query, search
 from retention.core.actors import Channel
+from retention.core.serializers import refuse_unknown
 from retention.web.access import actor_of
-from retention.web.api.parsing import refuse_unknown
 
 _PAGE = 100
 _FILTERS = [

@@ -12,13 +12,14 @@ from rest_framework.views import APIView
 
 from retention.accounts.models import Role
 from retention.audit.api import AlwaysJsonErrors
+from retention.core.serializers import StrictSerializer
 from retention.exports import downloads, lifetime, removal, verification
 from retention.exports.models import Export, ExportFile
 from retention.exports.views import export_response
 from retention.requests.api import RequestSerializer
 from retention.safeguards.models import Safeguards
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of, query_of
+from retention.web.api.parsing import body_of, query_of
 
 
 class ExportSerializer(serializers.Serializer):

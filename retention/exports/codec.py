@@ -26,16 +26,7 @@ def encode_row(values: dict[str, Any]) -> bytes | None:
     try:
         return orjson.dumps(values, option=_JSON_OPTIONS)
     except TypeError:
-        return _encode_escaped(values)
-
-
-def _encode_escaped(values: dict[str, Any]) -> bytes | None:
-    """Half a surrogate pair, which nvarchar can hold, has no UTF-8 form but does have a JSON escape."""
-    try:
-        line = json.dumps(values, separators=(",", ":")).encode() + b"\n"
-    except TypeError:
         return None
-    return line if _decode_row(line) == values else None
 
 
 def decode_rows(lines: bytes) -> list[dict[str, Any]]:
@@ -46,6 +37,7 @@ def _decode_row(line: bytes) -> dict[str, Any]:
     try:
         return orjson.loads(line)
     except orjson.JSONDecodeError:
+        # A released export can hold half a surrogate pair as a \u escape, which orjson refuses.
         return json.loads(line)
 
 

@@ -4,7 +4,6 @@ An id may be any text, so where two readings are possible this refuses, and name
 the input, which may hold payloads.
 """
 
-import codecs
 import csv
 import io
 import json
@@ -13,7 +12,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
 
+from charset_normalizer import from_bytes
 from django.core.exceptions import ValidationError
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
@@ -26,13 +27,8 @@ MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
 _MOST_LINES = 5 * MAX_IDS  # room for blank lines and repeats; also bounds the values on one line
 _LINES_ABOVE_HEADING = 10
 
-# UTF-32's mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# A file that is none of these is UTF-8. Code pages are left out, since a wrong guess would hold another id.
+_WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF", b"{\\rtf")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
 _HEADING = re.compile(r"(job[ _-]?)?ids?:?|guids?|uuids?", re.IGNORECASE)
@@ -59,7 +55,7 @@ def read_id_file(data: bytes) -> IdList:
     check_size(len(data))
     if data.startswith(_NOT_TEXT):
         raise ValidationError(_("This is a workbook, a document or an archive. Save the ids as CSV or text."))
-    return read_ids(data.decode(_encoding_of(data), "replace"))
+    return read_ids(_decode(data))
 
 
 def check_size(size: int) -> None:
@@ -93,15 +89,15 @@ def as_text(ids: list[str]) -> str:
     return json.dumps(ids, indent=0, ensure_ascii=False)
 
 
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # With no mark, UTF-16 shows by the zero half of each ASCII character.
-    start = data[:200]
-    if start[1::2].count(0) > len(start) // 4:
-        return "utf-16-le"
-    return "utf-16-be" if start[::2].count(0) > len(start) // 4 else "utf-8"
+def _decode(data: bytes) -> str:
+    # Ids are not prose, so no reading is dropped for looking messy.
+    for reading in from_bytes(data, cp_isolation=_WIDE_ENCODINGS, threshold=inf):
+        # Lists in UTF-16 with no mark are accepted, but nearly any bytes pass for that, as Chinese.
+        start = str(reading)[:100]
+        if reading.bom or 2 * sum(map(str.isascii, start)) > len(start):
+            return str(reading)
+    # Another code page is accepted outside the column of ids. `_check_id` refuses what was replaced.
+    return data.decode("utf-8", "replace")
 
 
 def _find(text: str) -> Found:

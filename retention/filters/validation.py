@@ -1,14 +1,18 @@
 """Turning a person's filter into a `Filter`. An empty or misspelt part never means "everything"."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
 
 from approvals.text import is_storable
 from retention.core.errors import invalid
+from retention.core.serializers import Strict, StrictBoolean, StrictInteger, StrictList, StrictSerializer
 from retention.store.filters import Filter, fold
 from retention.store.tables import Table
 
@@ -16,38 +20,106 @@ MAX_IDS = 100_000
 MAX_NAMES = 1000
 MAX_ID_LENGTH = 50
 MAX_NAME_LENGTH = 255
-PARTS = ("queues", "types", "ids", "failure_reasons", "after", "before", "all_queues")
-_INT32 = range(-(2**31), 2**31)
 _YEARS = range(1900, 3000)
+_LIST: dict[str, Any] = {
+    "required": False,
+    "min_length": 1,
+    "problem": _("Give a list of at least one value, or leave this part out."),
+}
+_TIME: dict[str, Any] = {
+    "required": False,
+    "problem": _("Write a time with its offset, such as 2026-01-31T00:00:00Z."),
+}
+
+
+class _Names(StrictList):
+    child: serializers.CharField
+
+    def clean_item(self, number: int, item: Any) -> str:
+        # Not by the child, whose validators are too slow for 100,000 ids.
+        if not isinstance(item, str) or not item.strip() or not is_storable(item):
+            raise ValidationError(_("Value %(number)d must be text that is not blank.") % {"number": number})
+        if len(item) > (longest := self.child.max_length or 0):
+            message = _("Value %(number)d is longer than %(limit)d characters, so it can match nothing.")
+            raise ValidationError(message % {"number": number, "limit": longest})
+        return item
+
+    def run_validation(self, *data: Any) -> tuple[str, ...]:
+        names: dict[str, str] = {}
+        for name in super().run_validation(*data):
+            names.setdefault(fold(name), name)
+        return tuple(names.values())
+
+
+@extend_schema_field({"type": "integer", "format": "int32"})
+class _Reason(StrictInteger):
+    pass
+
+
+class _Reasons(StrictList):
+    child = _Reason(min_value=-(2**31), max_value=2**31 - 1)
+    item_problem = _("Give whole numbers, such as 7 for Timeout.")
+
+
+class _Moment(Strict, serializers.DateTimeField):
+    def to_internal_value(self, data: Any) -> datetime:
+        with suppress(TypeError, ValueError):
+            moment = data if isinstance(data, datetime) else datetime.fromisoformat(data)
+            if moment.tzinfo and moment.year in _YEARS:
+                return moment.astimezone(UTC)
+        raise serializers.ValidationError
+
+
+class FilterSerializer(StrictSerializer):
+    unknown = _("Unknown part. The known ones are: %(names)s.")
+
+    queues = _Names(child=serializers.CharField(max_length=MAX_NAME_LENGTH), max_length=MAX_NAMES, **_LIST)
+    types = _Names(child=serializers.CharField(max_length=MAX_NAME_LENGTH), max_length=MAX_NAMES, **_LIST)
+    ids = _Names(child=serializers.CharField(max_length=MAX_ID_LENGTH), max_length=MAX_IDS, **_LIST)
+    failure_reasons = _Reasons(max_length=MAX_NAMES, **_LIST)
+    after = _Moment(help_text="Inclusive.", **_TIME)
+    before = _Moment(help_text="Exclusive.", **_TIME)
+    all_queues = StrictBoolean(
+        required=False,
+        help_text="Needed unless queues or ids are named.",
+        problem=_("Write true, or leave it out."),
+    )
+
+    def validate_failure_reasons(self, numbers: list[int]) -> tuple[int, ...]:
+        if self.context["table"] != Table.DLQ:
+            raise ValidationError(_("Only DLQ rows have a failure reason. Leave this part out."))
+        return tuple(dict.fromkeys(numbers))
+
+    def validate(self, parts: dict[str, Any]) -> Filter:
+        everything = parts.pop("all_queues", False)
+        chosen = Filter(**parts)
+        if everything and chosen.queues:
+            raise invalid("all_queues", _("Name some queues or choose all of them, not both."))
+        if not (chosen.queues or chosen.ids or everything):
+            raise ValidationError(_('Name queues or ids, or choose all queues ("all_queues": true).'))
+        if chosen.after and chosen.before and chosen.after >= chosen.before:
+            raise invalid(
+                "after", _("This must be earlier than the end of the period, or nothing can match.")
+            )
+        return chosen
+
+
+PARTS = tuple(FilterSerializer().fields)
+
+
+class FilterField(serializers.JSONField):
+    """A filter in a body. It reaches the service as sent, since only that knows the table."""
 
 
 def clean_filter(data: object, table: Table) -> Filter:
+    """A refusal is filed under "filter", and begins with the name of the first bad part."""
     if not isinstance(data, Mapping):
         raise invalid("filter", _('Send an object, such as {"queues": ["mail"]}.'))
-    if unknown := sorted(map(str, set(data) - set(PARTS))):
-        raise _bad(
-            unknown[0][:50], _("Unknown part. The known ones are: %(names)s.") % {"names": ", ".join(PARTS)}
-        )
-    everything = data.get("all_queues", False)
-    if not isinstance(everything, bool):
-        raise _bad("all_queues", _("Write true, or leave it out."))
-    if everything and "queues" in data:
-        raise _bad("all_queues", _("Name some queues or choose all of them, not both."))
-    if "failure_reasons" in data and table != Table.DLQ:
-        raise _bad("failure_reasons", _("Only DLQ rows have a failure reason. Leave this part out."))
-    result = Filter(
-        queues=_names(data, "queues", MAX_NAMES, MAX_NAME_LENGTH),
-        types=_names(data, "types", MAX_NAMES, MAX_NAME_LENGTH),
-        ids=_names(data, "ids", MAX_IDS, MAX_ID_LENGTH),
-        failure_reasons=_reasons(data),
-        after=_moment(data, "after"),
-        before=_moment(data, "before"),
-    )
-    if not (result.queues or result.ids or everything):
-        raise invalid("filter", _('Name queues or ids, or choose all queues ("all_queues": true).'))
-    if result.after and result.before and result.after >= result.before:
-        raise _bad("after", _("This must be earlier than the end of the period, or nothing can match."))
-    return result
+    serializer = FilterSerializer(data=data, context={"table": table})
+    if serializer.is_valid():
+        return serializer.validated_data
+    part, (message, *_others) = next(iter(serializer.errors.items()))
+    raise invalid("filter", f"{part[:50]}: {message}" if part in data else message)
 
 
 def abridged(chosen: Filter, *, most_ids: int = 20) -> dict[str, Any]:
@@ -56,49 +128,3 @@ def abridged(chosen: Filter, *, most_ids: int = 20) -> dict[str, Any]:
     if len(chosen.ids) > most_ids:
         data |= {"ids": data["ids"][:most_ids], "id_count": len(chosen.ids)}
     return data
-
-
-def _bad(part: str, message: str) -> ValidationError:
-    return invalid("filter", f"{part}: {message}")
-
-
-def _items(data: Mapping[str, Any], part: str, most: int) -> list[Any]:
-    if part not in data:
-        return []
-    items = data[part]
-    if not isinstance(items, list | tuple) or not items:
-        raise _bad(part, _("Give a list of at least one value, or leave this part out."))
-    if len(items) > most:
-        raise _bad(part, _("Give at most %(limit)d values.") % {"limit": most})
-    return list(items)
-
-
-def _names(data: Mapping[str, Any], part: str, most: int, longest: int) -> tuple[str, ...]:
-    names: dict[str, str] = {}
-    for number, name in enumerate(_items(data, part, most), 1):
-        if not isinstance(name, str) or not name.strip() or not is_storable(name):
-            raise _bad(part, _("Value %(number)d must be text that is not blank.") % {"number": number})
-        if len(name) > longest:
-            message = _("Value %(number)d is longer than %(limit)d characters, so it can match nothing.")
-            raise _bad(part, message % {"number": number, "limit": longest})
-        names.setdefault(fold(name), name)
-    return tuple(names.values())
-
-
-def _reasons(data: Mapping[str, Any]) -> tuple[int, ...]:
-    numbers = _items(data, "failure_reasons", MAX_NAMES)
-    if not all(type(number) is int and number in _INT32 for number in numbers):
-        raise _bad("failure_reasons", _("Give whole numbers, such as 7 for Timeout."))
-    return tuple(dict.fromkeys(numbers))
-
-
-def _moment(data: Mapping[str, Any], part: str) -> datetime | None:
-    if part not in data:
-        return None
-    try:
-        moment = data[part] if isinstance(data[part], datetime) else datetime.fromisoformat(data[part])
-    except (TypeError, ValueError):
-        moment = None
-    if moment is None or moment.tzinfo is None or moment.year not in _YEARS:
-        raise _bad(part, _("Write a time with its offset, such as 2026-01-31T00:00:00Z."))
-    return moment.astimezone(UTC)

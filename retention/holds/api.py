@@ -10,7 +10,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.filters.api import FilterField
+from retention.core.serializers import StrictSerializer
+from retention.filters.validation import FilterField
 from retention.holds.counting import with_first_count
 from retention.holds.models import HeldId, Hold
 from retention.holds.services import place_hold, request_release
@@ -18,7 +19,7 @@ from retention.requests.api import RequestSerializer, request_response
 from retention.runs.services import taking_effect
 from retention.store.filters import Filter
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, query_of, reason_field, values_and_reason
+from retention.web.api.parsing import query_of, reason_field, values_and_reason
 
 _MOST_IDS_INLINE = 100
 

@@ -10,6 +10,7 @@ from approvals.kinds import Kind, out_of_date, register
 from approvals.models import Request
 from retention.holds import services as holds
 from retention.holds.models import Hold
+from retention.holds.services import ReleaseTerms
 
 
 @register
@@ -19,23 +20,26 @@ class HoldReleaseKind(Kind):
     template = "holds/request.html"
 
     def title(self, request: Request) -> str:
-        return _("Release hold %(id)s") % {"id": request.terms["hold"]}
+        return _("Release hold %(id)s") % {"id": ReleaseTerms.read(request.terms).hold}
 
     def check_still_holds(self, request: Request) -> None:
-        hold = Hold.objects.get(pk=request.terms["hold"])
+        terms = ReleaseTerms.read(request.terms)
+        hold = Hold.objects.get(pk=terms.hold)
         holds.check_in_force(hold)
-        if hold.id_count != request.terms["id_count"]:
+        if hold.id_count != terms.id_count:
             raise out_of_date(_("a restore has put more rows under this hold since it was made."))
 
     def carry_out(self, request: Request, actor: Any) -> None:
-        holds.release(actor, Hold.objects.get(pk=request.terms["hold"]), request)
+        holds.release(actor, Hold.objects.get(pk=ReleaseTerms.read(request.terms).hold), request)
 
     def approve_label(self, request: Request) -> str:
         return _("Approve the release")
 
     def copy_url(self, request: Request) -> str:
-        in_force = Hold.objects.in_force().filter(pk=request.terms["hold"]).exists()
-        return reverse("holds:release", args=[request.terms["hold"]]) if in_force else ""
+        hold = Hold.objects.in_force().filter(pk=ReleaseTerms.read(request.terms).hold).first()
+        return reverse("holds:release", args=[hold.pk]) if hold else ""
 
     def page_context(self, request: Request) -> dict[str, Any]:
-        return {"hold": Hold.objects.select_related("placed_by").get(pk=request.terms["hold"])}
+        return {
+            "hold": Hold.objects.select_related("placed_by").get(pk=ReleaseTerms.read(request.terms).hold)
+        }

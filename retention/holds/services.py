@@ -1,7 +1,7 @@
 """Placing and releasing holds. One operator places one; release needs a second person."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from approvals.errors import Conflict
 from approvals.models import Request
 from approvals.services import open_request
+from approvals.stored import Stored
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
@@ -26,6 +27,14 @@ from retention.store.tables import Table
 
 # Each is a clause of every delete, and SQL Server takes 2,100 parameters. Holds on ids do not count.
 MAX_FILTER_HOLDS = 250
+
+
+@dataclass(frozen=True)
+class ReleaseTerms(Stored):
+    hold: int
+    table: str
+    filter: dict[str, Any]  # abridged
+    id_count: int
 
 
 def place_hold(actor: Actor, *, table: str, filter: object, reason: str) -> Hold:
@@ -89,13 +98,8 @@ def request_release(actor: Actor, hold_id: int, *, reason: str) -> Request:
         require(actor, Role.OPERATOR)
         hold = Hold.objects.get(pk=hold_id)
         check_in_force(hold)
-        terms = {
-            "hold": hold.pk,
-            "table": hold.table,
-            "filter": filter_summary(hold),
-            "id_count": hold.id_count,
-        }
-        return open_request(actor, kind="hold_release", terms=terms, reason=reason)
+        terms = ReleaseTerms(hold.pk, hold.table, filter_summary(hold), hold.id_count)
+        return open_request(actor, kind="hold_release", terms=terms.as_json(), reason=reason)
 
 
 def check_in_force(hold: Hold) -> None:

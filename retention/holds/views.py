@@ -44,7 +44,9 @@ def hold_list(request: HttpRequest) -> HttpResponse:
         "page": page,
         "rows": [(hold, *_state_of(hold, not_yet_safe)) for hold in page],
         "in_force": in_force.count(),
-        "being_released": {each.request.terms["hold"] for each in pending("hold_release")},
+        "being_released": {
+            services.ReleaseTerms.read(each.request.terms).hold for each in pending("hold_release")
+        },
     }
     return render(request, "holds/list.html", context)
 

@@ -11,6 +11,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
+from retention.core.serializers import StrictSerializer
 from retention.filters.validation import MAX_ID_LENGTH, PARTS
 from retention.jobs.services import (
     COUNT_SECONDS,
@@ -30,7 +31,7 @@ from retention.store.interface import Dimension
 from retention.store.rows import from_stamp
 from retention.store.tables import Table
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of, query_of
+from retention.web.api.parsing import body_of, query_of
 
 _TABLE = OpenApiParameter("table", str, OpenApiParameter.PATH, enum=["archive", "dlq"])
 

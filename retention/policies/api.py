@@ -1,3 +1,4 @@
+import dataclasses
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_field
@@ -9,46 +10,22 @@ from rest_framework.views import APIView
 
 from approvals.models import Request
 from retention.accounts.models import Role
-from retention.filters.validation import MAX_NAME_LENGTH
+from retention.core.serializers import StrictSerializer
 from retention.policies import services
 from retention.policies.models import Policy
 from retention.policies.previews import Preview, preview
-from retention.policies.schedules import MAX_SCHEDULE_LENGTH
 from retention.policies.services import reasons_to_renew
+from retention.policies.terms import Terms, TermsSerializer
 from retention.requests.api import RequestSerializer, request_response
 from retention.runs.api.runs import RunSerializer
 from retention.runs.services import MOST_ROWS, start_cleanup
 from retention.store.connection import open_store
-from retention.store.tables import Table
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of, query_of, reason_field, values_and_reason
+from retention.web.api.parsing import body_of, query_of, reason_field, values_and_reason
 
 _PREVIEW_SECONDS = 60
 _OPERATOR = (Role.OPERATOR,)
-_DEFAULTS = {"queue": None, "schedule": None, "time_zone": "UTC", "enabled": True, "export": False}
 _ASKED = OpenApiResponse(RequestSerializer, "It needs approval. Nothing has changed yet.")
-
-
-class TermsSerializer(serializers.Serializer):
-    table = serializers.RegexField(
-        f"^({'|'.join(Table.values)})$", help_text="archive, dlq or metrics. It never changes."
-    )
-    keep = serializers.CharField(help_text="Hours or days, such as 12h or 30d, or forever.")
-    queue = serializers.CharField(
-        max_length=MAX_NAME_LENGTH,
-        allow_null=True,
-        help_text="Null for the table's default. It never changes.",
-    )
-    schedule = serializers.CharField(
-        max_length=MAX_SCHEDULE_LENGTH,
-        allow_null=True,
-        help_text="Five cron fields. With none it runs only when asked.",
-    )
-    time_zone = serializers.CharField(help_text="Of the schedule, such as Europe/Berlin.")
-    enabled = serializers.BooleanField(
-        help_text="A queue's disabled policy still shields it from the default."
-    )
-    export = serializers.BooleanField(help_text="Export rows before deleting them. Only for the archive.")
 
 
 class PolicyChangeSerializer(TermsSerializer):
@@ -59,8 +36,9 @@ class NewPolicySerializer(PolicyChangeSerializer):
     # Only here, since a client that filled in defaults on a PATCH would enable a disabled policy.
     def get_fields(self) -> dict[str, Any]:
         fields = super().get_fields()
-        for name, default in _DEFAULTS.items():
-            fields[name].default, fields[name].required = default, False
+        for term in dataclasses.fields(Terms):
+            if term.default is not dataclasses.MISSING:
+                fields[term.name].default, fields[term.name].required = term.default, False
         return fields
 
 

@@ -9,7 +9,6 @@ from django.utils.translation import gettext_lazy
 from retention.core.times import zone_names
 from retention.policies.models import Policy
 from retention.policies.periods import FOREVER
-from retention.policies.terms import Terms
 from retention.policies.wording import schedule_in_words
 from retention.requests.forms import reason_field
 from retention.runs.services import MOST_ROWS
@@ -109,7 +108,7 @@ class PolicyForm(ScheduleForm):
             "the archive and %(dlq)dd in the DLQ."
         ) % {"archive": safeguards.minimum_archive_days, "dlq": safeguards.minimum_dlq_days}
 
-    def terms(self) -> Terms:
+    def terms(self) -> dict[str, Any]:
         data = self.cleaned_data
         table = self.policy.table if self.policy else data["table"]
         return {

@@ -3,10 +3,10 @@
 import re
 from datetime import timedelta
 
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from retention.core.errors import invalid
 from retention.core.times import MAX_DAYS
 
 FOREVER = "forever"
@@ -19,12 +19,12 @@ def clean_keep(text: object) -> str:
     if text == FOREVER:
         return text
     if not (match := _FORM.fullmatch(text)):
-        raise invalid("keep", _("Write a number of hours or days, such as 12h or 30d, or write forever."))
+        raise ValidationError(_("Write a number of hours or days, such as 12h or 30d, or write forever."))
     amount, unit = int(match[1]), match[2]
     if amount == 0:
-        raise invalid("keep", _("Zero would delete everything. Write 1h or more, or disable the policy."))
+        raise ValidationError(_("Zero would delete everything. Write 1h or more, or disable the policy."))
     if amount > MAX_DAYS * (24 if unit == "h" else 1):
-        raise invalid("keep", _("Write at most %(days)dd, or write forever.") % {"days": MAX_DAYS})
+        raise ValidationError(_("Write at most %(days)dd, or write forever.") % {"days": MAX_DAYS})
     return f"{amount}{unit}"
 
 

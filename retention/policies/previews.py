@@ -108,14 +108,15 @@ def deciding(table: str, queue: str | None, terms: Terms | None) -> Policy | Non
     """An unsaved policy with these terms. With none, the table's default as it would apply to this queue."""
     if terms is None and queue:
         default = Policy.objects.filter(table=table, folded_queue="").first()
-        terms = default.terms() | {"queue": queue} if default else None
+        terms = replace(Terms.of(default), queue=queue) if default else None
     return with_terms(Policy(), terms) if terms else None
 
 
 def deciding_around(before: Terms | None, after: Terms | None) -> tuple[Policy | None, Policy | None]:
     """`before` is None for a new policy, and `after` for a deleted one."""
-    terms = before or after or {}
-    return deciding(terms["table"], terms["queue"], before), deciding(terms["table"], terms["queue"], after)
+    if not (terms := before or after):
+        return None, None
+    return deciding(terms.table, terms.queue, before), deciding(terms.table, terms.queue, after)
 
 
 def policy_exposure(store: JobStore, before: Terms | None, after: Terms | None) -> PolicyExposure:

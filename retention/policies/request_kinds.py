@@ -14,7 +14,7 @@ from retention.core.errors import describe
 from retention.policies import services
 from retention.policies.models import Policy, scope_in_words
 from retention.policies.periods import keep_in_words
-from retention.policies.terms import check_minimum
+from retention.policies.terms import PolicyRequestTerms, Terms, check_minimum
 from retention.store import additions
 from retention.store.pin import check_is_for_pinned_store
 
@@ -26,52 +26,60 @@ class PolicyKind(Kind):
     template = "policies/request.html"
 
     def title(self, request: Request) -> str:
-        before, after = request.terms["before"], request.terms["after"]
-        names = {"scope": scope_in_words((before or after)["table"], (before or after)["queue"])}
-        if after is None:
+        terms = PolicyRequestTerms.read(request.terms)
+        whole = terms.after or terms.before
+        assert whole
+        names = {"scope": scope_in_words(whole.table, whole.queue), "keep": keep_in_words(whole.keep)}
+        if terms.after is None:
             return _("Remove the policy for %(scope)s") % names
-        names["keep"] = keep_in_words(after["keep"])
-        if before is None:
+        if terms.before is None:
             return _("New policy for %(scope)s: keep %(keep)s") % names
-        if before == after:
+        if terms.before == terms.after:
             return _("Renew the policy for %(scope)s: keep %(keep)s") % names
         return _("Change the policy for %(scope)s: keep %(keep)s") % names
 
     def check_still_holds(self, request: Request) -> None:
         check_is_for_pinned_store(request)
-        terms = request.terms
-        policy = Policy.objects.filter(pk=terms["policy"]).first()
-        if terms["dlq_policies"] != services.dlq_policies() or terms["before"] != (policy and policy.terms()):
+        terms = PolicyRequestTerms.read(request.terms)
+        policy = Policy.objects.filter(pk=terms.policy).first() if terms.policy else None
+        if terms.dlq_policies != services.dlq_policies() or terms.before != (policy and Terms.of(policy)):
             raise out_of_date(_("the DLQ's policies have changed since it was made."))
-        if terms["after"] and terms["after"]["keep"] != (terms["before"] or {}).get("keep"):
+        if terms.after:
             try:
-                check_minimum(terms["after"])
+                check_minimum(terms.before, terms.after)
             except ValidationError as error:
                 raise out_of_date(describe(error)) from None
 
     def carry_out(self, request: Request, actor: Any) -> None:
-        policy = Policy.objects.get(pk=request.terms["policy"]) if request.terms["policy"] else Policy()
-        services.apply_terms(actor, policy, request.terms["after"], reason=request.reason, request=request)
+        terms = PolicyRequestTerms.read(request.terms)
+        policy = Policy.objects.get(pk=terms.policy) if terms.policy else Policy()
+        services.apply_terms(actor, policy, terms.after, reason=request.reason, request=request)
 
     def warnings(self, request: Request) -> list[str]:
-        return additions.in_words(request.terms.get("losses", []))
+        return additions.in_words(PolicyRequestTerms.read(request.terms).losses)
 
     def destroys(self, request: Request) -> bool:
         return True
 
     def approve_label(self, request: Request) -> str:
-        return _("Approve this policy") if request.terms["after"] else _("Approve the removal")
+        is_removal = PolicyRequestTerms.read(request.terms).after is None
+        return _("Approve the removal") if is_removal else _("Approve this policy")
 
     def copy_url(self, request: Request) -> str:
-        policy_id, before, after = (request.terms[part] for part in ("policy", "before", "after"))
-        if before and not Policy.objects.filter(pk=policy_id).exists():
+        terms = PolicyRequestTerms.read(request.terms)
+        if terms.policy and not Policy.objects.filter(pk=terms.policy).exists():
             return ""
-        if after is None:
-            return reverse("policies:delete", args=[policy_id])
-        if before == after:
-            return reverse("policies:renew", args=[policy_id])
-        changed = {name: value for name, value in after.items() if not before or value != before[name]}
-        path = reverse("policies:edit", args=[policy_id]) if before else reverse("policies:new")
-        return (
-            f"{path}?{urlencode({name: '' if value is None else value for name, value in changed.items()})}"
-        )
+        if terms.after is None:
+            return reverse("policies:delete", args=[terms.policy])
+        if terms.before == terms.after:
+            return reverse("policies:renew", args=[terms.policy])
+        changed = {
+            name: "" if value is None else value
+            for name, value in terms.after.as_json().items()
+            if not terms.before or value != getattr(terms.before, name)
+        }
+        path = reverse("policies:edit", args=[terms.policy]) if terms.before else reverse("policies:new")
+        return f"{path}?{urlencode(changed)}"
+
+    def page_context(self, request: Request) -> dict[str, Any]:
+        return {"terms": PolicyRequestTerms.read(request.terms)}

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from retention.core.errors import invalid
 from retention.core.times import zone_names
 
 MAX_SCHEDULE_LENGTH = 100
@@ -16,25 +16,25 @@ MAX_SCHEDULE_LENGTH = 100
 
 def clean_time_zone(name: object) -> str:
     if not isinstance(name, str) or name.strip() not in zone_names():
-        raise invalid("time_zone", _("Write the name of a time zone, such as UTC or Europe/Berlin."))
+        raise ValidationError(_("Write the name of a time zone, such as UTC or Europe/Berlin."))
     return name.strip()
 
 
-def clean_schedule(line: object) -> str:
-    """An empty schedule runs only when asked."""
+def clean_schedule(line: object) -> str | None:
+    """With none, a policy runs only when asked."""
     if line is None or (isinstance(line, str) and not line.strip()):
-        return ""
+        return None
     example = _("Write five cron fields (minute, hour, day, month, weekday), such as 30 2 * * *.")
     fields = line.split() if isinstance(line, str) and line.isascii() else []
     schedule = " ".join(fields)
     if len(fields) != 5 or len(schedule) > MAX_SCHEDULE_LENGTH:
-        raise invalid("schedule", example)
+        raise ValidationError(example)
     try:
         first = next(times_after(schedule, "UTC", timezone.now()), None)
     except CronSimError as error:
-        raise invalid("schedule", f"{error}. {example}") from None
+        raise ValidationError(f"{error}. {example}") from None
     if first is None:
-        raise invalid("schedule", _("This schedule never comes round. Choose a day that the month has."))
+        raise ValidationError(_("This schedule never comes round. Choose a day that the month has."))
     return schedule
 
 

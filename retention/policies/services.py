@@ -22,7 +22,7 @@ from retention.core.errors import ExpectedFailure
 from retention.policies.models import Policy
 from retention.policies.periods import span_of
 from retention.policies.schedules import times_after
-from retention.policies.terms import Terms, clean_terms, with_terms
+from retention.policies.terms import PolicyRequestTerms, Terms, clean_terms, with_terms
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.additions import Losses, beyond, in_words, known_losses
@@ -40,7 +40,7 @@ def create_policy(actor: Actor, *, terms: Mapping[str, Any], reason: str = "") -
     with change(actor, CREATE_POLICY, Subject("policy")):
         require(actor, Role.OPERATOR)
         after = clean_terms(terms)
-        if Policy.objects.filter(table=after["table"], folded_queue=fold(after["queue"] or "")).exists():
+        if Policy.objects.filter(table=after.table, folded_queue=fold(after.queue or "")).exists():
             raise Conflict(_("This table and queue have a policy already. Edit that one."), "policy_exists")
         return _apply_or_ask(actor, Policy(), None, after, reason)
 
@@ -51,7 +51,7 @@ def change_policy(
     with change(actor, CHANGE_POLICY, Subject("policy", policy_id)):
         require(actor, Role.OPERATOR)
         policy = Policy.objects.get(pk=policy_id)
-        before = policy.terms()
+        before = Terms.of(policy)
         after = clean_terms(terms, before)
         return policy if after == before else _apply_or_ask(actor, policy, before, after, reason)
 
@@ -64,7 +64,7 @@ def renew_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Policy | 
         if not reasons_to_renew(policy):
             raise Conflict(_("This policy needs no renewal."), "nothing_to_renew")
         if policy.table == Table.DLQ:
-            return _ask(actor, policy, policy.terms(), policy.terms(), reason)
+            return _ask(actor, policy, Terms.of(policy), Terms.of(policy), reason)
         policy.accepted_losses = additions.known_losses(policy.table)
         policy.save(update_fields=["accepted_losses"])
         reason = clean_note(reason, "reason", required=False)
@@ -76,20 +76,20 @@ def delete_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Request 
     with change(actor, DELETE_POLICY, Subject("policy", policy_id)):
         require(actor, Role.OPERATOR)
         policy = Policy.objects.get(pk=policy_id)
-        result = _apply_or_ask(actor, policy, policy.terms(), None, reason)
+        result = _apply_or_ask(actor, policy, Terms.of(policy), None, reason)
         return result if isinstance(result, Request) else None
 
 
 def needs_approval(before: Terms | None, after: Terms | None) -> bool:
     """`before` is None for a new policy, and `after` for a deleted one."""
-    if (before or after or {}).get("table") != Table.DLQ:
-        return False
     if before is None:
-        return True
+        return after is not None and after.table == Table.DLQ
+    if before.table != Table.DLQ:
+        return False
     if after is None:
         # Even a disabled policy shields its queue from the default.
-        return before["queue"] is not None
-    return after["enabled"] > before["enabled"] or span_of(after["keep"]) < span_of(before["keep"])
+        return before.queue is not None
+    return after.enabled > before.enabled or span_of(after.keep) < span_of(before.keep)
 
 
 def dlq_policies() -> list[dict[str, Any]]:
@@ -102,7 +102,7 @@ def apply_terms(
     actor: Actor, policy: Policy, after: Terms | None, *, reason: str, request: Request | None = None
 ) -> Policy:
     """Only for this module and an approved request, inside their transaction."""
-    before = policy.terms() if policy.pk else None
+    before = Terms.of(policy) if policy.pk else None
     if after is not None:
         was_running_on = (policy.deletes, policy.schedule, policy.time_zone)
         with_terms(policy, after)
@@ -114,7 +114,8 @@ def apply_terms(
     action = DELETE_POLICY if after is None else CHANGE_POLICY if before else CREATE_POLICY
     action = RENEW_POLICY if before == after else action
     subject = replace(policy.subject, thread=f"request:{request.pk}" if request else "")
-    record(actor, action, subject, before=before, after=after, reason=reason)
+    old, new = (terms.as_json() if terms else None for terms in (before, after))
+    record(actor, action, subject, before=old, after=new, reason=reason)
     if after is None:
         policy.delete()
     return policy
@@ -135,13 +136,10 @@ def _apply_or_ask(
 
 
 def _ask(actor: Actor, policy: Policy, before: Terms | None, after: Terms | None, reason: str) -> Request:
-    terms: dict[str, Any] = {"policy": policy.pk, "before": before, "after": after}
-    terms["dlq_policies"] = dlq_policies()
-    if store := pinned():
-        terms["store"] = asdict(store)
-    if after and (losses := additions.known_losses(Table.DLQ)):
-        terms["losses"] = losses
-    return open_request(actor, kind="policy", terms=terms, reason=reason)
+    store = asdict(identity) if (identity := pinned()) else None
+    losses = known_losses(Table.DLQ) if after else []
+    terms = PolicyRequestTerms(policy.pk, before, after, dlq_policies(), store, losses)
+    return open_request(actor, kind="policy", terms=terms.as_json(), reason=reason)
 
 
 def _look_at_the_dlq() -> None:
@@ -154,16 +152,20 @@ def is_exported(policy: Policy) -> bool:
     return Safeguards.current().export_required if policy.table == Table.DLQ else policy.export
 
 
-def is_approved(policy: Policy) -> bool:
+def _approved_terms(policy: Policy) -> PolicyRequestTerms | None:
     request = policy.approval
-    if request is None or request.kind != "policy" or not (agreed := request.terms["after"]):
+    return PolicyRequestTerms.read(request.terms) if request and request.kind == "policy" else None
+
+
+def is_approved(policy: Policy) -> bool:
+    request, terms = policy.approval, _approved_terms(policy)
+    if not (request and terms and (agreed := terms.after)):
         return False
     return (
         bool(request.final_quorum)
         and is_properly_approved(request)
-        and (agreed["table"], fold(agreed["queue"] or ""), agreed["enabled"])
-        == (Table.DLQ, fold(policy.queue), True)
-        and span_of(agreed["keep"]) <= policy.span
+        and (agreed.table, fold(agreed.queue or ""), agreed.enabled) == (Table.DLQ, fold(policy.queue), True)
+        and span_of(agreed.keep) <= policy.span
     )
 
 
@@ -172,7 +174,7 @@ def is_for_another_store(policy: Policy) -> bool:
 
 
 def accepted_losses(policy: Policy) -> Losses:
-    return policy.approval.terms.get("losses", []) if policy.approval else policy.accepted_losses
+    return terms.losses if (terms := _approved_terms(policy)) else policy.accepted_losses
 
 
 def reasons_to_renew(policy: Policy) -> list[str]:

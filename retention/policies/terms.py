@@ -1,62 +1,128 @@
-"""Checking a policy's terms."""
+"""A policy's terms, how they are checked, and the terms of a request to change them."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
+from approvals.stored import Stored
 from approvals.text import is_storable
 from retention.core.errors import invalid
+from retention.core.serializers import ParsedText, StrictBoolean, StrictPattern, StrictSerializer, cleaned
 from retention.filters.validation import MAX_NAME_LENGTH
 from retention.policies.models import Policy
 from retention.policies.periods import clean_keep, span_of
-from retention.policies.schedules import clean_schedule, clean_time_zone
+from retention.policies.schedules import MAX_SCHEDULE_LENGTH, clean_schedule, clean_time_zone
 from retention.safeguards.models import Safeguards
+from retention.store.additions import Losses
 from retention.store.filters import fold
 from retention.store.tables import Table
 
-Terms = dict[str, Any]
-_DEFAULTS: Terms = {
-    "table": None,
-    "keep": None,
-    "queue": None,
-    "schedule": None,
-    "time_zone": "UTC",
-    "enabled": True,
-    "export": False,
-}
+_TRUE_OR_FALSE = _("Write true or false.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms(Stored):
+    """The defaults are a new policy's."""
+
+    table: str
+    queue: str | None = None
+    keep: str
+    schedule: str | None = None
+    time_zone: str = "UTC"
+    enabled: bool = True
+    export: bool = False
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        return cls.read(policy.terms())
+
+
+@dataclass(frozen=True)
+class PolicyRequestTerms(Stored):
+    policy: int | None
+    before: Terms | None  # None for a new policy
+    after: Terms | None  # None for a deleted one
+    dlq_policies: list[dict[str, Any]]
+    store: dict[str, Any] | None = None  # the job store's identity, if one was pinned
+    losses: Losses = field(default_factory=list)
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> Self:
+        sides = {side: stored[side] and Terms.read(stored[side]) for side in ("before", "after")}
+        return super().read({**stored, **sides})
+
+    def as_json(self) -> dict[str, Any]:
+        stored = super().as_json()
+        return {key: value for key, value in stored.items() if value or key not in ("store", "losses")}
+
+
+def _clean_queue(value: object) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str) or not value.strip() or not is_storable(value):
+        raise ValidationError(_("Name a queue, or send null for the table's default."))
+    if len(value) > MAX_NAME_LENGTH:
+        raise ValidationError(_("Write at most %(limit)d characters.") % {"limit": MAX_NAME_LENGTH})
+    return value.rstrip(" ")
+
+
+class TermsSerializer(StrictSerializer):
+    table = StrictPattern(
+        rf"^({'|'.join(Table.values)})\Z",
+        help_text="archive, dlq or metrics. It never changes.",
+        problem=_("Write archive, dlq or metrics."),
+    )
+    keep = ParsedText(clean_keep, help_text="Hours or days, such as 12h or 30d, or forever.")
+    queue = ParsedText(
+        _clean_queue,
+        max_length=MAX_NAME_LENGTH,
+        allow_null=True,
+        help_text="Null for the table's default. It never changes.",
+    )
+    schedule = ParsedText(
+        clean_schedule,
+        max_length=MAX_SCHEDULE_LENGTH,
+        allow_null=True,
+        help_text="Five cron fields. With none it runs only when asked.",
+    )
+    time_zone = ParsedText(clean_time_zone, help_text="Of the schedule, such as Europe/Berlin.")
+    enabled = StrictBoolean(
+        help_text="A queue's disabled policy still shields it from the default.", problem=_TRUE_OR_FALSE
+    )
+    export = StrictBoolean(
+        help_text="Export rows before deleting them. Only for the archive.", problem=_TRUE_OR_FALSE
+    )
+
+    def validate_table(self, table: str) -> str:
+        return Table(table).value
 
 
 def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
     """The whole terms of a new policy, or of `before` with the given fields changed. Reports every field."""
-    problems = {name: [_("Unknown field.")] for name in given if name not in _DEFAULTS}
-    terms = {}
-    for name, clean in _CLEANERS.items():
-        try:
-            terms[name] = clean(given.get(name, (before or _DEFAULTS)[name]))
-        except ValidationError as error:
-            problems[name] = error.messages
-    if problems:
-        raise ValidationError(problems)
+    start = before or Terms(table="", keep="")
+    terms = Terms(**cleaned(TermsSerializer(data={**start.as_json(), **given})))
     if before:
         for name in ("table", "queue"):
-            if fold(terms[name] or "") != fold(before[name] or ""):
+            if fold(getattr(terms, name) or "") != fold(getattr(before, name) or ""):
                 raise invalid(name, _("This never changes. Create another policy instead."))
-        terms["queue"] = before["queue"]
-    if terms["export"] and terms["table"] != Table.ARCHIVE:
+        terms = replace(terms, queue=before.queue)
+    if terms.export and terms.table != Table.ARCHIVE:
         raise invalid(
             "export", _("Only an archive policy can ask for it. The safeguards decide for the DLQ.")
         )
-    # A policy that a raised minimum overtook can still be disabled or rescheduled.
-    if not before or terms["keep"] != before["keep"]:
-        check_minimum(terms)
+    check_minimum(before, terms)
     return terms
 
 
-def check_minimum(terms: Terms) -> None:
-    minimum = Safeguards.current().minimum_for(terms["table"])
-    if span_of(terms["keep"]) < minimum:
+def check_minimum(before: Terms | None, after: Terms) -> None:
+    # A policy that a raised minimum overtook can still be disabled or rescheduled.
+    if before and before.keep == after.keep:
+        return
+    minimum = Safeguards.current().minimum_for(after.table)
+    if span_of(after.keep) < minimum:
         message = _(
             "The safeguards keep this table's rows for at least %(days)d days. Write %(days)dd or more."
         )
@@ -65,40 +131,7 @@ def check_minimum(terms: Terms) -> None:
 
 def with_terms(policy: Policy, terms: Terms) -> Policy:
     """Sets the fields, and does not save."""
-    for name, value in terms.items():
+    for name, value in terms.as_json().items():
         setattr(policy, name, "" if value is None else value)
     policy.folded_queue = fold(policy.queue)
     return policy
-
-
-def _table(value: object) -> str:
-    if value not in Table.values:
-        raise invalid("table", _("Write archive, dlq or metrics."))
-    return str(value)
-
-
-def _queue(value: object) -> str | None:
-    if value is None:
-        return None
-    if not isinstance(value, str) or not value.strip() or not is_storable(value):
-        raise invalid("queue", _("Name a queue, or send null for the table's default."))
-    if len(value) > MAX_NAME_LENGTH:
-        raise invalid("queue", _("Write at most %(limit)d characters.") % {"limit": MAX_NAME_LENGTH})
-    return value.rstrip(" ")
-
-
-def _switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValidationError(_("Write true or false."))
-    return value
-
-
-_CLEANERS: dict[str, Callable[[object], Any]] = {
-    "table": _table,
-    "queue": _queue,
-    "keep": clean_keep,
-    "schedule": lambda line: clean_schedule(line) or None,
-    "time_zone": clean_time_zone,
-    "enabled": _switch,
-    "export": _switch,
-}

@@ -47,9 +47,9 @@ def terms_in_words(terms: Terms | None) -> dict[str, Any]:
     if terms is None:
         return {}
     words = {
-        _("Keep"): keep_in_words(terms["keep"]),
-        _("Enabled"): terms["enabled"],
-        _("Schedule"): schedule_in_words(terms["schedule"]),
-        _("Time zone"): terms["time_zone"],
+        _("Keep"): keep_in_words(terms.keep),
+        _("Enabled"): terms.enabled,
+        _("Schedule"): schedule_in_words(terms.schedule),
+        _("Time zone"): terms.time_zone,
     }
-    return words | ({_("Export"): terms["export"]} if terms["table"] == Table.ARCHIVE else {})
+    return words | ({_("Export"): terms.export} if terms.table == Table.ARCHIVE else {})

@@ -6,11 +6,12 @@ from rest_framework.views import APIView
 
 from approvals.text import MAX_NOTE_LENGTH
 from retention.accounts.models import Role
-from retention.filters.api import FilterField, StrictBoolean
+from retention.core.serializers import StrictBoolean, StrictSerializer
+from retention.filters.validation import FilterField
 from retention.purges.services import request_purge
 from retention.requests.api import RequestSerializer, request_response
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of
+from retention.web.api.parsing import body_of
 
 
 class PurgeSerializer(StrictSerializer):

@@ -4,9 +4,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from retention.core.serializers import StrictSerializer
 from retention.receipts.services import receipt_of
 from retention.receipts.views import receipt_response
-from retention.web.api.parsing import StrictSerializer, query_of
+from retention.web.api.parsing import query_of
 
 
 class ReceiptQuery(StrictSerializer):

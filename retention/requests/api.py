@@ -16,8 +16,9 @@ from approvals.host import Rules, host
 from approvals.kinds import all_kinds, kind_of
 from approvals.models import Comment, Request, State
 from approvals.text import MAX_NOTE_LENGTH
+from retention.core.serializers import StrictSerializer
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of, query_of
+from retention.web.api.parsing import body_of, query_of
 
 KINDS = sorted(kind.name for kind in all_kinds())
 

@@ -6,8 +6,8 @@ from rest_framework.views import APIView
 
 from approvals.text import MAX_NOTE_LENGTH
 from retention.accounts.models import Role
-from retention.filters.api import FilterField
-from retention.filters.validation import clean_filter
+from retention.core.serializers import StrictSerializer
+from retention.filters.validation import FilterField, clean_filter
 from retention.jobs.api import RowSerializer
 from retention.jobs.services import COUNT_SECONDS
 from retention.requests.api import RequestSerializer, request_response
@@ -18,7 +18,7 @@ from retention.store.connection import open_store
 from retention.store.filters import Filter
 from retention.store.tables import Table
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of
+from retention.web.api.parsing import body_of
 
 _QUEUED = PolymorphicProxySerializer(
     "RunOrRequest", [RunSerializer, RequestSerializer], resource_type_field_name=None

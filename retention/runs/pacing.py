@@ -1,21 +1,30 @@
 """The pacing and its maintenance windows. A change is audited, and can only slow runs down."""
 
-import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, time, timedelta
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
+from rest_framework import serializers
 
 from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import CHANGE_PACING, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
-from retention.core.errors import invalid
+from retention.core.serializers import (
+    ParsedText,
+    Strict,
+    StrictFloat,
+    StrictInteger,
+    StrictList,
+    StrictPattern,
+    StrictSerializer,
+    cleaned,
+)
 from retention.policies.schedules import clean_time_zone
 from retention.runs.models import ACTIVE_STATES, Pacing, Run
 from retention.runs.transitions import nudge
@@ -25,14 +34,80 @@ LEAST_DUTY_CYCLE = 0.01
 
 Window = dict[str, Any]
 MAX_WINDOWS = 14
-_CLOCK_TIME = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]")
+_CLOCK_TIME = r"^([01][0-9]|2[0-3]):[0-5][0-9]\Z"
+
+
+class WindowSerializer(StrictSerializer):
+    days = StrictList(
+        child=StrictInteger(min_value=0, max_value=6),
+        min_length=1,
+        help_text="The days on which it opens. Monday is 0.",
+    )
+    start = StrictPattern(_CLOCK_TIME)
+    end = StrictPattern(_CLOCK_TIME, help_text="If not later than the start, it is on the next day.")
+
+    def validate(self, window: Window) -> Window:
+        # A change may leave out parts of the pacing, and DRF then allows the same of each window.
+        if set(window) != set(self.fields):
+            raise serializers.ValidationError
+        return window | {"days": sorted(set(window["days"]))}
+
+
+class _Windows(StrictList):
+    child = WindowSerializer()
+    too_long = _("Give a list of at most %(limit)d windows.")
+    item_problem = _(
+        "Window %(number)d needs days (0 for Monday to 6 for Sunday), and a start and an end such as 22:00."
+    )
+
+
+def _limit(kind: type[Strict], least: float, most: float, **options: Any) -> Strict:
+    """Not by `max_value`, which would bind answers too: a saved value may exceed a setting since lowered."""
+
+    def check(value: float) -> None:
+        if not least <= value <= most:
+            raise serializers.ValidationError
+
+    problem = _("Write a number from %(least)s to %(most)s, or leave it empty.")
+    return kind(
+        allow_null=True, validators=[check], problem=problem % {"least": least, "most": most}, **options
+    )
+
+
+class PacingChangeSerializer(StrictSerializer):
+    def get_fields(self) -> dict[str, Any]:
+        count, duty = partial(_limit, StrictInteger, 1, min_value=1), settings.RETENTION_DUTY_CYCLE
+        return {
+            "batch_size": count(settings.RETENTION_BATCH_SIZE, help_text="Up to most_batch_size."),
+            "duty_cycle": _limit(
+                StrictFloat,
+                min(LEAST_DUTY_CYCLE, duty),
+                duty,
+                max_value=1,
+                help_text="The share of time spent deleting, up to most_duty_cycle.",
+            ),
+            "rows_per_second": count(10_000_000),
+            "max_queue_lag_seconds": count(
+                86_400, help_text="Runs wait while the oldest due job is later than this."
+            ),
+            "max_log_used_percent": count(
+                100, max_value=100, help_text="Runs wait while the transaction log is fuller."
+            ),
+            "windows": _Windows(
+                max_length=MAX_WINDOWS,
+                help_text="With none, runs may go at any time.",
+                problem=_Windows.too_long % {"limit": MAX_WINDOWS},
+            ),
+            "time_zone": ParsedText(clean_time_zone, help_text="Of the windows."),
+        } | super().get_fields()
 
 
 def change_pacing(actor: Actor, *, values: Mapping[str, Any]) -> Pacing:
     with change(actor, CHANGE_PACING, _SUBJECT):
         require(actor, Role.OPERATOR)
         pacing = Pacing.current()
-        after = {name: value for name, value in _clean(values).items() if value != getattr(pacing, name)}
+        values = cleaned(PacingChangeSerializer(data=values, partial=True))
+        after = {name: value for name, value in values.items() if value != getattr(pacing, name)}
         if after:
             before = {name: getattr(pacing, name) for name in after}
             for name, value in after.items():
@@ -42,55 +117,6 @@ def change_pacing(actor: Actor, *, values: Mapping[str, Any]) -> Pacing:
             for run in Run.objects.filter(state__in=ACTIVE_STATES, lease=""):
                 nudge(run)
         return pacing
-
-
-def _clean(values: Mapping[str, Any]) -> dict[str, Any]:
-    cleaned, problems = {}, {}
-    for name, value in values.items():
-        try:
-            cleaned[name] = _clean_one(name, value)
-        except ValidationError as error:
-            problems[name] = error.messages
-    if problems:
-        raise ValidationError(problems)
-    return cleaned
-
-
-def _clean_one(name: str, value: Any) -> Any:
-    if name == "windows":
-        return clean_windows(value)
-    if name == "time_zone":
-        return clean_time_zone(value)
-    limits = {
-        "batch_size": (1, settings.RETENTION_BATCH_SIZE),
-        "duty_cycle": (min(LEAST_DUTY_CYCLE, settings.RETENTION_DUTY_CYCLE), settings.RETENTION_DUTY_CYCLE),
-        "rows_per_second": (1, 10_000_000),
-        "max_queue_lag_seconds": (1, 86_400),
-        "max_log_used_percent": (1, 100),
-    }
-    if name not in limits:
-        raise ValidationError(_("Unknown field."))
-    least, most = limits[name]
-    types = (int, float) if name == "duty_cycle" else (int,)
-    if value is not None and not (type(value) in types and least <= value <= most):
-        raise ValidationError(
-            _("Write a number from %(least)s to %(most)s, or leave it empty.")
-            % {"least": least, "most": most}
-        )
-    return value
-
-
-def clean_windows(windows: object) -> list[Window]:
-    if not isinstance(windows, list) or len(windows) > MAX_WINDOWS:
-        raise invalid("windows", _("Give a list of at most %(limit)d windows.") % {"limit": MAX_WINDOWS})
-    for number, window in enumerate(windows, 1):
-        if not _is_valid(window):
-            message = _(
-                "Window %(number)d needs days (0 for Monday to 6 for Sunday), and a start and an end "
-                "such as 22:00."
-            )
-            raise invalid("windows", message % {"number": number})
-    return [{"days": sorted(set(w["days"])), "start": w["start"], "end": w["end"]} for w in windows]
 
 
 def next_opening(windows: list[Window], time_zone: str, now: datetime) -> datetime | None:
@@ -110,16 +136,3 @@ def next_opening(windows: list[Window], time_zone: str, now: datetime) -> dateti
             if opens > now:
                 openings.append(opens)
     return min(openings, default=None)
-
-
-def _is_valid(window: object) -> bool:
-    return (
-        isinstance(window, dict)
-        and set(window) == {"days", "start", "end"}
-        and isinstance(window["days"], list)
-        and bool(window["days"])
-        and all(type(day) is int and 0 <= day <= 6 for day in window["days"])
-        and all(
-            isinstance(window[edge], str) and _CLOCK_TIME.fullmatch(window[edge]) for edge in ("start", "end")
-        )
-    )

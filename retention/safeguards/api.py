@@ -1,7 +1,4 @@
-from typing import Any
-
 from drf_spectacular.utils import OpenApiResponse, extend_schema
-from rest_framework import serializers
 from rest_framework.request import Request as ApiRequest
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -10,22 +7,9 @@ from approvals.models import Request
 from retention.accounts.models import Role
 from retention.requests.api import RequestSerializer, request_response
 from retention.safeguards.models import Safeguards
-from retention.safeguards.services import SAFEGUARDS, Safeguard, change_safeguards
+from retention.safeguards.services import SafeguardsSerializer, change_safeguards
 from retention.web.access import actor_of
 from retention.web.api.parsing import reason_field, values_and_reason
-
-
-def _field_for(safeguard: Safeguard) -> serializers.Field:
-    if safeguard.allowed is None:
-        return serializers.BooleanField(help_text=safeguard.label)
-    return serializers.IntegerField(
-        min_value=safeguard.allowed[0], max_value=safeguard.allowed[-1], help_text=safeguard.label
-    )
-
-
-class SafeguardsSerializer(serializers.Serializer):
-    def get_fields(self) -> dict[str, Any]:
-        return {name: _field_for(safeguard) for name, safeguard in SAFEGUARDS.items()} | super().get_fields()
 
 
 class SafeguardsChangeSerializer(SafeguardsSerializer):

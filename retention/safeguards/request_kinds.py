@@ -12,6 +12,7 @@ from approvals.kinds import Kind, out_of_date, register
 from approvals.models import Request
 from retention.safeguards import services as safeguards
 from retention.safeguards.models import Safeguards
+from retention.safeguards.services import SafeguardsTerms
 
 
 @register
@@ -21,24 +22,26 @@ class SafeguardsKind(Kind):
     template = "safeguards/request.html"
 
     def title(self, request: Request) -> str:
-        names = safeguards.loosened(request.terms["before"], request.terms["after"])
+        terms = SafeguardsTerms.read(request.terms)
+        names = safeguards.loosened(terms.before, terms.after)
         labels = "; ".join(str(safeguards.SAFEGUARDS[name].label) for name in names)
         return _("Loosen the safeguards: %(names)s") % {"names": labels}
 
     def check_still_holds(self, request: Request) -> None:
-        current = safeguards.values_of(Safeguards.current())
-        if any(current[name] != value for name, value in request.terms["before"].items()):
+        terms, current = SafeguardsTerms.read(request.terms), safeguards.values_of(Safeguards.current())
+        if any(current[name] != value for name, value in terms.before.items()):
             raise out_of_date(_("these safeguards have changed since it was made."))
         try:
-            safeguards.check_quorum(current, request.terms["after"])
+            safeguards.check_quorum(current, terms.after)
         except ValidationError as error:
             raise out_of_date(" ".join(error.messages)) from None
 
     def carry_out(self, request: Request, actor: Any) -> None:
-        safeguards.apply_values(actor, request.terms["after"], reason=request.reason, request=request)
+        after = SafeguardsTerms.read(request.terms).after
+        safeguards.apply_values(actor, after, reason=request.reason, request=request)
 
     def approve_label(self, request: Request) -> str:
         return _("Approve looser safeguards")
 
     def copy_url(self, request: Request) -> str:
-        return f"{reverse('safeguards:edit')}?{urlencode(request.terms['after'])}"
+        return f"{reverse('safeguards:edit')}?{urlencode(SafeguardsTerms.read(request.terms).after)}"

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -12,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from approvals.models import Request
 from approvals.services import apply_shorter_expiry, open_request
+from approvals.stored import Stored
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import holders, require
@@ -19,6 +19,7 @@ from retention.audit.actions import CHANGE_SAFEGUARDS, CONFIRM_SAFEGUARDS, Subje
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
+from retention.core.serializers import StrictBoolean, StrictInteger, StrictSerializer, cleaned
 from retention.core.times import MAX_DAYS
 from retention.notifications.outbox import in_installation_language, notify
 from retention.safeguards.models import Safeguards
@@ -32,6 +33,13 @@ class Safeguard:
     label: Any
     higher_is_stricter: bool  # True is higher than False
     allowed: range | None = None  # None for yes or no
+
+    def field(self) -> StrictBoolean | StrictInteger:
+        if self.allowed is None:
+            return StrictBoolean(help_text=self.label, problem=_("Write true or false."))
+        least, most = self.allowed[0], self.allowed[-1]
+        problem = _("Write a whole number from %(least)d to %(most)d.") % {"least": least, "most": most}
+        return StrictInteger(min_value=least, max_value=most, help_text=self.label, problem=problem)
 
 
 SAFEGUARDS = {
@@ -48,6 +56,19 @@ SAFEGUARDS = {
         gettext_lazy("Minimum archive retention, days"), True, range(MAX_DAYS + 1)
     ),
 }
+
+
+class SafeguardsSerializer(StrictSerializer):
+    def get_fields(self) -> dict[str, Any]:
+        return {name: safeguard.field() for name, safeguard in SAFEGUARDS.items()} | super().get_fields()
+
+
+@dataclass(frozen=True)
+class SafeguardsTerms(Stored):
+    """Of a request: only the safeguards that it changes."""
+
+    before: Values
+    after: Values
 
 
 def values_of(safeguards: Safeguards) -> Values:
@@ -71,14 +92,14 @@ def stricter(earlier: Values, current: Safeguards) -> Safeguards:
 def change_safeguards(actor: Actor, *, values: Mapping[str, Any], reason: str = "") -> Safeguards | Request:
     with change(actor, CHANGE_SAFEGUARDS, _SUBJECT):
         require(actor, Role.OPERATOR)
-        _check_values(values)
+        cleaned(SafeguardsSerializer(data=values, partial=True))
         safeguards = Safeguards.current()
         current = values_of(safeguards)
         after = {name: value for name, value in values.items() if value != current[name]}
         check_quorum(current, after)
         if loosened(current, after):
-            terms = {"before": {name: current[name] for name in after}, "after": after}
-            return open_request(actor, kind="safeguards", terms=terms, reason=reason)
+            terms = SafeguardsTerms({name: current[name] for name in after}, after)
+            return open_request(actor, kind="safeguards", terms=terms.as_json(), reason=reason)
         reason = clean_note(reason, "reason", required=False)
         _confirm(actor, safeguards, [name for name in values if name not in {*after, *safeguards.answers}])
         return apply_values(actor, after, reason=reason) if after else safeguards
@@ -124,21 +145,6 @@ def check_quorum(current: Values, after: Values) -> None:
             "%(reachable)d. Grant the approver role to more people first."
         )
         raise invalid("approvals_required", message % {"wanted": wanted, "reachable": reachable})
-
-
-def _check_values(values: Mapping[str, Any]) -> None:
-    problems = {}
-    for name, value in values.items():
-        if name not in SAFEGUARDS:
-            problems[name] = _("There is no such safeguard.")
-        elif (allowed := SAFEGUARDS[name].allowed) is None:
-            if not isinstance(value, bool):
-                problems[name] = _("Write true or false.")
-        elif type(value) is not int or value not in allowed:
-            limits = {"least": allowed[0], "most": allowed[-1]}
-            problems[name] = _("Write a whole number from %(least)d to %(most)d.") % limits
-    if problems:
-        raise ValidationError(problems)
 
 
 def _confirm(actor: Actor, safeguards: Safeguards, names: list[str]) -> None:

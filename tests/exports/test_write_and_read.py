@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from retention.exports import storage
+from retention.exports import codec, storage
 from retention.exports.reading import read_file
 from retention.exports.writing import write_batch
 from retention.keys.files import ENCRYPTION_FILE
@@ -28,7 +28,6 @@ AWKWARD = [
     "",
     "🔥 é",
     "a\0b",
-    "half \ud83d pair",
     "a\r\nb\u2028c\x85d\x0b",
     '"\\',
     0.1,
@@ -80,12 +79,24 @@ def test_encryption_can_be_off_and_older_files_still_open(export_folder, setting
 
 @pytest.mark.parametrize(
     "value",
-    [float("nan"), float("inf"), b"\xff", 2**70 + 1, "\ud83d" + "\udd25", datetime(2025, 1, 1, tzinfo=UTC)],
+    [
+        float("nan"),
+        float("inf"),
+        b"\xff",
+        2**70 + 1,
+        "half \ud83d",
+        "\ud83d" + "\udd25",
+        datetime(2025, 1, 1, tzinfo=UTC),
+    ],
 )
 def test_a_row_that_cannot_be_exact_is_left_out_and_blocks_no_other(value):
     written = write(dlq_row("good"), dlq_row("bad", Payload=value))
 
     assert (written.row_count, written.unexportable) == (1, {"bad"})
+
+
+def test_half_a_surrogate_pair_in_a_stored_file_is_read_exactly():
+    assert codec.decode_rows(b'{"Payload":"half \\ud83d pair"}\n') == [{"Payload": "half \ud83d pair"}]
 
 
 def test_no_file_is_made_for_no_rows(export_folder):

@@ -57,6 +57,13 @@ def test_another_code_page_matters_only_in_an_id():
     assert refusal("a\ncafé".encode("cp1252")).startswith("Line 2: there is a character that cannot be read")
 
 
+@pytest.mark.parametrize("number", [1, 7, 42, 98, 1001])
+def test_a_short_list_is_never_taken_for_another_encoding(number):
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32"):
+        assert read_id_file(f"job-{number}".encode(encoding)).ids == [f"job-{number}"]
+    assert refusal(f"café{number}".encode("cp1252")).startswith("Line 1: there is a character")
+
+
 def test_repeats_in_any_letter_case_count_once():
     found = read_ids(f"{A}\n{B}\n{A.upper()}\n{A}")
     assert (found.ids, found.repeats) == ([A, B], 2)

@@ -62,6 +62,8 @@ def test_a_change_of_pacing_reaches_a_run_that_is_going(run, operator, steps, mo
         {"time_zone": "Mars/Olympus"},
         {"windows": [{"days": [], "start": "01:00", "end": "02:00"}]},
         {"windows": [{"days": [0], "start": "25:00", "end": "02:00"}]},
+        {"windows": [{"days": [0], "start": "01:00"}]},
+        {"windows": [{"days": ["0"], "start": "01:00", "end": "02:00"}]},
         {"speed": 1},
     ],
 )

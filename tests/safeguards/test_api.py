@@ -55,3 +55,10 @@ def test_a_change_that_loosens_anything_waits_as_a_whole(operator, approver):
 def test_bad_input_names_its_field(operator, approver, body):
     answer = api_of(operator).patch(URL, body)
     assert (answer.status_code, list(answer.json())) == (400, list(body))
+
+
+@pytest.mark.parametrize(("encoding", "status"), [("utf-8-sig", 200), ("utf-16", 400)])
+def test_a_body_is_utf_8_with_or_without_a_mark(operator, encoding, status):
+    body = '{"minimum_dlq_days": 45}'.encode(encoding)
+    answer = api_of(operator).generic("PATCH", "/api/v1/safeguards/", body, "application/json")
+    assert answer.status_code == status

@@ -3,6 +3,7 @@
 Whatever can delete rows first shows how many.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import messages
@@ -56,8 +57,8 @@ def enable(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
     if policy.enabled:
         return redirect(policy)
-    after = policy.terms() | {"enabled": True}
-    form = ReasonForm(request, for_approver=policies.needs_approval(policy.terms(), after))
+    after = replace(Terms.of(policy), enabled=True)
+    form = ReasonForm(request, for_approver=policies.needs_approval(Terms.of(policy), after))
     if form.is_valid():
         with errors_on(form):
             result = policies.change_policy(
@@ -101,7 +102,7 @@ def disable(request: HttpRequest, pk: int) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
-    form = ReasonForm(request, for_approver=policies.needs_approval(policy.terms(), None))
+    form = ReasonForm(request, for_approver=policies.needs_approval(Terms.of(policy), None))
     if form.is_valid():
         with errors_on(form):
             if asked := policies.delete_policy(actor_of(request), pk, **form.cleaned_data):
@@ -123,6 +124,6 @@ def _confirmation(form: ReasonForm, policy: Policy, after: Terms | None) -> dict
     return {
         "policy": policy,
         "form": form,
-        "needs_approval": policies.needs_approval(policy.terms(), after),
-        **try_counting(lambda store: policy_exposure(store, policy.terms(), after)),
+        "needs_approval": policies.needs_approval(Terms.of(policy), after),
+        **try_counting(lambda store: policy_exposure(store, Terms.of(policy), after)),
     }

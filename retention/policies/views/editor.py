@@ -57,12 +57,13 @@ def _editor(request: HttpRequest, policy: Policy | None) -> HttpResponse:
     step = request.POST.get("step")
     if form.is_valid() and step != "back":
         with errors_on(form):
-            before = policy.terms() if policy else None
+            before = Terms.of(policy) if policy else None
             after = clean_terms(form.terms(), before)
             if step == "preview":
                 draft = with_terms(Policy(), after)
                 return _show(request, form, try_counting(lambda store: preview_context(store, draft)))
-            if _must_confirm(form, before, after) and request.POST.get("confirmed") != digest_of(after):
+            is_confirmed = request.POST.get("confirmed") == digest_of(after.as_json())
+            if not is_confirmed and _must_confirm(form, before, after):
                 return _ask_to_confirm(request, form, before, after)
             return _save(request, policy, after, form.cleaned_data["reason"])
     return _show(request, form)
@@ -70,18 +71,18 @@ def _editor(request: HttpRequest, policy: Policy | None) -> HttpResponse:
 
 def _must_confirm(form: PolicyForm, before: Terms | None, after: Terms) -> bool:
     """Whether rows would go sooner than they do now. What the service will refuse is not worth confirming."""
-    if before is None and _existing(after):
+    if before is None and _existing(after.table, after.queue):
         return False
     if policies.needs_approval(before, after) and not form.cleaned_data["reason"]:
         return False
     old, new = deciding_around(before, after)
     if old is None or new is None or not new.deletes:
         return False
-    return span_of(after["keep"]) < old.span or (before is not None and not before["enabled"])
+    return span_of(after.keep) < old.span or (before is not None and not before.enabled)
 
 
-def _existing(terms: Terms) -> Policy | None:
-    return Policy.objects.filter(table=terms["table"], folded_queue=fold(terms["queue"] or "")).first()
+def _existing(table: str, queue: str | None) -> Policy | None:
+    return Policy.objects.filter(table=table, folded_queue=fold(queue or "")).first()
 
 
 def _ask_to_confirm(
@@ -91,10 +92,10 @@ def _ask_to_confirm(
     context = {
         "typed": [(name, request.POST[name]) for name in form.fields if name in request.POST],
         "policy": form.policy,
-        "scope": scope_in_words(after["table"], after["queue"]),
-        "before": old and old.terms(),
+        "scope": scope_in_words(after.table, after.queue),
+        "before": old and Terms.of(old),
         "after": after,
-        "confirmed": digest_of(after),
+        "confirmed": digest_of(after.as_json()),
         "needs_approval": policies.needs_approval(before, after),
         "exported": new and is_exported(new),
         **try_counting(lambda store: policy_exposure(store, before, after)),
@@ -105,9 +106,9 @@ def _ask_to_confirm(
 def _save(request: HttpRequest, policy: Policy | None, terms: Terms, reason: str) -> HttpResponse:
     actor = actor_of(request)
     if policy:
-        result = policies.change_policy(actor, policy.pk, terms=terms, reason=reason)
+        result = policies.change_policy(actor, policy.pk, terms=terms.as_json(), reason=reason)
     else:
-        result = policies.create_policy(actor, terms=terms, reason=reason)
+        result = policies.create_policy(actor, terms=terms.as_json(), reason=reason)
     if isinstance(result, Request):
         return to_request(request, result)
     messages.success(request, _("The policy is saved."))
@@ -130,7 +131,7 @@ def _timetable(form: ScheduleForm) -> dict[str, Any]:
     if form.is_valid():
         with errors_on(form):
             data = form.cleaned_data
-            return timetable_of(clean_schedule(data["schedule"]), clean_time_zone(data["time_zone"]))
+            return timetable_of(clean_schedule(data["schedule"]) or "", clean_time_zone(data["time_zone"]))
     return {"problems": [problem for problems in form.errors.values() for problem in problems]}
 
 
@@ -151,8 +152,8 @@ def draft_preview(request: HttpRequest) -> HttpResponse:
         try:
             terms = given | {"queue": (given["queue"].strip() if is_new else given["queue"]) or None}
             # An existing policy may keep a time that a raised minimum has overtaken.
-            existing = _existing(terms)
-            draft = with_terms(Policy(), clean_terms(terms, existing.terms() if existing else None))
+            existing = _existing(given["table"], terms["queue"])
+            draft = with_terms(Policy(), clean_terms(terms, Terms.of(existing) if existing else None))
         except ValidationError as error:
             context = {"problems": error.messages}
         else:

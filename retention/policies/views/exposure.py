@@ -9,11 +9,13 @@ from django.views.decorators.http import require_safe
 
 from approvals.models import Request, State
 from retention.holds.models import Hold
+from retention.holds.services import ReleaseTerms
 from retention.policies.models import Policy
 from retention.policies.previews import policy_exposure, release_exposure, rows_between
+from retention.policies.terms import PolicyRequestTerms
 from retention.policies.views.policies import age_chart
 from retention.safeguards.models import Safeguards
-from retention.safeguards.services import loosened
+from retention.safeguards.services import SafeguardsTerms, loosened
 from retention.store.interface import JobStore
 from retention.store.tables import Table
 from retention.web.counting import store_for_page
@@ -22,19 +24,21 @@ from retention.web.regions import is_htmx, reload_page, render_region
 _MINIMUMS = {"minimum_dlq_days": Table.DLQ, "minimum_archive_days": Table.ARCHIVE}
 
 
-def _of_policy(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
-    exposure = policy_exposure(store, terms["before"], terms["after"])
+def _of_policy(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
+    terms = PolicyRequestTerms.read(stored)
+    exposure = policy_exposure(store, terms.before, terms.after)
     policy, found = exposure.policy, exposure.preview
     return {
         "exposure": exposure,
         "chart": age_chart(store, policy, found) if policy and found else None,
-        "is_removal": terms["after"] is None,
+        "is_removal": terms.after is None,
         "exported": Safeguards.current().export_required,
     }
 
 
-def _of_safeguards(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
-    before, after = terms["before"], terms["after"]
+def _of_safeguards(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
+    terms = SafeguardsTerms.read(stored)
+    before, after = terms.before, terms.after
     return {
         "minimums": [
             {
@@ -52,8 +56,8 @@ def _of_safeguards(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _of_release(store: JobStore, terms: dict[str, Any]) -> dict[str, Any]:
-    return {"exposure": release_exposure(store, Hold.objects.get(pk=terms["hold"]))}
+def _of_release(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
+    return {"exposure": release_exposure(store, Hold.objects.get(pk=ReleaseTerms.read(stored).hold))}
 
 
 _COUNTERS = {"policy": _of_policy, "safeguards": _of_safeguards, "hold_release": _of_release}

@@ -8,47 +8,18 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
+from retention.core.serializers import refuse_unknown
 from retention.runs.models import Pacing
-from retention.runs.pacing import MAX_WINDOWS, change_pacing
+from retention.runs.pacing import PacingChangeSerializer, change_pacing
 from retention.store.connection import open_store
 from retention.web.access import actor_of
-from retention.web.api.parsing import refuse_unknown
 
 _SIGNAL_SECONDS = 5
-_CLOCK_TIME = "^([01][0-9]|2[0-3]):[0-5][0-9]$"
 
 
-class WindowSerializer(serializers.Serializer):
-    days = serializers.ListField(
-        child=serializers.IntegerField(min_value=0, max_value=6),
-        min_length=1,
-        help_text="The days on which it opens. Monday is 0.",
-    )
-    start = serializers.RegexField(_CLOCK_TIME)
-    end = serializers.RegexField(_CLOCK_TIME, help_text="If not later than the start, it is on the next day.")
-
-
-class PacingSerializer(serializers.Serializer):
+class PacingSerializer(PacingChangeSerializer):
     """Null sets no limit beyond the installation's own."""
 
-    batch_size = serializers.IntegerField(min_value=1, allow_null=True, help_text="Up to most_batch_size.")
-    duty_cycle = serializers.FloatField(
-        max_value=1, allow_null=True, help_text="The share of time spent deleting, up to most_duty_cycle."
-    )
-    rows_per_second = serializers.IntegerField(min_value=1, allow_null=True)
-    max_queue_lag_seconds = serializers.IntegerField(
-        min_value=1, allow_null=True, help_text="Runs wait while the oldest due job is later than this."
-    )
-    max_log_used_percent = serializers.IntegerField(
-        min_value=1,
-        max_value=100,
-        allow_null=True,
-        help_text="Runs wait while the transaction log is fuller.",
-    )
-    windows = serializers.ListField(
-        child=WindowSerializer(), max_length=MAX_WINDOWS, help_text="With none, runs may go at any time."
-    )
-    time_zone = serializers.CharField(help_text="Of the windows.")
     most_batch_size = serializers.SerializerMethodField(help_text="RETENTION_BATCH_SIZE")
     most_duty_cycle = serializers.SerializerMethodField(help_text="RETENTION_DUTY_CYCLE")
 
@@ -77,8 +48,7 @@ class PacingView(APIView):
     @extend_schema(operation_id="pacing_update", request=PacingSerializer, responses=PacingSerializer)
     def patch(self, request: Request) -> Response:
         """Change some of it. Runs that are going follow from their next batch."""
-        writable = [name for name, field in PacingSerializer().fields.items() if not field.read_only]
-        refuse_unknown(request.data, writable)
+        refuse_unknown(request.data, list(PacingChangeSerializer().fields))
         return Response(PacingSerializer(change_pacing(actor_of(request), values=dict(request.data))).data)
 
 

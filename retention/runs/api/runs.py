@@ -11,14 +11,14 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.filters.api import StrictBoolean
+from retention.core.serializers import StrictBoolean, StrictSerializer
 from retention.runs import services as runs
 from retention.runs.errors import Cause
 from retention.runs.models import BatchState, Run, RunKind, RunState
 from retention.runs.transitions import why
 from retention.store.tables import Table
 from retention.web.access import actor_of
-from retention.web.api.parsing import StrictSerializer, body_of, query_of
+from retention.web.api.parsing import body_of, query_of
 
 
 class SkippedSerializer(serializers.Serializer):

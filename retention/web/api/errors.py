@@ -12,7 +12,7 @@ from rest_framework.views import exception_handler
 
 from approvals.errors import Forbidden, Refusal
 from retention.core.errors import ExpectedFailure, TooManyRefusals, shortened
-from retention.web.api.parsing import MOST_PROBLEMS
+from retention.core.serializers import MOST_PROBLEMS
 from retention.web.error_pages import RETRY_SECONDS
 
 _LONGEST_NAME = 100

@@ -1,7 +1,5 @@
-"""Strict input: in an API that deletes data, a misspelt field must never be ignored."""
+"""Reading a call's body and query string, within limits."""
 
-from collections.abc import Collection, Mapping
-from itertools import islice
 from typing import IO, Any
 
 import orjson
@@ -14,14 +12,12 @@ from rest_framework.request import Request
 
 from approvals.text import MAX_NOTE_LENGTH
 from retention.core.errors import invalid
+from retention.core.serializers import StrictSerializer, refuse_unknown
 
 # Twice the longest filter. Parsed, a body of small values takes up to a hundred times its size.
 MOST_VALUES = 200_000
 # The deepest body that the API takes has four levels.
 MOST_LEVELS = 16
-MOST_PROBLEMS = 20
-# For a list field that names no limit of its own.
-_MOST_ITEMS = 1000
 
 
 class ObjectParser(JSONParser):
@@ -33,8 +29,8 @@ class ObjectParser(JSONParser):
         if _has_too_many_values(body):
             raise ParseError(_("Send at most %(limit)d values in one body.") % {"limit": MOST_VALUES})
         try:
-            data = orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
-        except orjson.JSONDecodeError as error:
+            data = orjson.loads(body.decode("utf-8-sig"))
+        except ValueError as error:
             raise ParseError(_("This is not valid JSON: %(cause)s") % {"cause": error}) from None
         if not isinstance(data, dict):
             raise ParseError(_("Send a JSON object."))
@@ -60,29 +56,6 @@ def _is_too_deep(data: dict[str, Any]) -> bool:
     return bool(level)
 
 
-def refuse_unknown(given: Collection[str], known: Collection[str]) -> None:
-    if unknown := sorted(islice((name for name in given if name not in known), MOST_PROBLEMS)):
-        message = _("Unknown field. The known ones are: %(names)s.") % {"names": ", ".join(known) or "-"}
-        raise serializers.ValidationError({name: [message] for name in unknown})
-
-
-class StrictSerializer(serializers.Serializer):
-    def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            refuse_unknown(data, [name for name, field in self.fields.items() if not field.read_only])
-            self._refuse_long_lists(data)
-        return super().to_internal_value(data)
-
-    def _refuse_long_lists(self, data: Mapping[str, Any]) -> None:
-        """A ListField words an error for every item before it looks at its length."""
-        for name, field in self.fields.items():
-            if isinstance(field, serializers.ListField) and isinstance(data.get(name), list):
-                limit = field.max_length or _MOST_ITEMS
-                if len(data[name]) > limit:
-                    message = _("Give at most %(limit)d values.") % {"limit": limit}
-                    raise serializers.ValidationError({name: [message]})
-
-
 def body_of(request: Request, serializer_class: type[StrictSerializer], *, partial: bool = False) -> Any:
     serializer = serializer_class(data=request.data or {}, partial=partial)
     serializer.is_valid(raise_exception=True)
@@ -106,7 +79,7 @@ def reason_field(help_text: str, *, required: bool = False) -> serializers.CharF
 
 
 def values_and_reason(request: Request, shape: type[serializers.Serializer]) -> tuple[dict[str, Any], str]:
-    """The body exactly as sent. A serializer would read "30" as 30, and "no" as false."""
+    """The body as sent, for a service that validates it and audits a refusal."""
     values = dict(request.data or {})
     refuse_unknown(values, list(shape().fields))
     reason = values.pop("reason", None)

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.openapi import AutoSchema
+
+from retention.filters.validation import FilterField, FilterSerializer
 
 _FIELD_ERRORS = {"type": "object", "additionalProperties": {"type": "array", "items": {"type": "string"}}}
 _PROBLEM = {
@@ -30,3 +33,10 @@ class ConsoleSchema(AutoSchema):
                     status, {"description": description, "content": {"application/json": {"schema": schema}}}
                 )
         return operation
+
+
+class FilterSchema(OpenApiSerializerFieldExtension):
+    target_class = FilterField
+
+    def map_serializer_field(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        return auto_schema._map_serializer(FilterSerializer, "request") | {"additionalProperties": False}
