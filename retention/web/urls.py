@@ -1,6 +1,6 @@
 from django.urls import path
 
-from retention.web.api.description import Description
+from retention.web.api.schema import Description
 from retention.web.views import api_reference, preferences
 
 app_name = "web"

@@ -13,7 +13,7 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods, require_safe
 
-from retention.web.api.description import description
+from retention.web.api.schema import description
 from retention.web.forms import ZoneSelect, status_of, zone_choices
 from retention.web.preferences import (
     DETECTED_TIME_ZONE_COOKIE,

@@ -6,7 +6,7 @@ from approvals.models import Request
 from retention.holds.services import place_hold
 from retention.policies.models import Policy
 from retention.runs.models import Run
-from retention.web.api.description import description
+from retention.web.api.schema import description
 from tests.support.described import as_described
 from tests.support.people import api_of
 from tests.support.reading import queries_of

@@ -2,7 +2,7 @@
 
 from jsonschema import Draft202012Validator
 
-from retention.web.api.description import description
+from retention.web.api.schema import description
 
 
 def as_described(response, route):

@@ -1,10 +1,20 @@
 """The OpenAPI description: adds the errors that every route shares."""
 
+from functools import cache
 from typing import Any
 
+from django.utils import translation
 from drf_spectacular.extensions import OpenApiSerializerFieldExtension
+from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.renderers import OpenApiJsonRenderer
+from rest_framework.authentication import SessionAuthentication
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 
+from retention.accounts.authentication import BearerTokenAuthentication
 from retention.filters.validation import FilterField, FilterSerializer
 
 _FIELD_ERRORS = {"type": "object", "additionalProperties": {"type": "array", "items": {"type": "string"}}}
@@ -40,3 +50,20 @@ class FilterSchema(OpenApiSerializerFieldExtension):
 
     def map_serializer_field(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
         return auto_schema._map_serializer(FilterSerializer, "request") | {"additionalProperties": False}
+
+
+@cache
+def description() -> dict[str, Any]:
+    with translation.override("en"):
+        return SchemaGenerator().get_schema(public=True)
+
+
+class Description(APIView):
+    """The only API route that a browser's session opens."""
+
+    schema = None
+    authentication_classes = [BearerTokenAuthentication, SessionAuthentication]
+    renderer_classes = [JSONRenderer, OpenApiJsonRenderer]
+
+    def get(self, request: Request) -> Response:
+        return Response(description())
