@@ -60,7 +60,11 @@ def _of_release(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
     return {"exposure": release_exposure(store, Hold.objects.get(pk=ReleaseTerms.read(stored).hold))}
 
 
-_COUNTERS = {"policy": _of_policy, "safeguards": _of_safeguards, "hold_release": _of_release}
+_COUNTERS = {
+    "policy": (_of_policy, "policies/request_exposure.html"),
+    "safeguards": (_of_safeguards, "safeguards/request_exposure.html"),
+    "hold_release": (_of_release, "holds/request_exposure.html"),
+}
 
 
 @require_safe
@@ -68,7 +72,7 @@ def request_exposure(request: HttpRequest, request_id: int) -> HttpResponse:
     asked = Request.objects.get(pk=request_id, kind__in=list(_COUNTERS))
     if asked.state != State.PENDING:
         return reload_page() if is_htmx(request) else redirect(asked)
+    count, template = _COUNTERS[asked.kind]
     with store_for_page() as store:
-        context = _COUNTERS[asked.kind](store, asked.terms)
-    template = f"policies/requests/{asked.kind}_exposure.html"
+        context = count(store, asked.terms)
     return render_region(request, template, context, title=_("What it would expose"))

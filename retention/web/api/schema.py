@@ -1,4 +1,4 @@
-"""The OpenAPI description: adds the errors that every route shares."""
+"""The OpenAPI description, with the errors that every route shares, and the route that serves it."""
 
 from functools import cache
 from typing import Any
