@@ -361,9 +361,7 @@ class PostgresWriter(Writer):
         self._commit(steps, parameters, len(rows), self.already_there())
 
 
-def connect(
-    database: Mapping[str, Any], schema: str, time_limit: float | None, create_file: bool
-) -> SqlStore:
+def connect(database: dict[str, Any], schema: str, time_limit: float | None, create_file: bool) -> SqlStore:
     session = PostgresSession(database, schema, time_limit)
     host = f"{database['HOST'].lower() or 'localhost'}:{database['PORT'] or 5432}"
     return SqlStore(session, PostgresCatalog(session), PostgresWriter, host, database["NAME"])

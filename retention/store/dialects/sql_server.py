@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -354,9 +354,7 @@ class SqlServerWriter(Writer):
             raise errors.connection_lost()
 
 
-def connect(
-    database: Mapping[str, Any], schema: str, time_limit: float | None, create_file: bool
-) -> SqlStore:
+def connect(database: dict[str, Any], schema: str, time_limit: float | None, create_file: bool) -> SqlStore:
     session = SqlServerSession(database, schema, time_limit)
     # The name that was asked for, not the server's own: a failover behind it is the same store.
     host = database["HOST"].lower().removesuffix(",1433")

@@ -307,7 +307,7 @@ class SqlServerSession(ServerSession):
 
     def _explain(self, error: Exception) -> StoreError:
         explained = by_state(error, self.time_limit)
-        # The drivers have many names for a broken session. If this gets through, it is not one.
+        # The drivers have many names for a broken connection. If this gets through, it is not one.
         broken: tuple[type[Exception], ...] = (*self.driver_errors, StoreTimeout)
         try:
             self._call(self._roll_back, GRACE_SECONDS)

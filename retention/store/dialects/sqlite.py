@@ -6,7 +6,7 @@ import os
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -315,8 +315,6 @@ class SqliteWriter(Writer):
             self.session.roll_back()
 
 
-def connect(
-    database: Mapping[str, Any], schema: str, time_limit: float | None, create_file: bool
-) -> SqlStore:
+def connect(database: dict[str, Any], schema: str, time_limit: float | None, create_file: bool) -> SqlStore:
     session = SqliteSession(Path(database["NAME"]), schema, time_limit, create=create_file)
     return SqlStore(session, SqliteCatalog(session), SqliteWriter, "sqlite", database["NAME"])

@@ -41,7 +41,7 @@ _NUMBER = Column("Number", Kind.INT)
 _ROW_WIDTH = len(Row._fields)
 
 
-class SelectionReads:
+class Reads:
     session: Session
     catalog: Catalog
 
@@ -221,10 +221,6 @@ class SelectionReads:
         found = self.session.distinct(clauses.name, QUEUE, MAX_QUEUES_LISTED)
         wanted = set(map(fold, selection.filter.queues))
         return None if found is None else [name for name in found if fold(name) in wanted]
-
-
-class KeyReads:
-    session: Session
 
     def lookup(self, table: Table, keys: Sequence[str]) -> dict[str, Row]:
         found = self._fetch(Clauses(self.session, table), keys)
