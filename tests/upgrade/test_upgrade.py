@@ -144,11 +144,11 @@ def test_an_installation_goes_on_after_migrate(release, console, queue, site):
     server.terminate()
     assert server.wait(timeout=120) == 0
     assert "is intact" in site.manage("verify_audit", "--checkpoint", checkpoint).stdout
-    assert console.execute("SELECT args, result FROM django_q_task WHERE NOT success") == []
+    assert re.findall(r'.*"level":"(?:error|critical)".*', site.log.read_text()) == []
+    assert console.execute("SELECT id FROM django_q_task WHERE NOT success") == []
     assert console.execute("SELECT name FROM worker_choreturn WHERE failing") == []
     assert console.execute("SELECT kind FROM alerts_alert") == []
     assert console.execute("SELECT title FROM notifications_message WHERE event LIKE 'alert.%'") == []
-    assert re.findall(r'.*"level":"(?:error|critical)".*', site.log.read_text()) == []
 
     in_use = {model._meta.db_table for model in apps.get_models(include_auto_created=True)}
     present = {name for (name,) in console.execute(TABLES[console.dialect])}
