@@ -50,7 +50,8 @@ def purge(size: int) -> None:
 
 def cases(size: int) -> Cases:
     from retention.jobs.api import TraceSerializer
-    from retention.jobs.trace import deletions_of, trace_job
+    from retention.jobs.trace import trace_job
+    from retention.runs.frozen import takings_of
 
     def answer(job_id: str, status: str) -> str:
         if (found := TraceSerializer(trace_job(job_id)).data["status"]) != status:
@@ -58,7 +59,7 @@ def cases(size: int) -> Cases:
         return found
 
     def record_of(job_id: str) -> str:
-        return f"{len(list(deletions_of([job_id])))} deletion"
+        return f"{len(list(takings_of([job_id])))} deletion"
 
     deleted = {"first": id_of(1), "midway": id_of(size // 2), "last": id_of(size)}
     return {

@@ -5,7 +5,8 @@
     chores         declares periodic work; only the worker imports these
     urls           its pages and its API; listed in `config.urls`
 
-Django adds `models`, `migrations`, `templatetags` and `management/commands`. Tasks are in `worker.queue`.
+Django adds `models`, `migrations`, `templatetags` and `management/commands`.
+Tasks are named in `worker.queue`, and the job store's dialects in `store.drivers`.
 """
 
 from django.apps import AppConfig

@@ -37,7 +37,7 @@ def test_a_purge_from_request_to_restore(queue, operator, approver):
         asked["id"],
     )
     assert run["skipped"] == dict.fromkeys(
-        ["changed", "held", "missing", "too_young", "locked", "unexportable"], 0
+        ["changed", "held", "missing", "too_young", "locked", "unexportable", "referenced", "in_doubt"], 0
     )
     assert queue.ids("dlq") == {*billing, *young}
 

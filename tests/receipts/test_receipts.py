@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from retention.audit.models import Entry
 from retention.exports.lifetime import remove_expired_exports
 from retention.exports.removal import clear_files
+from retention.keys.files import ENCRYPTION_FILE
 from retention.keys.keyring import current_pin
 from retention.keys.signing import sign, verify
 from retention.receipts import services as receipts
@@ -121,16 +122,14 @@ def test_it_comes_about_once_though_the_worker_dies_as_the_run_ends(
 
 
 def test_a_resumed_run_gets_a_second_edition_and_the_first_stays(
-    queue, operator, approver, viewer, settings, export_folder
+    queue, operator, approver, viewer, settings, key_folder
 ):
     settings.RETENTION_BATCH_SIZE = 1
     queue.add("dlq", 3)
     run = one_slice(approved_purge(operator, approver), 0)
-    moved = export_folder.rename(export_folder.with_name("unmounted"))
-    export_folder.touch()
+    moved = (key_folder / ENCRYPTION_FILE).rename(key_folder / "elsewhere")
     assert finish(run).state == "failed"
-    export_folder.unlink()
-    moved.rename(export_folder)
+    moved.rename(key_folder / ENCRYPTION_FILE)
     wrap_up_ended_runs()
 
     finish(runs.resume(operator, run.pk))

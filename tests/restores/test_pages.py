@@ -1,6 +1,6 @@
 import pytest
 
-from retention.runs.engine import restore
+from retention.restores import services as restores
 from retention.runs.models import Run
 from tests.support.people import browser_of
 from tests.support.reading import form_values, words
@@ -31,7 +31,7 @@ def test_the_preview_follows_the_filter(url, jobs, queue, operator):
 
 
 def test_a_preview_that_checked_only_some_says_so(url, operator, monkeypatch):
-    monkeypatch.setattr(restore, "_PREVIEW_CHECKS", 2)
+    monkeypatch.setattr(restores, "_PREVIEW_CHECKS", 2)
     assert "Jobs, at most 5 The preview looked in the job store for the first 2." in preview(operator, url)
 
 

@@ -11,6 +11,7 @@ from retention.runs.errors import Exhausted
 from retention.runs.models import Batch, Run, Skip
 from retention.runs.terms import Intent, RestoreCursor, RestoreTerms
 from retention.storage.errors import DamagedExport
+from retention.store.chokaq import ID
 from retention.store.filters import Filter
 from retention.store.interface import JobStore
 from retention.store.rows import Row, WholeRow
@@ -69,7 +70,7 @@ class RestorePreparer:
     def _read(self, origin: Batch, rows: list[Row]) -> list[WholeRow]:
         assert origin.file
         if self._open_file[0] != origin.pk:
-            self._open_file = (origin.pk, {values["Id"]: values for values in read_file(origin.file)})
+            self._open_file = (origin.pk, {values[ID]: values for values in read_file(origin.file)})
         by_key = self._open_file[1]
         if any(row.key not in by_key for row in rows):
             raise DamagedExport(f"{origin.file.name} does not hold the rows that the journal lists for it.")
