@@ -1,13 +1,16 @@
 """An approval binds the frozen rows and the job store, and the runner checks both."""
 
 import hashlib
+from dataclasses import asdict, replace
 
 import pytest
 from django.core.management import CommandError, call_command
 
 from approvals import decisions
-from approvals.errors import Conflict
+from approvals.errors import Conflict, Forbidden
 from approvals.models import Request
+from retention.audit.models import Entry
+from retention.core.actors import SHELL
 from retention.holds.services import place_hold
 from retention.policies.services import create_policy, renew_policy
 from retention.restores.services import start_restore
@@ -15,6 +18,7 @@ from retention.runs import frozen
 from retention.runs import services as runs
 from retention.runs.engine import sealing
 from retention.runs.models import FrozenRow, Run
+from retention.store import pin
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.moving import another_store, copy_of, switch_to
@@ -209,3 +213,17 @@ def test_an_approved_restore_is_for_one_store(sqlite_queue, operator, approver, 
 def test_moved_goes_with_accept():
     with pytest.raises(CommandError, match="goes with --accept"):
         call_command("check_store", "--moved")
+
+
+def test_only_a_shell_accepts_a_store_and_it_is_another_unless_it_says_so(sqlite_queue, settings, admin):
+    switch_to(sqlite_queue, settings)
+    first = pin.pinned()
+    other = replace(first, database="elsewhere")
+    with pytest.raises(Forbidden):
+        pin.accept(admin, other, moved=True)
+
+    pin.accept(SHELL, other)
+
+    entry = Entry.objects.latest("id")
+    assert (entry.before, entry.after, entry.details) == (asdict(first), asdict(other), {"moved": False})
+    assert (pin.pinned(), pin.is_pinned(asdict(first))) == (other, False)

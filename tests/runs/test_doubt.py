@@ -340,3 +340,14 @@ def test_a_restore_counts_each_row_once_when_part_of_a_later_batch_is_gone_again
     run = finish(run)
 
     assert (run.state, run.restored, run.already_present, queue.ids("dlq")) == ("succeeded", 15, 0, set(ids))
+
+
+def test_a_range_of_one_queue_is_not_judged_by_the_rows_of_another(queue, operator, steps):
+    start, step = timezone.now() - timedelta(days=60), timedelta(seconds=1)
+    for name in ("mail", "billing"):
+        queue.add("archive", 10, queue=name, at=start, step=step)
+    run = start_cleanup(operator, policy(operator, queue="mail").pk)
+    steps.after_write(raising(Crash()))
+    crash(run)
+
+    assert totals(finish(run)) == ("succeeded", 10, {})
