@@ -15,8 +15,8 @@ from django.utils import timezone, translation
 
 from retention.accounts.links import give_secret
 from retention.accounts.models import Link
-from retention.notifications.channels import NotDelivered
 from retention.notifications.email import post
+from retention.notifications.messages import NotDelivered
 from retention.worker.queue import Task, enqueue
 
 logger = logging.getLogger(__name__)

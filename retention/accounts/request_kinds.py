@@ -1,3 +1,5 @@
+"""A powerful role, or a reactivation, as a kind of request."""
+
 from typing import Any
 
 from django.urls import reverse

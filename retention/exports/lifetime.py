@@ -1,4 +1,4 @@
-"""How long an export is kept, and its removal: when its time is up, or earlier on an approved request."""
+"""An export's removal, at `removal.kept_until` or on an approved request, and whether a run can be undone."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -23,6 +23,8 @@ from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.exports.writing import kept_export
 from retention.holds.models import Hold
+from retention.installation.problems import DeletionStopped
+from retention.installation.services import check_may_delete
 from retention.runs import frozen
 from retention.runs.engine.authority import mandate_for
 from retention.runs.errors import Halt
@@ -91,6 +93,10 @@ def _hold_obstacle(run: Run) -> Conflict | None:
 
 
 def remove_expired_exports() -> None:
+    try:
+        check_may_delete(exporting=True)
+    except DeletionStopped:  # a copy of the console does not know the newest holds, and a removal is final
+        return
     now, has_time = agreed_now(), one_turn()
     # In no fixed order, or exports that a hold keeps could use up every turn.
     for export in Export.objects.filter(removed_at=None, expires_at__lte=now).order_by("?"):

@@ -12,6 +12,7 @@ from approvals.models import Request
 from retention.exports import lifetime
 from retention.exports.lifetime import RemovalTerms
 from retention.exports.writing import kept_export
+from retention.installation import problems
 
 
 @register
@@ -29,6 +30,9 @@ class ExportDeletionKind(Kind):
             message = _("The export has changed since this request was made. Make a new one.")
             raise Conflict(message, "stale_request")
         lifetime.check_removable(export)
+        for kind in (problems.RENAMED, problems.RESTORED):
+            if alert := kind.standing():
+                raise Conflict(kind.words(**alert.facts).text, "deletion_stopped")
 
     def carry_out(self, request: Request, actor: Any) -> None:
         lifetime.remove(actor, kept_export(RemovalTerms.read(request.terms).run), request)

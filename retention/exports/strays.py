@@ -27,7 +27,7 @@ from retention.worker.pulse import HasTime, one_turn
 
 logger = logging.getLogger(__name__)
 
-# Far longer than `catalog.REGISTER_WITHIN`, so that no difference between machines' clocks matters.
+# Far longer than `writing.REGISTER_WITHIN`, so that no difference between machines' clocks matters.
 GRACE = timedelta(days=1)
 
 

@@ -1,1 +1,1 @@
-"""The one filter: which jobs a hold, a purge, a restore or a list is about."""
+"""Input of the one filter, `store.filters.Filter`: which jobs a hold, purge, restore or list is about."""

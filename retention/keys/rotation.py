@@ -1,6 +1,6 @@
 """Switching to new keys. The old ones stay in the key files, so all that they made still opens.
 
-It lives here because `retention.keys` sits below the audit history.
+It records the rotation, so it alone in `keys` imports the audit history.
 """
 
 from django.db.models import Q

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from retention.core.deadline import within
 from retention.core.errors import ExpectedFailure
-from retention.notifications.channels import NotDelivered, link, sender, subject
+from retention.notifications.messages import NotDelivered, link, sender, subject
 from retention.notifications.models import Delivery, Message
 
 # Under the first pause between attempts, so that two never overlap.

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from retention.clocks.services import agreed_now
 from retention.notifications import chat, email
-from retention.notifications.channels import NotDelivered
+from retention.notifications.messages import NotDelivered
 from retention.notifications.models import Delivery, Message
 from retention.worker import pulse
 

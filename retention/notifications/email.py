@@ -11,8 +11,8 @@ from django.core.mail import EmailMessage
 from django.core.mail.backends import smtp
 
 from retention.core.deadline import within
-from retention.notifications import channels
-from retention.notifications.channels import NotDelivered
+from retention.notifications import messages
+from retention.notifications.messages import NotDelivered
 from retention.notifications.models import Delivery
 
 # For the whole conversation. Under the first pause between attempts, so that two never overlap.
@@ -31,7 +31,7 @@ def send(delivery: Delivery) -> None:
     }
     post(
         EmailMessage(
-            channels.subject(message), channels.plain_text(message), to=[delivery.address], headers=headers
+            messages.subject(message), messages.plain_text(message), to=[delivery.address], headers=headers
         )
     )
 

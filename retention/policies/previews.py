@@ -1,4 +1,4 @@
-"""Which rows a policy reaches, and which a change would leave open to deletion. Nothing here writes."""
+"""Which rows a policy reaches, and which a change or a hold's release would leave open to deletion."""
 
 from collections import defaultdict
 from collections.abc import Iterable

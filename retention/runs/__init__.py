@@ -1,1 +1,1 @@
-"""Runs: their authority, frozen rows, journal, batch loop and pacing."""
+"""Runs: their states, frozen rows and pacing. `engine` is the batch protocol."""

@@ -123,7 +123,7 @@ class Run(models.Model):
     state = models.CharField(max_length=12, choices=RunState, default=RunState.QUEUED, db_index=True)
     # Paused or cancelled, asked for while a batch was in flight, and so still taking effect.
     stopping_as = models.CharField(max_length=12, choices=RunState, blank=True)
-    # Why it waits or why it ended badly: a `causes.Cause`, and a line that is safe to show.
+    # Why it waits or why it ended badly: an `errors.Cause`, and a line that is safe to show.
     cause = models.CharField(max_length=30, blank=True)
     cause_detail = models.TextField(blank=True)
 

@@ -1,6 +1,7 @@
-"""The django-q2 task. It carries only a run's id, works for a short slice, and queues the next.
+"""Working on a run, by a django-q2 task or in the foreground, and wrapping it up at its end.
 
-It may be delivered twice, late, or after the run has ended: the run's row holds the truth.
+The task carries only a run's id, works for a short slice, and queues the next. It may be delivered twice,
+late, or after the run has ended: the run's row holds the truth.
 """
 
 import logging
@@ -64,7 +65,8 @@ def work(run_id: int, seconds: float = SLICE_SECONDS, *, requeue: bool = True) -
         conclude = _attempt(run, seconds)
         with serialized():
             if ours := Run.objects.filter(pk=run_id, lease=run.lease).first():
-                ours.deaths = 0
+                if ours.handled != run.handled:
+                    ours.deaths = 0
                 conclude(ours)
                 _hand_over(ours, requeue=requeue)
         if ours and (ours.state, ours.cause, ours.handled) != before:

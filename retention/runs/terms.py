@@ -36,6 +36,7 @@ class ApprovedRows(Stored):
     row_count: int
     rows_digest: str
     left_out: dict[str, int]
+    newest: Stamp
     rows_digest_version: int = 1
     losses: Losses = field(default_factory=list)
 

@@ -1,6 +1,7 @@
 """The console changes one job store only: the first that it met, until the shell accepts another."""
 
 from dataclasses import asdict
+from itertools import takewhile
 from typing import Any
 
 from django.db.models import QuerySet
@@ -74,7 +75,14 @@ def accept(actor: Actor, identity: StoreIdentity, *, moved: bool = False) -> Non
             _pin(actor, identity, earlier=pin.identity, moved_from=moved_from)
         elif moved and (last := _pinnings().last()) and last.before and not is_pinned(last.before):
             # It was accepted as another store, by mistake or before there was a way to say otherwise.
-            _pin(actor, identity, earlier=last.before, moved_from=[*pin.moved_from, last.before])
+            _pin(actor, identity, earlier=last.before, moved_from=[*pin.moved_from, *_addresses_before(last)])
+
+
+def _addresses_before(pinning: Entry) -> list[dict[str, Any]]:
+    """The store that this pinning replaced, and wherever that had moved from."""
+    earlier = _pinnings().filter(id__lt=pinning.id).reverse()
+    moves = takewhile(lambda entry: entry.details.get("moved"), earlier)
+    return [entry.before for entry in (pinning, *moves) if entry.before]
 
 
 def _pinnings() -> QuerySet[Entry]:

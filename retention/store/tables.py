@@ -1,4 +1,4 @@
-"""The history tables as people and the other features name them."""
+"""The history tables as people and the other features name them. Their columns are in `chokaq.py`."""
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _

@@ -171,3 +171,20 @@ def test_removal_leaves_files_that_the_console_does_not_know(run, operator, appr
     clear_files()
 
     assert list(unknown.parent.iterdir()) == [unknown]
+
+
+def test_a_console_that_is_not_accepted_removes_no_export(queue, operator, approver, clocks, settings):
+    queue.add("dlq")
+    purge = finish(approved_purge(operator, approver))
+    clocks.advance(days=400)
+    asked = request_removal(operator, purge.pk, reason="No longer needed")
+    name, settings.RETENTION_ENVIRONMENT = settings.RETENTION_ENVIRONMENT, "Staging"
+
+    remove_expired_exports()
+    with pytest.raises(Conflict, match="accept_console"):
+        approve(approver, asked)
+    assert Export.objects.get().removed_at is None
+
+    settings.RETENTION_ENVIRONMENT = name
+    remove_expired_exports()
+    assert Export.objects.get().removed_at

@@ -80,7 +80,7 @@ def test_rows_added_before_the_last_batch_is_read_are_never_deleted(queue, opera
     assert (finish(run).cause, other in queue.ids("dlq")) == ("rows_altered", True)
 
 
-@pytest.mark.parametrize(("rows", "held"), [(3, 0), (3, 1), (4, 0), (9, 0), (9, 2)])
+@pytest.mark.parametrize(("rows", "held"), [(3, 0), (3, 1), (4, 0), (9, 0), (9, 2), (5, 2)])
 def test_a_request_with_a_version_1_digest_still_runs(queue, operator, approver, monkeypatch, rows, held):
     monkeypatch.setattr(sealing, "_PAGE", 4)
     ids = queue.add("dlq", rows)
@@ -227,3 +227,15 @@ def test_only_a_shell_accepts_a_store_and_it_is_another_unless_it_says_so(sqlite
     entry = Entry.objects.latest("id")
     assert (entry.before, entry.after, entry.details) == (asdict(first), asdict(other), {"moved": False})
     assert (pin.pinned(), pin.is_pinned(asdict(first))) == (other, False)
+
+
+def test_saying_moved_afterwards_brings_back_every_earlier_address(db, sqlite_queue, settings):
+    switch_to(sqlite_queue, settings)
+    first = pin.pinned()
+    pin.accept(SHELL, replace(first, host="second"), moved=True)
+    pin.accept(SHELL, replace(first, host="third"))
+    assert not pin.is_pinned(asdict(first))
+
+    pin.accept(SHELL, replace(first, host="third"), moved=True)
+
+    assert pin.is_pinned(asdict(first))

@@ -97,7 +97,8 @@ def test_the_allowance_is_for_the_whole_installation_and_rolls(queue, operator, 
     assert pending_purge(operator, {"queues": ["b"]}).state == "pending"
     clocks.advance(hours=25)
     assert pending_purge(operator, {"queues": ["c"]}, skip_export=True).state == "pending"
-    assert pending_purge(operator, {"queues": ["c"]}).state == "approved"
+    granted = pending_purge(operator, {"queues": ["c"]})
+    assert (granted.state, finish(granted.run).deleted) == ("approved", 3)
 
 
 def test_allowances_cannot_be_saved_up_by_pausing(queue, operator, approver, clocks):
@@ -136,3 +137,17 @@ def test_a_purge_outlasts_a_host_clock_that_was_a_year_ahead(queue, started, clo
 def test_a_batch_whose_file_looks_too_old_is_written_again(queue, started, clocks, steps):
     steps.before_intent(lambda: clocks.jump("host", timedelta(days=365)))
     assert (finish(started).state, queue.count("dlq")) == ("succeeded", 0)
+
+
+@pytest.mark.parametrize("whose", ["host", "store"])
+def test_a_purge_does_not_begin_by_a_clock_that_makes_its_rows_too_young(
+    queue, operator, approver, clocks, whose
+):
+    queue.add("dlq", 3)
+    run = approved_purge(operator, approver)
+    clocks.jump(whose, timedelta(days=-365))
+    assert (one_slice(run).state, queue.count("dlq")) == ("waiting", 3)
+
+    clocks.jump(whose, timedelta(days=365))
+
+    assert finish(run).deleted == 3

@@ -3,6 +3,8 @@ import pytest
 from retention.notifications.models import Message
 from retention.runs import services as runs
 from retention.runs.engine import prepare
+from retention.store.connection import open_store
+from retention.store.tables import Table
 from tests.support.interleaving import Crash, raising
 from tests.support.work import approved_purge, crash, finish, one_slice
 
@@ -49,3 +51,15 @@ def test_a_row_too_large_to_hold_in_memory_is_never_fetched(sqlite_queue, operat
     run = finish(approved_purge(operator, approver))
 
     assert (run.deleted, run.skips, sqlite_queue.ids("dlq")) == (3, {"unexportable": 1}, {huge})
+
+
+def test_waiting_for_the_table_between_deaths_is_no_progress(queue, operator, approver, steps):
+    queue.add("dlq", 25)
+    run = approved_purge(operator, approver)
+    for _ in range(5):
+        with open_store() as store, store.lock(Table.DLQ, lease_seconds=60):
+            assert one_slice(run).cause == "table_busy"
+        steps.before_intent(raising(Crash()))
+        crash(run)
+
+    assert one_slice(run).cause == "keeps_dying"

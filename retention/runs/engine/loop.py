@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import asdict
 from time import monotonic, sleep
 from typing import TypeAlias
 
 from django.conf import settings
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from retention.audit.recording import serialized
 from retention.clocks import services as clocks
@@ -20,8 +22,9 @@ from retention.runs.engine.pacer import Pacer, check_turn, check_window
 from retention.runs.engine.prepare import Preparer
 from retention.runs.engine.recover import table_taken
 from retention.runs.engine.restore import RestorePreparer
-from retention.runs.errors import Exhausted, StartAgain, Superseded, Wait
+from retention.runs.errors import Cause, Exhausted, StartAgain, Superseded, Wait
 from retention.runs.models import Run, RunKind, Skip
+from retention.runs.terms import ApprovedRows
 from retention.store.errors import Mismatch, RowsLocked, RowsReferenced, StoreTimeout
 from retention.store.interface import JobStore, TableWriter
 from retention.store.pin import check_pin, is_pinned
@@ -33,6 +36,7 @@ _MOST_ATTEMPTS = 6
 # A longer rest is taken without the table's lock and without tying up a worker.
 _LONGEST_REST_IN_PLACE = 2
 _LONGEST_UNJOURNALLED_REST = 0.05
+_CLOCK_WAIT_SECONDS = 5
 
 
 # Counts on another connection, or gives None if that takes too long.
@@ -41,8 +45,10 @@ AskQuickly: TypeAlias = Callable[[Callable[[JobStore], int]], int | None]
 
 def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly) -> None:
     """Returns when the slice's time is up. Every other ending is an exception."""
-    clocks.compare(store)
+    clocks_agree = clocks.compare(store)
     if run.clock is None:
+        if not clocks_agree:
+            _wait_if_rows_look_too_young(store, run)
         _begin(store, run, ask_quickly)
     with table_taken(store, Table(run.table)) as (writer, epoch):
         _follow_the_store(store, run)
@@ -63,6 +69,18 @@ def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly
             with serialized():
                 ours = Run.objects.filter(pk=run.pk, lease=run.lease)
                 ours.update(batch_size=pacer.size, cutoff=journal.mandate.cutoff)
+
+
+def _wait_if_rows_look_too_young(store: JobStore, run: Run) -> None:
+    """A run's clock is fixed at its start, so one that is behind would spend an approval on nothing."""
+    if run.kind == RunKind.PURGE and run.request:
+        as_if_begun = copy(run)
+        as_if_begun.clock = safe_now(store)
+        cutoff, newest = mandate_for(as_if_begun).reach.cutoff, ApprovedRows.read(run.request.findings).newest
+        if cutoff and newest >= cutoff:
+            raise Wait(
+                Cause.STOPPED, _CLOCK_WAIT_SECONDS, _("The console's clock and the job store's disagree")
+            )
 
 
 def _begin(store: JobStore, run: Run, ask_quickly: AskQuickly) -> None:
