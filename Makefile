@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest
-SLOW := journey or servers or faults or microsoft
+SLOW := journey or servers or faults or microsoft or large
 # Slow tests spend much of their time waiting. A file stays in one process, which starts its servers once.
 IN_PAIRS := -n 2 --dist loadfile
 # Starts a throwaway PostgreSQL for the command, unless RETENTION_TEST_POSTGRES_URL names one.
@@ -10,7 +10,7 @@ WITH_POSTGRES := bash .ci/with-postgres
 # More arguments for the demo, pytest or the benchmark: make test ARGS="tests/audit -x"
 ARGS ?=
 
-.PHONY: help demo install test lint races journeys servers faults soak benchmark benchmark-history \
+.PHONY: help demo install test large lint races journeys servers faults soak benchmark benchmark-history \
 	benchmark-outage test-mssql messages screenshots pictures pins
 
 help: ## List the targets
@@ -23,6 +23,9 @@ install: $(VENV)/.everything ## Install the product, every extra and the test to
 
 test: install ## The quick tests
 	$(PYTEST) -n auto -m "not ($(SLOW))" $(ARGS)
+
+large: install ## The tests with big inputs or long searches
+	$(PYTEST) -n auto -m large $(ARGS)
 
 lint: install ## Ruff, mypy, the import rules and missing migrations
 	$(BIN)/ruff check .

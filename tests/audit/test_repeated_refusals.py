@@ -22,6 +22,7 @@ def refused():
     return list(Entry.objects.filter(outcome="refused").order_by("id"))
 
 
+@pytest.mark.large
 def test_a_script_is_limited_and_its_repeats_become_one_entry_after_it_stops(viewer, later):
     api = api_of(viewer)
 

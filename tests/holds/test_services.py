@@ -40,6 +40,7 @@ def test_a_hold_on_ids_and_a_queue_needs_both_to_match(queue, operator):
     assert pending_purge(operator).findings["left_out"]["held"] == 1
 
 
+@pytest.mark.large
 def test_a_hundred_thousand_ids_are_held_and_one_more_is_refused(queue, operator):
     ids = [f"job-{number}" for number in range(100_001)]
     queue.add("dlq", id="JOB-99999")

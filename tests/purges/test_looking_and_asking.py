@@ -2,6 +2,7 @@
 
 from urllib.parse import urlencode
 
+import pytest
 from django_q.models import OrmQ
 
 from approvals.models import Request
@@ -30,6 +31,7 @@ def test_a_preview_with_every_option_on_changes_no_row_file_or_task(queue, opera
     assert everything() == before
 
 
+@pytest.mark.large
 def test_100000_jobs_are_one_request_for_which_the_page_posts_a_filter(queue, operator, approver):
     queue.add("dlq", 100_000)
     browser = browser_of(operator)

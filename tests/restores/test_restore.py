@@ -43,6 +43,7 @@ def jobs(dialect):
     return st.lists(st.fixed_dictionaries(columns), min_size=1, max_size=12)
 
 
+@pytest.mark.large
 @seed(4)
 @settings(max_examples=8, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())

@@ -43,6 +43,7 @@ def test_deaths_with_progress_between_them_do_not_add_up(queue, operator, approv
     assert (finish(run).state, queue.count("dlq")) == ("succeeded", 0)
 
 
+@pytest.mark.large
 def test_a_row_too_large_to_hold_in_memory_is_never_fetched(sqlite_queue, operator, approver):
     (huge,) = sqlite_queue.add("dlq")
     sqlite_queue.execute('UPDATE "JobsDLQ" SET "Payload" = hex(zeroblob(?))', 33 * 1024 * 1024)

@@ -75,6 +75,7 @@ def test_a_task_delivered_again_deletes_and_exports_nothing(
     assert (queue.ids("dlq"), sorted(export_folder.rglob("*"))) == before
 
 
+@pytest.mark.large
 def test_a_batch_of_more_rows_than_sql_server_has_parameters(any_queue, operator, approver, settings):
     settings.RETENTION_BATCH_SIZE = 2101
     ids = any_queue.add("dlq", 2102)
@@ -86,6 +87,7 @@ def test_a_batch_of_more_rows_than_sql_server_has_parameters(any_queue, operator
     assert (any_queue.ids("dlq"), any_queue.counters()) == (set(ids), {"mail": (0, 2102)})
 
 
+@pytest.mark.large
 def test_ten_times_the_rows_take_about_the_same_memory(queue, operator, approver, settings, monkeypatch):
     settings.RETENTION_BATCH_SIZE = 100
     monkeypatch.setattr(freezing, "_PAGE", 100)

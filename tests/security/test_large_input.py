@@ -26,6 +26,7 @@ def send(api, path, text, method="POST"):
     return api.generic(method, path, text, "application/json")
 
 
+@pytest.mark.large
 def test_every_route_refuses_in_few_words(queue, operator, approver, admin, everything):
     console, api = ConsoleInUse(queue, operator, approver, admin), api_of(everything)
     bodies = [
@@ -111,6 +112,7 @@ def test_a_form_does_not_send_a_flood_back(operator, path, fields):
     assert (answer.status_code, len(answer.content) < 100_000) == (400, True)
 
 
+@pytest.mark.large
 def test_100_000_ids_fit_in_a_hold_and_a_purge(queue, operator):
     # Commas, brackets and quotes inside an id are not values.
     ids = [f'{uuid.uuid4()},[{{"\\,\\' for _ in range(100_000)]

@@ -69,6 +69,7 @@ def explore(db, queue, export_folder, tmp_path, clocks):
     return run
 
 
+@pytest.mark.large
 def test_no_dlq_row_goes_and_nothing_loosens_without_a_second_person(explore):
     seen = explore(OnePerson, sequences=SEQUENCES, steps=40)
 
@@ -162,6 +163,7 @@ GUARDS = {
 
 
 @pytest.mark.parametrize(("replacements", "actions", "breach"), GUARDS.values(), ids=GUARDS)
+@pytest.mark.large
 def test_it_fails_without(explore, monkeypatch, replacements, actions, breach):
     for target, replacement in replacements.items():
         monkeypatch.setattr(target, replacement)

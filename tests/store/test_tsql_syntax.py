@@ -158,6 +158,7 @@ def unparsed():
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
+@pytest.mark.large
 def test_every_statement_parses(unparsed, kind):
     session, _ = record(*kind)
     assert [problem for sql in session.sent for problem in unparsed(sql)] == []
