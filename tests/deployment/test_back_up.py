@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import pytest
 
 from tests.deployment.steps import documented, ended, restore, set_up, start_purge
-from tests.support.installation import Installation
+from tests.support.installation import Installation, wait_for
 from tests.support.postgres import scratch_database
 from tests.support.requirements import need
 
@@ -57,6 +57,7 @@ def test_a_backup_verifies_and_restores_a_purge_in_a_new_data_folder(
         route, _ = start_purge(operator, approver)
         run = ended(operator, route)
         assert (run["deleted"], queue.count("dlq")) == (25, 0)
+        wait_for(lambda: list(old.data.glob("checkpoints/*.json")), "the checkpoint that follows a purge")
         follow(old, BACK_UP, variant, BACKUP=backup)
     shutil.rmtree(old.folder)
 

@@ -48,8 +48,8 @@ def test_the_compose_file_gives_the_console_settings_that_it_accepts(compose):
     variables = services["web"]["environment"]
     assert PASSWORDS["MSSQL_SA_PASSWORD"] not in variables.values()
     show = (
-        "from retention.config import settings, variables;"
-        "print(variables.check_names(), settings.DATABASES['default']['PASSWORD'])"
+        "from retention.config import environment, settings;"
+        "print(environment.check_names(), settings.DATABASES['default']['PASSWORD'])"
     )
     assert run(sys.executable, "-c", show, **variables).stdout == "[] Aa1-of-the-console\n"
 
