@@ -116,3 +116,19 @@ class ParsedText(serializers.CharField):
 
     def run_validation(self, data: Any = empty) -> Any:
         return super().run_validation(data) if data is empty else self.parse(data)
+
+
+class ListQuery(StrictSerializer):
+    def to_internal_value(self, data: Any) -> Any:
+        # As a form, a blank value would be dropped, and the list would not be filtered at all.
+        return super().to_internal_value(data.dict())
+
+
+class TextOrNull(serializers.CharField):
+    """In an answer: null where the model keeps an empty string."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, read_only=True, **options)
+
+    def to_representation(self, value: Any) -> Any:
+        return str(value) or None

@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 
 from retention.accounts.models import Role
 from retention.audit.api import AlwaysJsonErrors
-from retention.core.serializers import StrictSerializer
+from retention.core.serializers import StrictSerializer, TextOrNull
 from retention.exports import downloads, lifetime, removal, verification
 from retention.exports.models import Export, ExportFile
 from retention.exports.views import export_response
@@ -32,7 +32,7 @@ class ExportSerializer(serializers.Serializer):
     expires_at = serializers.SerializerMethodField(help_text="A hold or an unfinished run keeps it longer.")
     verifying = serializers.SerializerMethodField()
     verified_at = serializers.DateTimeField(allow_null=True)
-    problem = serializers.SerializerMethodField(help_text="The first found, by verification or any read.")
+    problem = TextOrNull(help_text="The first found, by verification or any read.")
     removed_at = serializers.DateTimeField(allow_null=True)
     removed_by_request = serializers.IntegerField(source="deletion_request_id", allow_null=True)
     cleared_at = serializers.DateTimeField(
@@ -45,23 +45,14 @@ class ExportSerializer(serializers.Serializer):
     def get_verifying(self, export: Export) -> bool:
         return export.verifying_since is not None and not export.removed_at
 
-    def get_problem(self, export: Export) -> str | None:
-        return export.problem or None
-
 
 class ExportFileSerializer(serializers.Serializer):
     name = serializers.CharField(help_text="Its path in the export storage.")
     sha256 = serializers.CharField()
     size = serializers.IntegerField()
     row_count = serializers.IntegerField()
-    encryption_key = serializers.SerializerMethodField()
-    problem = serializers.SerializerMethodField()
-
-    def get_encryption_key(self, file: ExportFile) -> str | None:
-        return file.encryption_key or None
-
-    def get_problem(self, file: ExportFile) -> str | None:
-        return file.problem or None
+    encryption_key = TextOrNull()
+    problem = TextOrNull()
 
 
 class ExportQuery(StrictSerializer):

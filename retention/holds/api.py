@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.core.serializers import StrictSerializer
+from retention.core.serializers import StrictSerializer, TextOrNull
 from retention.filters.validation import FilterField
 from retention.holds.counting import with_first_count
 from retention.holds.models import HeldId, Hold
@@ -50,7 +50,9 @@ class HoldSerializer(serializers.Serializer):
     counted_at = serializers.DateTimeField(allow_null=True)
     fell_by = serializers.IntegerField(help_text="The latest fall of `covered_rows`.")
     fell_at = serializers.DateTimeField(allow_null=True)
-    placed_by = serializers.SerializerMethodField(help_text="Null if the worker placed it for a restore.")
+    placed_by = TextOrNull(
+        source="placed_by.username", help_text="Null if the worker placed it for a restore."
+    )
     placed_at = serializers.DateTimeField()
     lapses_at = serializers.DateTimeField(allow_null=True, help_text="Only a restore's hold lapses.")
     released_at = serializers.DateTimeField(allow_null=True)
@@ -72,9 +74,6 @@ class HoldSerializer(serializers.Serializer):
 
     def get_unmatched_ids(self, hold: Hold) -> int | None:
         return None if hold.covered_rows is None else max(hold.id_count - hold.covered_rows, 0)
-
-    def get_placed_by(self, hold: Hold) -> str | None:
-        return hold.placed_by.username if hold.placed_by else None
 
 
 def _described(holds: list[Hold]) -> Any:

@@ -11,7 +11,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.core.serializers import StrictSerializer
+from retention.core.serializers import StrictSerializer, TextOrNull
 from retention.filters.validation import MAX_ID_LENGTH, PARTS
 from retention.jobs.services import (
     COUNT_SECONDS,
@@ -24,7 +24,7 @@ from retention.jobs.services import (
     reveal_job,
     search_filter,
 )
-from retention.jobs.trace import Deletion, NoRestore, Status, Trace, trace_job
+from retention.jobs.trace import Deletion, NoRestore, Status, trace_job
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection
 from retention.store.interface import Dimension
@@ -235,14 +235,11 @@ class DeletionSerializer(serializers.Serializer):
 class TraceSerializer(serializers.Serializer):
     job_id = serializers.CharField()
     status = serializers.CharField(help_text=", ".join(Status.values))
-    store_problem = serializers.SerializerMethodField(
+    store_problem = TextOrNull(
         help_text="If the job store cannot be asked, why. `status` is then deleted, in_doubt or unknown."
     )
     results = DeletionSerializer(source="deletions", many=True, help_text="Each deletion, newest first.")
     next = serializers.URLField(allow_null=True, help_text="Always null.")
-
-    def get_store_problem(self, trace: Trace) -> str | None:
-        return trace.store_problem or None
 
 
 class TraceView(APIView):

@@ -16,7 +16,7 @@ from approvals.host import Rules, host
 from approvals.kinds import all_kinds, kind_of
 from approvals.models import Comment, Request, State
 from approvals.text import MAX_NOTE_LENGTH
-from retention.core.serializers import StrictSerializer
+from retention.core.serializers import ListQuery, StrictSerializer, TextOrNull
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of, query_of
 
@@ -50,7 +50,7 @@ class RequestSummarySerializer(serializers.Serializer):
     run = serializers.SerializerMethodField(help_text="The run that carries it out.")
     approvals_required = serializers.SerializerMethodField()
     approvals = serializers.SerializerMethodField(help_text="Those that count.")
-    failure = serializers.SerializerMethodField(help_text="Why it could not be prepared.")
+    failure = TextOrNull(help_text="Why it could not be prepared.")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
     closed_at = serializers.DateTimeField(allow_null=True)
@@ -86,9 +86,6 @@ class RequestSummarySerializer(serializers.Serializer):
     def get_approvals(self, request: Request) -> Any:
         return ApprovalSerializer(decisions.approvals(request, self._rules), many=True).data
 
-    def get_failure(self, request: Request) -> str | None:
-        return request.failure or None
-
 
 class RequestSerializer(RequestSummarySerializer):
     # Not in lists: one purge's terms may name 100,000 ids.
@@ -106,13 +103,9 @@ class CommentSerializer(serializers.Serializer):
     created_at = serializers.DateTimeField()
 
 
-class RequestFilterSerializer(StrictSerializer):
+class RequestFilterSerializer(ListQuery):
     state = serializers.ChoiceField(State.values, required=False)
     kind = serializers.ChoiceField(KINDS, required=False)
-
-    def to_internal_value(self, data: Any) -> Any:
-        # As a form, a blank value would be dropped, and the list would not be filtered at all.
-        return super().to_internal_value(data.dict())
 
 
 class DecisionSerializer(StrictSerializer):

@@ -4,14 +4,8 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("accounts", "0001_initial"),
-    ]
+    dependencies = [("accounts", "0001_initial")]
 
     operations = [
-        migrations.AddField(
-            model_name="cacheentry",
-            name="written_at",
-            field=models.DateTimeField(null=True),
-        ),
+        migrations.AddField(model_name="cacheentry", name="written_at", field=models.DateTimeField(null=True))
     ]

@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("kind", "about"), name="one_alert_per_subject")
-                ],
+                ]
             },
-        ),
+        )
     ]

@@ -4,9 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("audit", "0002_append_only"),
-    ]
+    dependencies = [("audit", "0002_append_only")]
 
     operations = [
         migrations.CreateModel(
@@ -17,5 +15,5 @@ class Migration(migrations.Migration):
                 ("refusals", models.IntegerField(default=0)),
                 ("summary", models.JSONField(null=True)),
             ],
-        ),
+        )
     ]

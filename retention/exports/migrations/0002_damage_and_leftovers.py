@@ -4,9 +4,7 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("exports", "0001_initial"),
-    ]
+    dependencies = [("exports", "0001_initial")]
 
     operations = [
         migrations.CreateModel(
@@ -25,11 +23,7 @@ class Migration(migrations.Migration):
                 ("tried_at", models.DateTimeField()),
             ],
         ),
-        migrations.AddField(
-            model_name="export",
-            name="damaged_at",
-            field=models.DateTimeField(null=True),
-        ),
+        migrations.AddField(model_name="export", name="damaged_at", field=models.DateTimeField(null=True)),
         migrations.AddField(
             model_name="exportfile",
             name="damaged",

@@ -63,9 +63,7 @@ class Migration(migrations.Migration):
                             ),
                         ),
                     ],
-                    options={
-                        "db_table": "policies_hold",
-                    },
+                    options={"db_table": "policies_hold"},
                 ),
                 migrations.CreateModel(
                     name="HeldId",
@@ -87,9 +85,7 @@ class Migration(migrations.Migration):
                             ),
                         ),
                     ],
-                    options={
-                        "db_table": "policies_heldid",
-                    },
+                    options={"db_table": "policies_heldid"},
                 ),
             ]
         )

@@ -19,5 +19,5 @@ class Migration(migrations.Migration):
                 ("checkpoint", models.CharField(blank=True, max_length=40)),
                 ("stranger", models.CharField(blank=True, max_length=40)),
             ],
-        ),
+        )
     ]

@@ -4,19 +4,11 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("policies", "0001_initial"),
-    ]
+    dependencies = [("policies", "0001_initial")]
 
     operations = [
         migrations.AddField(
-            model_name="policy",
-            name="accepted_losses",
-            field=models.JSONField(default=list),
+            model_name="policy", name="accepted_losses", field=models.JSONField(default=list)
         ),
-        migrations.AddField(
-            model_name="storepin",
-            name="moved_from",
-            field=models.JSONField(default=list),
-        ),
+        migrations.AddField(model_name="storepin", name="moved_from", field=models.JSONField(default=list)),
     ]

@@ -4,18 +4,11 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("purges", "0001_initial"),
-    ]
+    dependencies = [("purges", "0001_initial")]
 
     operations = [
-        migrations.RemoveField(
-            model_name="preparation",
-            name="rows_digest",
-        ),
+        migrations.RemoveField(model_name="preparation", name="rows_digest"),
         migrations.AddField(
-            model_name="preparation",
-            name="attempts",
-            field=models.PositiveIntegerField(default=0),
+            model_name="preparation", name="attempts", field=models.PositiveIntegerField(default=0)
         ),
     ]

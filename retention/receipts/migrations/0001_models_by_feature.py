@@ -5,10 +5,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("purges", "0002_preparation_attempts"),
-        ("runs", "0003_models_by_feature"),
-    ]
+    dependencies = [("purges", "0002_preparation_attempts"), ("runs", "0003_models_by_feature")]
 
     # The tables stay as they are, under their names. Only the app that owns each model changes.
     operations = [
@@ -42,7 +39,7 @@ class Migration(migrations.Migration):
                             models.UniqueConstraint(fields=("run", "edition"), name="one_receipt_per_edition")
                         ],
                     },
-                ),
+                )
             ]
         )
     ]

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.core.serializers import StrictBoolean, StrictSerializer
+from retention.core.serializers import ListQuery, StrictBoolean, StrictSerializer, TextOrNull
 from retention.runs import services as runs
 from retention.runs.errors import Cause
 from retention.runs.models import BatchState, Run, RunKind, RunState
@@ -39,12 +39,8 @@ class RunSerializer(serializers.Serializer):
     kind = serializers.CharField(help_text=", ".join(RunKind.values))
     table = serializers.CharField(help_text=", ".join(Table.values))
     state = serializers.CharField(help_text=", ".join(RunState.values))
-    stopping_as = serializers.SerializerMethodField(
-        help_text="paused or cancelled, while that waits for a batch in flight."
-    )
-    cause = serializers.SerializerMethodField(
-        help_text=f"Why it waits, or did not succeed: {', '.join(Cause.values)}"
-    )
+    stopping_as = TextOrNull(help_text="paused or cancelled, while that waits for a batch in flight.")
+    cause = TextOrNull(help_text=f"Why it waits, or did not succeed: {', '.join(Cause.values)}")
     why = serializers.SerializerMethodField(help_text="The cause, in words.")
     expected = serializers.IntegerField(
         allow_null=True, help_text="Rows in all. Exact for a purge, an estimate for a cleanup."
@@ -53,7 +49,9 @@ class RunSerializer(serializers.Serializer):
     skipped = SkippedSerializer()
     restored = serializers.IntegerField()
     already_present = serializers.IntegerField(help_text="Not restored, because a job table has that id.")
-    started_by = serializers.SerializerMethodField(help_text="Null if a schedule or the shell started it.")
+    started_by = TextOrNull(
+        source="started_by.username", help_text="Null if a schedule or the shell started it."
+    )
     reason = serializers.CharField(allow_blank=True)
     request = serializers.IntegerField(
         source="request_id", allow_null=True, help_text="Of a purge, or of a restore that needed one."
@@ -69,17 +67,8 @@ class RunSerializer(serializers.Serializer):
     started_at = serializers.DateTimeField(allow_null=True)
     finished_at = serializers.DateTimeField(allow_null=True)
 
-    def get_stopping_as(self, run: Run) -> str | None:
-        return run.stopping_as or None
-
-    def get_cause(self, run: Run) -> str | None:
-        return run.cause or None
-
     def get_why(self, run: Run) -> str | None:
         return why(run) or None
-
-    def get_started_by(self, run: Run) -> str | None:
-        return run.started_by.username if run.started_by else None
 
     @extend_schema_field(serializers.IntegerField(allow_null=True))
     def get_policy(self, run: Run) -> Any:
@@ -98,15 +87,11 @@ class BatchSerializer(serializers.Serializer):
     closed_at = serializers.DateTimeField(allow_null=True)
 
 
-class RunQuery(StrictSerializer):
+class RunQuery(ListQuery):
     state = serializers.ChoiceField(RunState.values, required=False)
     kind = serializers.ChoiceField(RunKind.values, required=False)
     table = serializers.ChoiceField(Table.values, required=False)
     policy = serializers.IntegerField(min_value=1, max_value=2**63 - 1, required=False)
-
-    def to_internal_value(self, data: Any) -> Any:
-        # As a form, a blank value would be dropped, and the list would not be filtered at all.
-        return super().to_internal_value(data.dict())
 
 
 class IgnoreWindowSerializer(StrictSerializer):

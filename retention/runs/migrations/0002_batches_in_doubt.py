@@ -4,20 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("runs", "0001_initial"),
-    ]
+    dependencies = [("runs", "0001_initial")]
 
     operations = [
         migrations.AddField(
-            model_name="batch",
-            name="in_doubt",
-            field=models.PositiveIntegerField(default=0),
+            model_name="batch", name="in_doubt", field=models.PositiveIntegerField(default=0)
         ),
         migrations.AddField(
-            model_name="run",
-            name="deaths",
-            field=models.PositiveSmallIntegerField(default=0),
+            model_name="run", name="deaths", field=models.PositiveSmallIntegerField(default=0)
         ),
         migrations.AlterField(
             model_name="batch",

@@ -27,9 +27,7 @@ class Migration(migrations.Migration):
                         ),
                         ("epoch", models.BigIntegerField(default=0)),
                     ],
-                    options={
-                        "db_table": "policies_tableepoch",
-                    },
+                    options={"db_table": "policies_tableepoch"},
                 ),
                 migrations.AlterField(
                     model_name="run",

@@ -9,15 +9,9 @@ def move_cursors(apps, schema_editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("runs", "0003_models_by_feature"),
-    ]
+    dependencies = [("runs", "0003_models_by_feature")]
 
     operations = [
-        migrations.AddField(
-            model_name="run",
-            name="restore_cursor",
-            field=models.JSONField(default=dict),
-        ),
+        migrations.AddField(model_name="run", name="restore_cursor", field=models.JSONField(default=dict)),
         migrations.RunPython(move_cursors, migrations.RunPython.noop),
     ]

@@ -4,9 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("policies", "0002_moved_store_and_accepted_losses"),
-    ]
+    dependencies = [("policies", "0002_moved_store_and_accepted_losses")]
 
     # The tables stay as they are, under their names. Only the app that owns each model changes.
     operations = [
@@ -32,10 +30,8 @@ class Migration(migrations.Migration):
                         ("revision", models.PositiveIntegerField(default=0)),
                         ("answers", models.JSONField(default=dict)),
                     ],
-                    options={
-                        "db_table": "policies_safeguards",
-                    },
-                ),
+                    options={"db_table": "policies_safeguards"},
+                )
             ]
         )
     ]

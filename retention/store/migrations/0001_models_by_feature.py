@@ -5,9 +5,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("policies", "0002_moved_store_and_accepted_losses"),
-    ]
+    dependencies = [("policies", "0002_moved_store_and_accepted_losses")]
 
     # The tables stay as they are, under their names. Only the app that owns each model changes.
     operations = [
@@ -26,10 +24,8 @@ class Migration(migrations.Migration):
                         ("moved_from", models.JSONField(default=list)),
                         ("pinned_at", models.DateTimeField(default=django.utils.timezone.now)),
                     ],
-                    options={
-                        "db_table": "policies_storepin",
-                    },
-                ),
+                    options={"db_table": "policies_storepin"},
+                )
             ]
         )
     ]
