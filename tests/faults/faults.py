@@ -162,6 +162,8 @@ def restore_console_from_backup(trial, caught):
     else:
         trial.advance(2)
     site.ask("hold", queue="billing")
+    # On a slow machine the hold's checkpoint is left to a worker. Until then nothing can show a backup.
+    trial.wait(lambda: site.ask("last_hold_is_signed"), "the hold's checkpoint")
     site.console.stop(crash=True)
     restored_at = datetime.now(UTC)
     trial.lost_spans.append((backed_up_at, restored_at))

@@ -10,8 +10,10 @@ from django import db
 from django.core.management import call_command
 
 from approvals.models import Request
+from retention.audit.checkpoint_files import length_of, stored_names
 from retention.core.errors import ExpectedFailure
 from retention.exports import strays
+from retention.holds.models import Hold
 from retention.holds.services import place_hold
 from retention.policies.models import Policy
 from retention.restores.services import start_restore
@@ -65,6 +67,9 @@ class Desk:
 
     def hold(self, *, queue):
         place_hold(self.operator, table="dlq", filter={"queues": [queue]}, reason="Under review")
+
+    def last_hold_is_signed(self):
+        return length_of(max(stored_names())) >= Hold.objects.latest("pk").entry_id
 
     def accept_console(self):
         call_command("accept_console", "--yes", stdout=sys.stderr)
