@@ -94,7 +94,9 @@ class Trial:
         if step in OF_THE_END:
             self.site.ask("pace", batch_size=LARGEST_BATCH_SIZE)
         else:
-            stuck = self._writes_at_faults.count(self.director.writes) >= _MOST_FAULTS_WITHOUT_PROGRESS
+            faults = self._writes_at_faults.count(self.director.writes)
+            # One fault can cost several workers, and a restored backup brings back the deaths that it knew.
+            stuck = max(faults, self.state()["deaths"]) >= _MOST_FAULTS_WITHOUT_PROGRESS
             self.advance(max(self.random.randrange(2), stuck))
         caught = self.catch(step)
         self._writes_at_faults.append(self.director.writes)
