@@ -1,7 +1,6 @@
 """Signing the chain's head, so that a later rewrite or truncation shows."""
 
 import logging
-from contextlib import suppress
 
 from django.db import transaction
 
@@ -36,8 +35,11 @@ def write_checkpoint() -> Checkpoint | None:
 
 def try_checkpoint() -> None:
     """For a person who is waiting: gives up soon, and leaves it to the worker to try again and complain."""
-    with suppress(ExpectedFailure), calls.hurried(HURRY_SECONDS):
-        _write()
+    try:
+        with calls.hurried(HURRY_SECONDS):
+            _write()
+    except ExpectedFailure as error:
+        logger.warning("This change's checkpoint is left to the worker. %s", error)
 
 
 def _write() -> Checkpoint | None:

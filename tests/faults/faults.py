@@ -164,11 +164,13 @@ def restore_console_from_backup(trial, caught):
     site.ask("hold", queue="billing")
     # On a slow machine the hold's checkpoint is left to a worker. Until then nothing can show a backup.
     trial.wait(lambda: site.ask("last_hold_is_signed"), "the hold's checkpoint")
+    known = _intents(site)
     site.console.stop(crash=True)
     restored_at = datetime.now(UTC)
-    trial.lost_spans.append((backed_up_at, restored_at))
     site.console.put_backup_back()
     site.console.start()
+    # An intent that was still uncommitted at the backup is lost too, though its time is earlier.
+    trial.lost_spans.append((min([backed_up_at, *(known - _intents(site))]), restored_at))
 
     _go_on_or_wait(trial, caught)
     written = site.store.query(
@@ -177,6 +179,10 @@ def restore_console_from_backup(trial, caught):
     assert not written, "the console wrote to the job store before it was accepted"
     site.ask("clear_up")
     site.ask("accept_console")
+
+
+def _intents(site):
+    return {batch["opened_at"] for batch in site.console.query("SELECT opened_at FROM runs_batch")}
 
 
 @contextmanager
