@@ -5,7 +5,7 @@ that no two changes interleave and none can deadlock. Never wait for the job sto
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime, timedelta
@@ -35,6 +35,7 @@ MOST_OTHER_REFUSALS = 1000
 _SUBJECTS_NAMED = 20
 
 _watching = ContextVar("watching_for_refusals", default=False)
+_precondition: ContextVar[Callable[[], None] | None] = ContextVar("precondition", default=None)
 
 
 @contextmanager
@@ -67,7 +68,20 @@ def refusals(actor: Actor, action: Action, subject: Subject) -> Iterator[None]:
 def change(actor: Actor, action: Action, subject: Subject) -> Iterator[None]:
     """How a service changes anything: check, write and `record` inside this block."""
     with refusals(actor, action, subject), serialized():
+        if check := _precondition.get():
+            check()
+            _precondition.set(None)  # later changes follow the caller's own
         yield
+
+
+@contextmanager
+def provided(check: Callable[[], None]) -> Iterator[None]:
+    """The first `change` inside calls `check` under the lock, which may raise a refusal."""
+    token = _precondition.set(check)
+    try:
+        yield
+    finally:
+        _precondition.reset(token)
 
 
 def record(

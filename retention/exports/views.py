@@ -27,6 +27,7 @@ from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
 from retention.web.paging import keyset_page
 from retention.web.regions import is_htmx, reload_page, render_region
+from retention.web.shown import shows
 
 _MOST_LISTED = 20
 
@@ -133,8 +134,13 @@ def verification_progress(request: HttpRequest, run_id: int) -> HttpResponse:
     return render_region(request, "exports/verifying.html", context, title=_("Verification"))
 
 
+def _what_is_lost(request: HttpRequest, run_id: int) -> dict[str, Any]:
+    return {_("Rows"): lifetime.removal_terms(kept_export(run_id)).row_count}
+
+
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_what_is_lost)
 def ask_removal(request: HttpRequest, run_id: int) -> HttpResponse:
     form = RemovalForm(request.POST if request.method == "POST" else None)
     if form.is_valid():

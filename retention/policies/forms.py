@@ -94,8 +94,6 @@ class PolicyForm(ScheduleForm):
         ),
         required=False,
     )
-    # The terms that the editor was opened on, so that saving cannot undo someone else's change.
-    seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: Any = None, *, policy: Policy | None, initial: Any = None) -> None:
         super().__init__(data, initial=initial)
@@ -128,7 +126,16 @@ def initial_values(policy: Policy | None, query: Mapping[str, Any]) -> dict[str,
     return values | {"schedule": schedule, "preset": schedule if schedule in _PRESETS else _CUSTOM}
 
 
-class TrialForm(forms.Form):
+class RunForm(forms.Form):
+    """Carries the count that the page showed, and its cutoff, so that the run deletes no more than that."""
+
+    rows = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    cutoff = forms.DateTimeField(required=False, widget=forms.HiddenInput)
     max_rows = forms.IntegerField(
         label=gettext_lazy("Delete at most this many rows"), min_value=1, max_value=MOST_ROWS, initial=100
     )
+
+    def __init__(self, data: Any = None) -> None:
+        super().__init__(data)
+        # A trial with its limit left blank is an error, never a whole run.
+        self.fields["max_rows"].required = not self.is_bound or "max_rows" in self.data

@@ -52,12 +52,13 @@ class Preview:
     overriding: list[Policy]
 
 
-def preview(store: JobStore, policy: Policy) -> Preview:
+def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None = None) -> Preview:
     """What a run would delete now, were the policy enabled. The policy need not be saved."""
     others = overriding(policy)
     cutoff = cutoff_of(policy, safe_now(store))
     if cutoff is None:
         return Preview(None, 0, [], 0, others)
+    cutoff = min(cutoff, no_later_than or cutoff)
     expired = replace(scope(policy.table, policy.queue, (p.queue for p in others)), cutoff=to_stamp(cutoff))
     by_queue, held = unheld_by_queue(store, expired)
     return Preview(cutoff, sum(rows for _, rows in by_queue), by_queue, held, others)

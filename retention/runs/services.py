@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from django.utils import timezone
@@ -43,13 +44,19 @@ from retention.runs.models import (
 from retention.runs.terms import ApprovedRows, PurgeTerms
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import values_of
+from retention.store.rows import to_stamp
 from retention.store.tables import Table
 
 MOST_ROWS = 10**15
 
 
 def start_cleanup(
-    actor: Actor, policy_id: int, *, max_rows: int | None = None, in_foreground: bool = False
+    actor: Actor,
+    policy_id: int,
+    *,
+    max_rows: int | None = None,
+    in_foreground: bool = False,
+    counted_to: datetime | None = None,
 ) -> Run:
     with change(actor, QUEUE_RUN, Subject("policy", policy_id)):
         require(actor, Role.OPERATOR)
@@ -64,13 +71,14 @@ def start_cleanup(
             )
         check_no_other_run(policy)
         shielded = [other.queue for other in overriding(policy)]
+        bound = {"counted_to": to_stamp(counted_to)} if counted_to else {}
         run = Run(
             kind=RunKind.CLEANUP,
             table=policy.table,
             started_by=actor.user,
             policy=policy,
             policy_approval=policy.approval,
-            terms={**policy.terms(), "policy": policy.pk, "shielded": shielded},
+            terms={**policy.terms(), "policy": policy.pk, "shielded": shielded, **bound},
             max_rows=max_rows,
             ignore_window=in_foreground,
         )

@@ -18,6 +18,7 @@ class CleanupTerms(Stored):
     keep: str
     export: bool
     shielded: list[str]  # queues that had a policy of their own
+    counted_to: Stamp | None = None  # the cutoff of the count that its starter saw
 
 
 @dataclass(frozen=True)

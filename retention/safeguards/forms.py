@@ -157,7 +157,6 @@ class SafeguardsForm(forms.Form):
     reason = reason_field(
         gettext_lazy("Required if any answer is looser than now. The approver reads it."), required=False
     )
-    revision = forms.IntegerField(widget=forms.HiddenInput)
 
     def __init__(self, data: Any = None, *, initial: Any = None) -> None:
         super().__init__(data, initial=initial)

@@ -18,13 +18,19 @@ from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SAFEGUARDS, Values, change_safeguards, loosened, values_of
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
+from retention.web.shown import shown_of, shows
 
 
-def _initial(safeguards: Safeguards) -> dict[str, Any]:
-    return values_of(safeguards) | {"revision": safeguards.revision}
+def _values(request: HttpRequest) -> Values:
+    return values_of(Safeguards.current())
+
+
+def _facts(request: HttpRequest) -> dict[Any, Any]:
+    return {SAFEGUARDS[name].label: value for name, value in _values(request).items()}
 
 
 @require_safe
+@shows(_facts, initial=_values)
 def safeguards_page(request: HttpRequest) -> HttpResponse:
     safeguards = Safeguards.current()
     values = values_of(safeguards)
@@ -33,7 +39,7 @@ def safeguards_page(request: HttpRequest) -> HttpResponse:
     context = {
         "questions": [(question, [answers[name] for name in question.fields]) for question in QUESTIONS],
         "is_undecided": not set(SAFEGUARDS) <= set(safeguards.answers),
-        "as_they_are": _initial(safeguards),
+        "as_they_are": values,
         "operators": grants.filter(role=Role.OPERATOR),
         "approvers": grants.filter(role=Role.APPROVER),
         "quorum_warning": reach().warning,
@@ -44,22 +50,18 @@ def safeguards_page(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_facts, initial=_values)
 def edit_safeguards(request: HttpRequest) -> HttpResponse:
-    safeguards = Safeguards.current()
-    current, looser = values_of(safeguards), []
-    if request.method == "POST":
-        form = SafeguardsForm(request.POST)
-    else:
+    current, looser, shown = _values(request), [], shown_of(request)
+    if request.method != "POST":
         form = SafeguardsForm(
-            initial=_initial(safeguards)
-            | {name: request.GET[name] for name in current if name in request.GET}
+            initial=current | {name: request.GET[name] for name in current if name in request.GET}
         )
+    elif shown.was_edited_meanwhile:
+        form = SafeguardsForm(initial=shown.with_typing(SafeguardsForm(request.POST)))
+    else:
+        form = SafeguardsForm(request.POST)
     if form.is_valid():
-        if form.cleaned_data["revision"] != safeguards.revision:
-            messages.warning(
-                request, _("The safeguards changed while this page was open. These are in force now.")
-            )
-            return redirect("safeguards:detail")
         looser = [SAFEGUARDS[name].label for name in loosened(current, form.values())]
         with errors_on(form):
             return _save(request, form, current)

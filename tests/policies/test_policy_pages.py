@@ -173,7 +173,7 @@ def test_saving_does_not_undo_a_change_made_meanwhile(browser, operator):
     url = f"/policies/{(made := policy(operator)).pk}/edit/"
     typed = fields(browser.get(url)) | {"keep": "60d"}
     change_policy(operator, made.pk, terms={"export": True})
-    assert "Someone changed this policy" in words(browser.post(url, typed, follow=True))
+    assert "Changed while this page was open" in words(browser.post(url, typed, follow=True))
     assert Policy.objects.get().export
 
 

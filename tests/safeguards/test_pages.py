@@ -76,7 +76,7 @@ def test_bad_input_is_shown_at_its_field(browser, typed):
 def test_an_old_page_does_not_undo_an_approved_change(browser, operator, approver):
     old = fields(browser.get(EDIT))
     set_safeguards(operator, approver, minimum_dlq_days=10)
-    assert "changed while this page was open" in words(browser.post(EDIT, old, follow=True))
+    assert "Changed while this page was open" in words(browser.post(EDIT, old, follow=True))
     assert Safeguards.current().minimum_dlq_days == 10
 
 

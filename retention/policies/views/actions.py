@@ -4,6 +4,7 @@ Whatever can delete rows first shows how many.
 """
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
@@ -12,14 +13,16 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_POST
 
+from approvals.errors import Conflict
 from approvals.models import Request
 from retention.accounts.models import Role
 from retention.policies import services as policies
-from retention.policies.forms import TrialForm
+from retention.policies.forms import RunForm
 from retention.policies.models import Policy
-from retention.policies.previews import policy_exposure
+from retention.policies.previews import policy_exposure, preview
 from retention.policies.services import is_exported, reasons_to_renew
 from retention.policies.terms import Terms
+from retention.policies.views.facts import policy_facts
 from retention.policies.views.policies import preview_context
 from retention.requests.forms import ReasonForm
 from retention.requests.views import to_request
@@ -28,31 +31,46 @@ from retention.store.tables import Table
 from retention.web.access import actor_of, requires
 from retention.web.counting import try_counting
 from retention.web.forms import errors_on, status_of
+from retention.web.shown import shown_of, shows
 
 
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(policy_facts)
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
-    # A trial with its limit left blank is an error, never a whole run.
-    if request.method == "POST" and "max_rows" not in request.POST:
-        return redirect(start_cleanup(actor_of(request), pk))
-    form = TrialForm(request.POST if request.method == "POST" else None)
+    form = RunForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
-        return redirect(start_cleanup(actor_of(request), pk, max_rows=form.cleaned_data["max_rows"]))
+        with errors_on(form):
+            max_rows, cutoff, rows = (form.cleaned_data[name] for name in ("max_rows", "cutoff", "rows"))
+            if cutoff and rows is not None and not shown_of(request).is_stale:
+                _check_count(policy, cutoff, rows)
+            return redirect(start_cleanup(actor_of(request), pk, max_rows=max_rows, counted_to=cutoff))
     if not policy.deletes:
+        for problem in form.non_field_errors():
+            messages.warning(request, str(problem))
         return redirect(policy)
     context = {
         "policy": policy,
         "form": form,
+        "trial": form if "max_rows" in request.POST else RunForm(),
         "exported": is_exported(policy),
         **try_counting(lambda store: preview_context(store, policy)),
     }
     return render(request, "policies/run.html", context, status=status_of(form))
 
 
+def _check_count(policy: Policy, cutoff: datetime, shown: int) -> None:
+    """Old rows can arrive too, as when someone loads them from a backup."""
+    found = try_counting(lambda store: preview(store, policy, no_later_than=cutoff)).get("counted")
+    if found and found.row_count > shown:
+        message = _("Nothing was done, because more rows would go than the page said. It has the new count.")
+        raise Conflict(message, "page_out_of_date")
+
+
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(policy_facts)
 def enable(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
     if policy.enabled:
@@ -74,6 +92,7 @@ def enable(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(policy_facts)
 def renew(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
     if not (reasons := reasons_to_renew(policy)):
@@ -100,6 +119,7 @@ def disable(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(policy_facts)
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
     form = ReasonForm(request, for_approver=policies.needs_approval(Terms.of(policy), None))

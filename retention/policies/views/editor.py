@@ -21,6 +21,7 @@ from retention.policies.previews import deciding_around, policy_exposure
 from retention.policies.schedules import clean_schedule, clean_time_zone
 from retention.policies.services import is_exported
 from retention.policies.terms import Terms, clean_terms, with_terms
+from retention.policies.views.facts import policy_facts
 from retention.policies.views.policies import preview_context, timetable_of
 from retention.requests.views import to_request
 from retention.store.errors import StoreError
@@ -29,31 +30,24 @@ from retention.web.access import actor_of, requires
 from retention.web.counting import store_for_page, try_counting
 from retention.web.forms import errors_on, status_of
 from retention.web.regions import render_region
+from retention.web.shown import shown_of, shows
+
+
+def _opened_on(request: HttpRequest, pk: int | None = None) -> dict[str, Any]:
+    return initial_values(Policy.objects.get(pk=pk) if pk else None, {})
 
 
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
-def new_policy(request: HttpRequest) -> HttpResponse:
-    return _editor(request, None)
-
-
-@requires(Role.OPERATOR)
-@require_http_methods(["GET", "HEAD", "POST"])
-def edit_policy(request: HttpRequest, pk: int) -> HttpResponse:
-    return _editor(request, Policy.objects.get(pk=pk))
-
-
-def _editor(request: HttpRequest, policy: Policy | None) -> HttpResponse:
-    seen = digest_of(policy.terms()) if policy else ""
+@shows(policy_facts, initial=_opened_on)
+def edit_policy(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    """With no `pk`, a new one."""
+    policy, shown = None if pk is None else Policy.objects.get(pk=pk), shown_of(request)
     if request.method != "POST":
-        form = PolicyForm(policy=policy, initial=initial_values(policy, request.GET) | {"seen": seen})
-        return _show(request, form)
-    if request.POST.get("seen", seen) != seen:
-        messages.warning(
-            request, _("Someone changed this policy while you were editing. This is how it is now.")
-        )
-        return redirect(request.path)
+        return _show(request, PolicyForm(policy=policy, initial=initial_values(policy, request.GET)))
     form = PolicyForm(request.POST, policy=policy)
+    if shown.was_edited_meanwhile:
+        return _show(request, PolicyForm(policy=policy, initial=shown.with_typing(form)))
     step = request.POST.get("step")
     if form.is_valid() and step != "back":
         with errors_on(form):
@@ -62,7 +56,7 @@ def _editor(request: HttpRequest, policy: Policy | None) -> HttpResponse:
             if step == "preview":
                 draft = with_terms(Policy(), after)
                 return _show(request, form, try_counting(lambda store: preview_context(store, draft)))
-            is_confirmed = request.POST.get("confirmed") == digest_of(after.as_json())
+            is_confirmed = request.POST.get("confirmed") == digest_of(after.as_json()) and not shown.is_stale
             if not is_confirmed and _must_confirm(form, before, after):
                 return _ask_to_confirm(request, form, before, after)
             return _save(request, policy, after, form.cleaned_data["reason"])

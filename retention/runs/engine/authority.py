@@ -24,7 +24,7 @@ from retention.safeguards.services import stricter
 from retention.store.additions import Losses
 from retention.store.filters import Filter, Selection
 from retention.store.pin import is_for_pinned_store, is_pinned
-from retention.store.rows import to_stamp
+from retention.store.rows import from_stamp, to_stamp
 from retention.store.tables import Table
 
 ALLOWANCE_PERIOD = timedelta(hours=24)
@@ -137,6 +137,8 @@ def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
         raise Halt(Cause.OTHER_STORES_POLICY)
     rules = stricter(run.safeguards, current)
     cutoff = _clock(run) - max(span, rules.minimum_for(run.table))
+    if terms.counted_to:
+        cutoff = min(cutoff, from_stamp(terms.counted_to))
     # A queue that was shielded when the run began stays so, even if its policy has gone since.
     shielded = [*terms.shielded, *(other.queue for other in overriding(policy))]
     return Mandate(

@@ -22,21 +22,44 @@ from retention.store.rows import Pressure
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
 from retention.web.regions import render_region
+from retention.web.shown import shown_of, shows
 
 _SIGNAL_SECONDS = 5
 
 
+def _values(request: HttpRequest) -> dict[str, Any]:
+    return model_to_dict(Pacing.current(), exclude=["id"])
+
+
+def _facts(request: HttpRequest) -> dict[Any, Any]:
+    values = _values(request)
+    hours = [
+        f"{', '.join(str(WEEKDAYS_ABBR[day]) for day in each['days'])} {each['start']}-{each['end']}"
+        for each in values.pop("windows")
+    ]
+    labelled = {PacingForm.base_fields[name].label: value for name, value in values.items()}
+    return labelled | {_("Maintenance windows"): "; ".join(hours)}
+
+
 @require_safe
+@shows(_facts, initial=_values)
 def pacing(request: HttpRequest) -> HttpResponse:
-    current = Pacing.current()
-    form, windows = PacingForm(initial=model_to_dict(current)), WindowFormSet(initial=current.windows)
-    return _show(request, current, form, windows, 200)
+    return _show_values(request, _values(request))
 
 
 @requires(Role.OPERATOR)
 @require_POST
+@shows(_facts, initial=_values)
 def change(request: HttpRequest) -> HttpResponse:
-    form, windows = PacingForm(request.POST), WindowFormSet(request.POST)
+    form, windows, shown = PacingForm(request.POST), WindowFormSet(request.POST), shown_of(request)
+    if shown.then and shown.was_edited_meanwhile:
+        values = shown.with_typing(form)
+        if not windows.is_valid():
+            return _show(request, Pacing.current(), PacingForm(initial=values), windows, 409)
+        was, typed = shown.then.initial.get("windows", []), windows_in(windows)
+        theirs = [each for each in values["windows"] if each in typed or each not in was]
+        added = [each for each in typed if each not in was and each not in theirs]
+        return _show_values(request, values | {"windows": theirs + added})
     if form.is_valid() and windows.is_valid():
         with errors_on(form):
             change_pacing(actor_of(request), values={**form.cleaned_data, "windows": windows_in(windows)})
@@ -68,6 +91,11 @@ def signals(request: HttpRequest) -> HttpResponse:
 
 def _exceeds(signal: float | None, limit: int | None) -> bool:
     return signal is not None and limit is not None and signal > limit
+
+
+def _show_values(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+    form, windows = PacingForm(initial=values), WindowFormSet(initial=values["windows"])
+    return _show(request, Pacing.current(), form, windows, 200)
 
 
 def _show(request: HttpRequest, current: Pacing, form: PacingForm, windows: Any, status: int) -> HttpResponse:

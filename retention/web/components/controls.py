@@ -8,6 +8,7 @@ from django.template import Context, Library
 from django.utils.html import format_html
 
 from retention.web.components.markup import component
+from retention.web.shown import FIELD, shown_of
 
 register = Library()
 
@@ -36,6 +37,16 @@ def post_button(
         confirm=confirm,
         hidden=hidden.items(),
     )
+
+
+@register.simple_tag(takes_context=True)
+def shown(context: Context, counted: bool = False, quiet: bool = False) -> str:
+    """For a form whose view has `@shows`. If `counted`, the page gives a count of the job store's rows.
+
+    Of several forms on one page, all but one are `quiet`, so that a change is told once.
+    """
+    state = shown_of(context["request"])
+    return component("shown", shown=state, quiet=quiet, name=FIELD, token=state.token(counted=counted))
 
 
 @register.simple_tag
