@@ -63,7 +63,7 @@ def storable_json(value: Any) -> Any:
 
 def content_of(entry: Entry) -> dict[str, Any]:
     content = {name: getattr(entry, name) for name in HASHED}
-    return {**content, "at": entry.at.astimezone(UTC).isoformat(timespec="microseconds")}
+    return {**content, "at": entry.at and entry.at.astimezone(UTC).isoformat(timespec="microseconds")}
 
 
 def hash_of(entry: Entry) -> str:

@@ -35,6 +35,8 @@ class Entry(models.Model):
     previous_hash = models.CharField(max_length=64)
     hash = models.CharField(max_length=64)
 
+    fits = True  # whether it matches its hash, as `reading.read` found
+
     class Meta:
         indexes = [
             models.Index(fields=["actor", "id"], name="audit_by_actor"),

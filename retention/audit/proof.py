@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
-from django.db import DataError, connection
+from django.db import connection
 from django.db.models import Max, Min
 
 from retention.audit.breaks import excused_checkpoints
-from retention.audit.chain import hash_of, storable_text
+from retention.audit.chain import storable_text
 from retention.audit.checkpoint_files import BadCheckpoint, Checkpoint, parse, places
 from retention.audit.findings import Finding, Kind
 from retention.audit.models import GENESIS, ChainHead, Entry
+from retention.audit.reading import UNREADABLE, fits_its_hash
 from retention.core.errors import ExpectedFailure
 
 _TABLES = ("audit_entry", "audit_word")
@@ -26,8 +27,6 @@ _ENABLED = {
 _CHUNK = 500
 # How many entries may have been cut out, with the rest renumbered, for that to be told from an edit.
 _WIDEST_CUT = 1000
-# What a value written by hand can raise while it is read or hashed: a 13th month, a blob, an infinity.
-_UNREADABLE = (AttributeError, DataError, OverflowError, TypeError, ValueError)
 
 _BAD_FILES_NAMED = 10
 
@@ -95,7 +94,7 @@ def _entries(after: int, last: int) -> Iterator[tuple[int, Entry | None]]:
         chunk: list[tuple[int, Entry | None]]
         try:
             chunk = [(entry.id, entry) for entry in remaining[:_CHUNK]]
-        except _UNREADABLE:
+        except UNREADABLE:
             chunk = [(pk, _read(id=pk)) for pk in list(remaining.values_list("id", flat=True)[:_CHUNK])]
         if not chunk:
             return
@@ -106,15 +105,8 @@ def _entries(after: int, last: int) -> Iterator[tuple[int, Entry | None]]:
 def _read(**lookup: object) -> Entry | None:
     try:
         return Entry.objects.filter(**lookup).first()
-    except _UNREADABLE:
+    except UNREADABLE:
         return None
-
-
-def fits_its_hash(entry: Entry) -> bool:
-    try:
-        return hash_of(entry) == entry.hash
-    except _UNREADABLE:
-        return False
 
 
 def _was_numbered(entry: Entry, number: int) -> bool:

@@ -104,7 +104,7 @@ def start_purge(actor: Actor, request: Request) -> Run:
         store=PurgeTerms.read(request.terms).store,
         expected=ApprovedRows.read(request.findings).row_count,
     )
-    return queue_run(actor, run, {"request": request.pk, "row_count": run.expected})
+    return queue_run(actor, run, {"row_count": run.expected})
 
 
 def queue_run(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool = True) -> Run:
@@ -112,6 +112,9 @@ def queue_run(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool
     run.safeguards = values_of(Safeguards.current())
     run.save()
     details = {"warnings": waivers} if (waivers := waivers_of(run.terms)) else None
+    terms = {**terms, "request": run.request_id or run.policy_approval_id}
+    if run.kind != RunKind.RESTORE:
+        terms["export"] = authority.exports(run, Safeguards.current())
     record(actor, QUEUE_RUN, run.subject, after=terms, details=details, reason=run.reason)
     transitions.nudge(run, queue_task=queue_task)
     return run

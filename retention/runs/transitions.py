@@ -20,6 +20,7 @@ from retention.clocks.services import stamp_now
 from retention.core.actors import WORKER
 from retention.notifications.outbox import notify
 from retention.requests.host import waivers_of
+from retention.runs import frozen
 from retention.runs.errors import Cause
 from retention.runs.models import (
     ACTIVE_STATES,
@@ -120,6 +121,8 @@ def record_totals(run: Run, action: Action, outcome: Outcome = Outcome.OK) -> No
     totals: dict[str, Any] = {"state": str(run.state), "deleted": run.deleted, "skipped": run.skipped}
     if run.kind == RunKind.RESTORE:
         totals |= {"restored": run.restored, "already_present": run.already_present}
+    else:
+        totals["exported"] = frozen.count_exported(run)
     if waivers := waivers_of(run.terms):
         totals["warnings"] = waivers
     run.entry_id = record(WORKER, action, run.subject, details=totals, reason=why(run), outcome=outcome).id

@@ -22,7 +22,7 @@ from retention.audit.downloads import document_of, download
 from retention.audit.forms import FilterForm, PagingForm
 from retention.audit.lines import Line
 from retention.audit.models import Entry, Outcome
-from retention.audit.proof import fits_its_hash
+from retention.audit.reading import fits_its_hash
 from retention.audit.search import Page, Query, search
 from retention.audit.verifications import findings_of, latest_result
 from retention.policies.models import Policy

@@ -60,6 +60,16 @@ def mandate_for(run: Run) -> Mandate:
     return _purge_mandate(run, current) if run.kind == RunKind.PURGE else _cleanup_mandate(run, current)
 
 
+def exports(run: Run, current: Safeguards) -> bool:
+    """Whether a purge or a cleanup must copy its rows, by its own terms and the safeguards."""
+    if run.table != Table.DLQ:
+        return CleanupTerms.read(run.terms).export
+    required = stricter(run.safeguards, current).export_required
+    waived = run.kind == RunKind.PURGE and PurgeTerms.read(run.terms).skip_export
+    # A waiver does not reach a safeguard that was switched on since.
+    return required and not (waived and Safeguards(**run.safeguards).export_required)
+
+
 def check_allowance(allowance: int, rows: int) -> None:
     recent = Batch.objects.filter(
         opened_at__gt=earliest_now() - ALLOWANCE_PERIOD, run__request__final_quorum=0
@@ -112,13 +122,12 @@ def _purge_mandate(run: Run, current: Safeguards) -> Mandate:
     approved, rules = Safeguards(**run.safeguards), stricter(run.safeguards, current)
     # A waiver was given against the safeguard as it stood. It does not reach one that was tightened since.
     any_age = terms.waive_minimum and rules.minimum_dlq_days == approved.minimum_dlq_days
-    no_export = terms.skip_export and rules.export_required == approved.export_required
     cutoff = None if any_age else _clock(run) - rules.minimum_for(Table.DLQ)
     return Mandate(
         reach=Selection(Table.DLQ, Filter(), to_stamp(cutoff) if cutoff else None),
         cutoff=cutoff,
         coverage=Coverage.of(Table.DLQ),
-        exporting=rules.export_required and not no_export,
+        exporting=exports(run, current),
         export_keep_days=rules.export_keep_days,
         accepted_losses=ApprovedRows.read(request.findings).losses,
         allowance=rules.unapproved_rows_per_day if unapproved else None,
@@ -145,7 +154,7 @@ def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
         reach=replace(scope(run.table, policy.queue, shielded), cutoff=to_stamp(cutoff)),
         cutoff=cutoff,
         coverage=Coverage.of(run.table),
-        exporting=rules.export_required if run.table == Table.DLQ else policy.export or terms.export,
+        exporting=exports(run, current) or (run.table != Table.DLQ and policy.export),
         export_keep_days=rules.export_keep_days,
         accepted_losses=accepted_losses(policy),
     )
