@@ -6,9 +6,8 @@ from datetime import datetime, time, timedelta
 from itertools import accumulate, pairwise
 
 from retention.clocks.services import safe_now
-from retention.holds.coverage import Coverage
 from retention.policies.models import Policy
-from retention.policies.previews import cutoff_of, scope, unheld_by_queue
+from retention.policies.previews import cutoff_of, scope, unheld_by_age, unheld_by_queue
 from retention.policies.schedules import last_time_before
 from retention.store.filters import Selection
 from retention.store.interface import JobStore
@@ -86,11 +85,9 @@ def _count_expired(store: JobStore, census: Census, policies: Sequence[Policy]) 
         if not policy.queue:
             census.cutoff = cutoff
         expired = replace(scope(policy.table, policy.queue, shielded), cutoff=to_stamp(cutoff))
-        unheld = replace(expired, excluding=expired.excluding + Coverage.of(policy.table).filters)
-        by_bar = store.histogram(unheld, edges)
+        by_bar = unheld_by_age(store, expired, edges)
         census.expired = [so_far + more for so_far, more in zip(census.expired, by_bar, strict=True)]
-        due = _unheld_rows(store, expired) if any(by_bar) else 0
-        overdue = due
+        due = overdue = sum(by_bar)
         if due and policy.schedule:
             # Rows that expired since its last turn are only waiting for the next.
             lateness = census.now - last_time_before(policy.schedule, policy.time_zone, census.now)

@@ -1,8 +1,9 @@
 """Which rows a policy reaches, and which a change or a hold's release would leave open to deletion."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from retention.clocks.services import safe_now
@@ -14,7 +15,7 @@ from retention.policies.terms import Terms, with_terms
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
-from retention.store.rows import to_stamp
+from retention.store.rows import Row, Stamp, to_stamp
 from retention.store.tables import Table
 
 _SCAN_SIZE = 4000
@@ -50,6 +51,7 @@ class Preview:
     by_queue: list[tuple[str, int]]  # largest first
     held: int  # old enough, but under a hold
     overriding: list[Policy]
+    safeguards: Safeguards = field(default_factory=Safeguards.current)
 
 
 def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None = None) -> Preview:
@@ -71,23 +73,33 @@ def unheld_by_queue(store: JobStore, selection: Selection) -> tuple[list[tuple[s
     groups = store.summarize(unheld, ["queue"], limit=100_000)
     counts = {fold(group.queue or ""): group.rows for group in groups}
     held = max(0, store.count(selection) - sum(counts.values())) if coverage.filters else 0
-    for queue in _held_by_id(store, unheld).values():
-        if counts.get(queue):
+    for row in _held_by_id(store, unheld):
+        if counts.get(queue := fold(row.queue)):
             counts[queue] -= 1
             held += 1
     by_queue = [(group.queue or "", counts[fold(group.queue or "")]) for group in groups]
     return sorted((pair for pair in by_queue if pair[1]), key=lambda pair: -pair[1]), held
 
 
-def _held_by_id(store: JobStore, selection: Selection) -> dict[str, str]:
-    """Key and folded queue of each selected row that a hold names. Holds overlap, so counts would not do."""
+def unheld_by_age(store: JobStore, selection: Selection, edges: Sequence[Stamp]) -> list[int]:
+    """As `JobStore.histogram`, less the rows that a hold covers."""
+    unheld = replace(selection, excluding=selection.excluding + Coverage.of(selection.table).filters)
+    counts = store.histogram(unheld, edges)
+    for row in _held_by_id(store, unheld) if any(counts) else ():
+        bar = bisect_right(edges, row.at)
+        counts[bar] = max(counts[bar] - 1, 0)
+    return counts
+
+
+def _held_by_id(store: JobStore, selection: Selection) -> Iterable[Row]:
+    """Each selected row that a hold names. Holds overlap, so counts would not do."""
     found = {}
     for hold in Hold.objects.in_force().filter(table=selection.table, id_count__gt=0):
         for part in filters_of(hold, most_ids=_SCAN_SIZE):
             for row in store.scan(replace(selection, filter=part), limit=2 * _SCAN_SIZE):
                 if selection.filter.matches(row):
-                    found[row.key] = fold(row.queue)
-    return found
+                    found[row.key] = row
+    return found.values()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from django.utils.translation import ngettext
+
 from retention.policies.models import Policy
+from retention.policies.periods import keep_in_words, span_of
 from retention.safeguards.models import Safeguards
 from retention.store.filters import fold
 from retention.store.tables import Table
@@ -33,3 +36,12 @@ def rules_by_queue(queues: Iterable[str]) -> list[tuple[str, list[Rule]]]:
 def rule_of(table: str, policy: Policy | None, safeguards: Safeguards) -> Rule:
     minimum = safeguards.minimum_for(table)
     return Rule(Table(table), policy, minimum.days if policy and policy.span < minimum else None)
+
+
+def period_in_words(table: str, keep: str, safeguards: Safeguards | None = None) -> str:
+    """How long rows really stay under this `keep`: the minimum, where that is longer."""
+    minimum = (safeguards or Safeguards.current()).minimum_for(table)
+    if span_of(keep) >= minimum:
+        return keep_in_words(keep)
+    text = ngettext("%(days)s day (the minimum)", "%(days)s days (the minimum)", minimum.days)
+    return text % {"days": minimum.days}

@@ -91,6 +91,7 @@ def shows(facts: Reader, *, initial: Reader | None = None) -> Callable[[View], V
                 response.status_code = 409
             return response
 
+        checked.shows = facts  # type: ignore[attr-defined]
         return checked
 
     return decorate

@@ -1,16 +1,18 @@
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from retention.holds.services import place_hold, request_release
 from retention.policies.models import Policy
 from retention.policies.services import create_policy
-from retention.runs.models import Run
+from retention.runs.models import Pacing, Run
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import change_safeguards
 from tests.policies.pages import MARKUP
-from tests.support.browser import check_page, press
+from tests.support.browser import check_page, press, see
+from tests.support.people import person
 from tests.support.work import clean, finish, policy
 
 pytestmark = pytest.mark.journey
@@ -100,3 +102,41 @@ def test_every_page_with_awkward_data_on_a_dark_phone(page_of, operator, approve
     ):
         page.goto(url)
         check_page(page)
+
+
+def test_two_people_with_the_same_pages_open_lose_nothing(page_of, operator, queue):
+    queue.add("archive", 12, age=timedelta(days=100))
+    queue.add("archive", 30, age=timedelta(days=40))
+    chosen = policy(operator, keep="90d")
+    mine, theirs = page_of(operator), page_of(person("colleague", "operator"), phone=True)
+
+    mine.goto(f"/policies/{chosen.pk}/run/")
+    theirs.goto(f"/policies/{chosen.pk}/edit/")
+    theirs.get_by_label("Keep rows for").fill("30d")
+    press(theirs, "Save the policy")
+    press(theirs, "Confirm: 42 rows go at the next run")
+    press(mine, "Delete 12 rows")
+    see(mine, "Changed while this page was open")
+    expect(mine.get_by_role("button", name="Delete 42 rows")).to_be_visible()
+    check_page(mine)
+    assert not Run.objects.exists()
+
+    for page in (mine, theirs):
+        page.goto(reverse("runs:pacing"))
+    mine.get_by_label("Rows a second").fill("500")
+    mine.get_by_text("Add a window").click()
+    mine.get_by_label("Sat").check()
+    mine.get_by_label("Opens at").fill("22:00")
+    mine.get_by_label("Closes at").fill("23:00")
+    press(mine, "Save the pacing")
+    see(mine, "The pacing is saved")
+    theirs.get_by_label("Rows in a batch").fill("200")
+    press(theirs, "Save the pacing")
+    see(theirs, "Changed while this page was open")
+    check_page(theirs)
+    assert Pacing.current().batch_size is None
+    press(theirs, "Save the pacing")
+    see(theirs, "The pacing is saved")
+    pacing = Pacing.current()
+    assert (pacing.batch_size, pacing.rows_per_second) == (200, 500)
+    assert pacing.windows == [{"days": [5], "start": "22:00", "end": "23:00"}]

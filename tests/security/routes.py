@@ -25,6 +25,7 @@ class Route:
     name: str
     pattern: str
     parameters: tuple[str, ...]
+    view: object
 
     @property
     def is_api(self):
@@ -38,7 +39,7 @@ def all_routes(patterns=None, prefix="", namespace="", parameters=()):
             inner = f"{namespace}{entry.namespace}:" if entry.namespace else namespace
             yield from all_routes(entry.url_patterns, pattern, inner, found)
         else:
-            yield Route(f"{namespace}{entry.name}", pattern, found)
+            yield Route(f"{namespace}{entry.name}", pattern, found, entry.callback)
 
 
 class ConsoleInUse:

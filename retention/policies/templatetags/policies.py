@@ -2,8 +2,11 @@ from typing import Any
 
 from django.template import Library
 
+from retention.policies.models import Policy
 from retention.policies.periods import keep_in_words
+from retention.policies.rules import period_in_words
 from retention.policies.wording import schedule_in_words, terms_in_words
+from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SAFEGUARDS, Values, loosened
 from retention.store.tables import Table
 
@@ -13,6 +16,11 @@ register.filter(keep_in_words)
 register.filter(schedule_in_words)
 register.filter(terms_in_words)
 register.filter(loosened)
+
+
+@register.filter
+def period(policy: Policy, safeguards: Safeguards | None = None) -> str:
+    return period_in_words(policy.table, policy.keep, safeguards)
 
 
 @register.filter

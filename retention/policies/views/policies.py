@@ -1,6 +1,6 @@
 """Reading policies: the list, the rules in effect, and one policy's page."""
 
-from bisect import bisect_left
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
 from retention.policies.models import Policy
-from retention.policies.previews import Preview, preview, scope
+from retention.policies.previews import Preview, preview, scope, unheld_by_age
 from retention.policies.rules import rule_of, rules_by_queue
 from retention.policies.schedules import times_after
 from retention.policies.services import is_exported, reasons_to_renew
@@ -102,13 +102,11 @@ def age_chart(store: JobStore, policy: Policy, found: Preview) -> Chart | None:
     if not (oldest := store.scan(selection, limit=1)):
         return None
     edges, cutoff = _edges(from_stamp(oldest[0].at)), found.cutoff
-    if cutoff is None:
-        return histogram(_("Rows by age"), edges, store.histogram(selection, list(map(to_stamp, edges))))
-    # One pass serves both series: the cutoff is an edge too, and the bar that it splits is joined again.
-    split = bisect_left(edges, cutoff)
-    parts = store.histogram(selection, list(map(to_stamp, [*edges[:split], cutoff, *edges[split:]])))
-    counts = [*parts[:split], parts[split] + parts[split + 1], *parts[split + 2 :]]
-    expired = parts[: split + 1] + [0] * (len(edges) - split)
+    stamps = [to_stamp(edge) for edge in edges]
+    going = cutoff and unheld_by_age(store, replace(selection, cutoff=to_stamp(cutoff)), stamps)
+    counts = store.histogram(selection, stamps)
+    # Rows may leave between the two counts.
+    expired = list(map(min, going, counts)) if going else None
     return histogram(_("Rows by age"), edges, counts, cutoff=cutoff, expired=expired)
 
 

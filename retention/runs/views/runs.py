@@ -15,7 +15,7 @@ from django.views.decorators.http import require_safe
 from approvals import decisions
 from retention.core.errors import refusal_of
 from retention.exports.lifetime import undo_of
-from retention.policies.periods import keep_in_words
+from retention.policies.rules import period_in_words
 from retention.requests.host import waivers_of
 from retention.restores.services import check_restorable
 from retention.runs.errors import Cause
@@ -89,7 +89,7 @@ def detail(request: HttpRequest, run_id: int) -> HttpResponse:
         "approval": approval,
         "approvers": [vote.decider for vote in decisions.approvals(approval)] if approval else [],
         "waivers": waivers_of(run.terms),
-        "keep": keep_in_words(CleanupTerms.read(run.terms).keep) if run.kind == RunKind.CLEANUP else "",
+        "keep": _period_of(run),
         "undo": None if run.kind == RunKind.RESTORE else undo_of(run),
         "restorable": refusal_of(check_restorable, run) is None,
         "restores": run.restores.only("kind", "state", "source").order_by("pk"),
@@ -171,3 +171,9 @@ def skipped(request: HttpRequest, run_id: int, reason: str) -> HttpResponse:
         raise Http404
     page = keyset_page(request, FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped=reason))
     return render(request, "runs/skipped.html", {"run": run, "skipped": chosen, "page": page})
+
+
+def _period_of(run: Run) -> str:
+    if run.kind != RunKind.CLEANUP:
+        return ""
+    return period_in_words(run.table, CleanupTerms.read(run.terms).keep, Safeguards(**run.safeguards))
