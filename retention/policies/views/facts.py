@@ -32,6 +32,9 @@ def _table_facts(tables: Iterable[Table], *, besides: int) -> dict[str, Any]:
             words = terms_in_words(Terms.of(other))
             facts |= {f"{other}: {label}": value for label, value in words.items()}
         holds = Hold.objects.in_force().filter(table=table).order_by("pk")
-        facts[f"{table.label}: {_('Holds')}"] = [str(hold) for hold in holds.only("pk")]
-        facts[f"{table.label}: {_('Minimum age, in days')}"] = safeguards.minimum_for(table).days
+        limits = {
+            _("Holds"): [str(hold) for hold in holds.only("pk")],
+            _("Minimum age, in days"): safeguards.minimum_for(table).days,
+        }
+        facts |= {f"{table.label}: {label}": value for label, value in limits.items()}
     return facts
