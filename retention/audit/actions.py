@@ -120,4 +120,5 @@ HISTORY = Subject("audit", label="the audit history")
 
 EXPORT = Action("audit.export", _("%(actor)s exported entries of the audit history"))
 VERIFY = Action("audit.verify", _("%(actor)s asked for a verification of the audit history"))
+ISSUE_REPORT = Action("report.issue", _("%(actor)s downloaded a period report"))
 ACCEPT_CONSOLE = Action("console.accept", _("%(actor)s accepted this console as the one that may delete"))

@@ -1,11 +1,6 @@
 """A filtered view of the history as a file, streamed."""
 
-import codecs
-import csv
-import io
-import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from django.http import StreamingHttpResponse
@@ -18,14 +13,10 @@ from retention.audit.chain import HASHED, content_of
 from retention.audit.models import Entry
 from retention.audit.recording import change, record
 from retention.audit.search import Query, every_match
-from retention.core import shares
+from retention.core import shares, spreadsheets
 from retention.core.actors import Actor
 
-CONTENT_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
-# With their full-width forms, which some spreadsheets also evaluate.
-_SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
-# A spreadsheet set to split at semicolons or tabs ignores our quotes, and starts a cell after each of these.
-_FORMULA_START = re.compile(rf"""(^|[;\t\r\n])(?=[\s"]*[{re.escape(_SIGNS)}])""")
+CONTENT_TYPES = {"csv": spreadsheets.CONTENT_TYPE, "jsonl": "application/x-ndjson"}
 
 
 def download(actor: Actor, *, query: Query, extension: str) -> StreamingHttpResponse:
@@ -54,21 +45,6 @@ def _json_lines(chunks: Iterator[list[Entry]]) -> Iterator[bytes]:
 
 
 def _csv(chunks: Iterator[list[Entry]]) -> Iterator[bytes]:
-    # Without the mark, Excel reads UTF-8 as the local code page.
-    yield codecs.BOM_UTF8 + _rows([[*HASHED, "hash"]])
+    yield spreadsheets.heading([*HASHED, "hash"])
     for entries in chunks:
-        yield _rows([_cell(value) for value in document_of(entry).values()] for entry in entries)
-
-
-def _rows(rows: Iterable[list[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
-
-
-def _cell(value: Any) -> str:
-    if value is None:
-        return ""
-    text = json.dumps(value, ensure_ascii=False, sort_keys=True) if isinstance(value, dict) else str(value)
-    text = _FORMULA_START.sub(r"\1'", text)
-    return f"'{text}" if text.startswith(("\t", "\r", "\n")) else text
+        yield spreadsheets.rows(document_of(entry).values() for entry in entries)

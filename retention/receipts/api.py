@@ -6,7 +6,7 @@ from rest_framework.views import APIView
 
 from retention.core.serializers import StrictSerializer
 from retention.receipts.services import receipt_of
-from retention.receipts.views import receipt_response
+from retention.receipts.views.receipt import receipt_response
 from retention.web.api.parsing import query_of
 
 
