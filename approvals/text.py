@@ -14,9 +14,14 @@ def is_storable(text: str) -> bool:
     return not _UNSTORABLE.search(text)
 
 
+def with_plain_breaks(text: str) -> str:
+    """A browser counts a line break as one character, and sends it as two."""
+    return text.replace("\r\n", "\n")
+
+
 def clean_note(text: str, field: str, *, required: bool = True) -> str:
     """A reason or a comment, trimmed."""
-    text = text.strip()
+    text = with_plain_breaks(text).strip()
     if required and not text:
         problem = _("Say why, in a sentence that another person will understand.")
     elif len(text) > MAX_NOTE_LENGTH:

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from retention.accounts.models import Role
 from retention.accounts.roles import BASIC_ROLES, ROLE_POWERS, in_order
 from retention.accounts.tokens import DEFAULT_DAYS, MAX_DAYS, MAX_LABEL_LENGTH
+from retention.requests.forms import reason_field
 
 
 def password_field(label: Any, autocomplete: str, help_text: Any = "", **attrs: Any) -> forms.CharField:
@@ -19,12 +20,6 @@ def password_field(label: Any, autocomplete: str, help_text: Any = "", **attrs: 
 def code_field(help_text: Any = "", **attrs: Any) -> forms.CharField:
     widget = forms.TextInput({"autocomplete": "one-time-code", "inputmode": "numeric", **attrs})
     return forms.CharField(label=_("Code"), max_length=32, help_text=help_text, widget=widget)
-
-
-def _reason_field(help_text: Any = "") -> forms.CharField:
-    return forms.CharField(
-        label=_("Reason"), required=False, help_text=help_text, widget=forms.Textarea({"rows": 2})
-    )
 
 
 def _role_choices(roles: list[str]) -> list[tuple[str, str]]:
@@ -90,12 +85,14 @@ class InviteForm(forms.Form):
 
 
 class ReasonForm(forms.Form):
-    reason = _reason_field()
+    reason = reason_field("")
 
 
 class RolesForm(forms.Form):
     roles = forms.MultipleChoiceField(label=_("Roles"), widget=forms.CheckboxSelectMultiple)
-    reason = _reason_field(_("Needed when an approver has to agree. The audit history keeps it."))
+    reason = reason_field(
+        _("Needed when an approver has to agree. The audit history keeps it."), needed_at_times=True
+    )
 
     def __init__(self, data: Any, *, offered: list[str]) -> None:
         super().__init__(data)

@@ -1,8 +1,5 @@
 """The filters, checked in one way for the page and the API."""
 
-from datetime import UTC, datetime
-from typing import Any
-
 from django import forms
 from django.core.exceptions import ValidationError
 from django.http import QueryDict
@@ -12,6 +9,7 @@ from approvals.text import is_storable
 from retention.audit.models import Outcome
 from retention.audit.search import Query
 from retention.audit.words import words_in
+from retention.web.forms import MomentField
 
 MAX_WORDS = 16
 MAX_ID = 2**63 - 1
@@ -24,17 +22,10 @@ class Text(forms.CharField):
             raise ValidationError(_("Remove the control characters."))
 
 
-class Moment(forms.DateTimeField):
+class Moment(MomentField):
     default_error_messages = {
         "invalid": _("Write a time such as 2026-03-01T09:00:00Z. In a URL, percent-encode a plus sign.")
     }
-
-    def to_python(self, value: Any) -> datetime | None:
-        try:
-            moment = super().to_python(value)
-            return moment and moment.astimezone(UTC)
-        except OverflowError:
-            raise ValidationError(self.error_messages["invalid"]) from None
 
 
 class FilterForm(forms.Form):

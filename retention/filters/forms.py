@@ -14,7 +14,7 @@ from retention.jobs.services import search_filter
 from retention.store.chokaq import FAILURE_REASONS, reason_name
 from retention.store.filters import Filter
 from retention.store.tables import Table
-from retention.web.forms import MomentInput
+from retention.web.forms import MomentField
 
 _NUMBER = re.compile(r"-?[0-9]{1,10}")
 
@@ -83,10 +83,9 @@ class FilterForm(forms.Form):
     types = _lines(_("Types"), 3)
     ids = _lines(_("Job ids"), 3)
     failure_reasons = ReasonsField(label=_("Failure reasons"))
-    after = forms.DateTimeField(label=_("From"), required=False, widget=MomentInput)
-    before = forms.DateTimeField(
-        label=pgettext_lazy("earlier than a time", "Before"), required=False, widget=MomentInput
-    )
+    # A time that comes twice is read so that the period is the shorter.
+    after = MomentField(label=_("From"), required=False, fold=1)
+    before = MomentField(label=pgettext_lazy("earlier than a time", "Before"), required=False)
 
     chosen: Filter
 

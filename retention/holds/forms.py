@@ -16,7 +16,7 @@ from retention.filters.validation import MAX_IDS
 from retention.requests.forms import reason_field
 from retention.store.tables import Table
 from retention.web.components.figures import number
-from retention.web.forms import MomentInput
+from retention.web.forms import MomentField
 
 
 class HeldNamesField(forms.CharField):
@@ -50,10 +50,9 @@ class HoldForm(forms.Form):
         label=gettext_lazy("Failure reasons"),
         help_text=gettext_lazy("With none ticked, any reason."),
     )
-    after = forms.DateTimeField(label=gettext_lazy("From"), required=False, widget=MomentInput)
-    before = forms.DateTimeField(
-        label=gettext_lazy("Up to, not including"), required=False, widget=MomentInput
-    )
+    after = MomentField(label=gettext_lazy("From"), required=False)
+    # Of a time that comes twice, the one that keeps more.
+    before = MomentField(label=gettext_lazy("Up to, not including"), required=False, fold=1)
     ids = forms.CharField(
         label=gettext_lazy("Paste ids"),
         help_text=gettext_lazy("One a line, or separated by commas."),

@@ -92,7 +92,7 @@ class PolicyForm(ScheduleForm):
         gettext_lazy(
             "Required to create, enable or shorten a DLQ policy, which another person must approve."
         ),
-        required=False,
+        needed_at_times=True,
     )
 
     def __init__(self, data: Any = None, *, policy: Policy | None, initial: Any = None) -> None:

@@ -1,5 +1,6 @@
 """Cron schedules in a time zone."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -12,6 +13,7 @@ from django.utils.translation import gettext as _
 from retention.core.times import zone_names
 
 MAX_SCHEDULE_LENGTH = 100
+_CYCLES = (60, 24, 31, 12, 7)  # how many values each field has
 
 
 def clean_time_zone(name: object) -> str:
@@ -36,6 +38,27 @@ def clean_schedule(line: object) -> str | None:
     if first is None:
         raise ValidationError(_("This schedule never comes round. Choose a day that the month has."))
     return schedule
+
+
+def check_steps(schedule: str | None) -> None:
+    """Cron counts a step afresh in each hour, day and so on, so */90 minutes would run hourly."""
+    for field, cycle in zip((schedule or "").split(), _CYCLES, strict=False):
+        if any(int(step) > cycle for step in re.findall(r"/(\d+)", field)):
+            message = _(
+                "In %(field)s the step is over %(most)d, where cron starts counting again, so it would run "
+                "more often than it reads. Use a larger unit, such as 0 */2 * * * for every two hours."
+            )
+            raise ValidationError(message % {"field": field, "most": cycle})
+
+
+def spelt_out(schedule: str) -> str:
+    """With the minutes and hours of an uneven step listed: */45 is 0,45, and not every 45 minutes."""
+    fields, parsed = schedule.split(), CronSim(schedule, timezone.now())
+    for at, values in enumerate((parsed.minutes, parsed.hours)):
+        steps = map(int, re.findall(r"/(\d+)", fields[at]))
+        if any(_CYCLES[at] % step or len(values) == 1 for step in steps):
+            fields[at] = ",".join(map(str, sorted(values)))
+    return " ".join(fields)
 
 
 def times_after(schedule: str, time_zone: str, moment: datetime) -> Iterator[datetime]:

@@ -14,7 +14,7 @@ from retention.core.serializers import ParsedText, StrictBoolean, StrictPattern,
 from retention.filters.validation import MAX_NAME_LENGTH
 from retention.policies.models import Policy
 from retention.policies.periods import clean_keep, span_of
-from retention.policies.schedules import MAX_SCHEDULE_LENGTH, clean_schedule, clean_time_zone
+from retention.policies.schedules import MAX_SCHEDULE_LENGTH, check_steps, clean_schedule, clean_time_zone
 from retention.safeguards.models import Safeguards
 from retention.store.additions import Losses
 from retention.store.filters import fold
@@ -99,11 +99,18 @@ class TermsSerializer(StrictSerializer):
     def validate_table(self, table: str) -> str:
         return Table(table).value
 
+    def validate_schedule(self, schedule: str | None) -> str | None:
+        # A policy that has such a schedule already can still be disabled or changed.
+        if schedule != self.context.get("schedule"):
+            check_steps(schedule)
+        return schedule
+
 
 def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
     """The whole terms of a new policy, or of `before` with the given fields changed. Reports every field."""
     start = before or Terms(table="", keep="")
-    terms = Terms(**cleaned(TermsSerializer(data={**start.as_json(), **given})))
+    serializer = TermsSerializer(data={**start.as_json(), **given}, context={"schedule": start.schedule})
+    terms = Terms(**cleaned(serializer))
     if before:
         for name in ("table", "queue"):
             if fold(getattr(terms, name) or "") != fold(getattr(before, name) or ""):

@@ -10,6 +10,7 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from retention.policies.periods import keep_in_words
+from retention.policies.schedules import spelt_out
 from retention.policies.terms import Terms
 from retention.store.tables import Table
 
@@ -19,6 +20,7 @@ _PLAIN_SCHEDULE = re.compile(r"(\d+) (\d+|\*) (\d+|\*) \* ([0-7]|1-5|\*)")
 def schedule_in_words(schedule: str | None) -> str:
     if not schedule:
         return _("Only when asked")
+    schedule = spelt_out(schedule)
     if (match := _PLAIN_SCHEDULE.fullmatch(schedule)) and (words := _plain_schedule(*match.groups())):
         return words
     # cronsim explains any line, but only in English.

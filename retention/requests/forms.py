@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy
 from approvals.kinds import all_kinds
 from approvals.models import State
 from approvals.text import MAX_NOTE_LENGTH
+from retention.web.forms import NoteField
 
 
 def _note(label: Any, *, required: bool) -> forms.CharField:
@@ -56,13 +57,12 @@ class CommentForm(forms.Form):
     comment = _note(gettext_lazy("Add a comment"), required=True)
 
 
-def reason_field(help_text: Any, *, required: bool) -> forms.CharField:
-    return forms.CharField(
+def reason_field(help_text: Any, *, required: bool = False, needed_at_times: bool = False) -> NoteField:
+    return NoteField(
         label=gettext_lazy("Reason"),
         help_text=help_text,
         required=required,
-        max_length=MAX_NOTE_LENGTH,
-        widget=forms.Textarea({"rows": 2}),
+        needed_at_times=needed_at_times,
         error_messages={
             "required": gettext_lazy("Say why, in a sentence that another person will understand.")
         },

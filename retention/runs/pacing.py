@@ -15,6 +15,7 @@ from retention.accounts.roles import require
 from retention.audit.actions import CHANGE_PACING, Subject
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
+from retention.core.errors import invalid
 from retention.core.serializers import (
     ParsedText,
     Strict,
@@ -44,7 +45,10 @@ class WindowSerializer(StrictSerializer):
         help_text="The days on which it opens. Monday is 0.",
     )
     start = StrictPattern(_CLOCK_TIME)
-    end = StrictPattern(_CLOCK_TIME, help_text="If not later than the start, it is on the next day.")
+    end = StrictPattern(
+        _CLOCK_TIME,
+        help_text="If earlier than the start, it is on the next day. A whole day is 00:00 to 00:00.",
+    )
 
     def validate(self, window: Window) -> Window:
         # A change may leave out parts of the pacing, and DRF then allows the same of each window.
@@ -107,6 +111,7 @@ def change_pacing(actor: Actor, *, values: Mapping[str, Any]) -> Pacing:
         require(actor, Role.OPERATOR)
         pacing = Pacing.current()
         values = cleaned(PacingChangeSerializer(data=values, partial=True))
+        _check_lengths(values.get("windows", []), stored=pacing.windows)
         after = {name: value for name, value in values.items() if value != getattr(pacing, name)}
         if after:
             before = {name: getattr(pacing, name) for name in after}
@@ -117,6 +122,16 @@ def change_pacing(actor: Actor, *, values: Mapping[str, Any]) -> Pacing:
             for run in Run.objects.filter(state__in=ACTIVE_STATES, lease=""):
                 nudge(run)
         return pacing
+
+
+def _check_lengths(windows: list[Window], *, stored: list[Window]) -> None:
+    for number, window in enumerate(windows, 1):
+        if window["start"] == window["end"] != "00:00" and window not in stored:
+            message = _(
+                "Window %(number)d opens and closes at %(time)s, which may mean never or always. "
+                "Give another closing time, or 00:00 to 00:00 for the whole day."
+            )
+            raise invalid("windows", message % {"number": number, "time": window["start"]})
 
 
 def next_opening(windows: list[Window], time_zone: str, now: datetime) -> datetime | None:

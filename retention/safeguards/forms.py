@@ -155,7 +155,8 @@ def _field_for(name: str) -> forms.Field:
 
 class SafeguardsForm(forms.Form):
     reason = reason_field(
-        gettext_lazy("Required if any answer is looser than now. The approver reads it."), required=False
+        gettext_lazy("Required if any answer is looser than now. The approver reads it."),
+        needed_at_times=True,
     )
 
     def __init__(self, data: Any = None, *, initial: Any = None) -> None:

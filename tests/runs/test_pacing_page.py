@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core.exceptions import ValidationError
 
 from retention.audit.models import Entry
 from retention.runs.models import Pacing
@@ -87,3 +88,13 @@ def test_with_the_store_down_the_signals_are_unavailable_and_the_form_works(oper
     text = words(region(browser_of(operator), "/pacing/signals/"))
     assert (text.count("Unavailable"), "The job store cannot be used" in text) == (2, True)
     assert save(operator, batch_size=5).status_code == 302
+
+
+def test_a_window_that_closes_as_it_opens_is_refused_but_a_stored_one_is_put_in_words(operator):
+    window = {"days": [0], "start": "03:00", "end": "03:00"}
+    with pytest.raises(ValidationError, match="Window 1 opens and closes at 03:00"):
+        change_pacing(operator, values={"windows": [window]})
+    change_pacing(operator, values={"windows": [window | {"end": "04:00"}]})
+    Pacing.objects.update(windows=[window])
+    assert change_pacing(operator, values={"windows": [window], "rows_per_second": 5}).rows_per_second == 5
+    assert "Window 1 is open for 24 hours" in words(browser_of(operator).get("/pacing/"))

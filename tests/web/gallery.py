@@ -15,7 +15,7 @@ from retention.config.urls import handler400, handler403, handler404, handler500
 from retention.store.errors import StoreNotConfigured, StoreUnavailable
 from retention.store.filters import Filter
 from retention.web import charts
-from retention.web.forms import MomentInput
+from retention.web.forms import MomentField
 from retention.web.regions import render_region
 
 LONG_NAME = "eu-west." + "a-very-long-queue-name" * 11 + ".last"
@@ -35,7 +35,7 @@ class FilterForm(forms.Form):
     queue = forms.MultipleChoiceField(required=False, widget=forms.MultipleHiddenInput)
     text = forms.CharField(required=False)
     reason = forms.ChoiceField(required=False, choices=[("", "Any"), ("7", "Timeout")])
-    after = forms.DateTimeField(required=False, widget=MomentInput)
+    after = MomentField(required=False)
 
     def clean(self):
         self.errors.pop("queue", None)

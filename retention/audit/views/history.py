@@ -28,7 +28,6 @@ from retention.audit.verifications import findings_of, latest_result
 from retention.policies.models import Policy
 from retention.receipts.models import Receipt
 from retention.web.access import actor_of, requires
-from retention.web.forms import MomentInput
 from retention.web.paging import page_url
 
 _PAGES = {
@@ -94,7 +93,6 @@ class SearchForm(FilterForm):
         self.fields["action"].widget = forms.Select(choices=[("", _("Any")), *choices])
         self.fields["q"].widget = forms.SearchInput({"placeholder": _("Whole words")})
         self.fields["subject"].widget.attrs["placeholder"] = "request:5"
-        self.fields["after"].widget, self.fields["before"].widget = MomentInput(), MomentInput()
 
 
 @require_safe

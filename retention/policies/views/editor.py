@@ -18,7 +18,7 @@ from retention.policies.forms import KEEP_SUGGESTIONS, PolicyForm, ScheduleForm,
 from retention.policies.models import Policy, scope_in_words
 from retention.policies.periods import span_of
 from retention.policies.previews import deciding_around, policy_exposure
-from retention.policies.schedules import clean_schedule, clean_time_zone
+from retention.policies.schedules import check_steps, clean_schedule, clean_time_zone
 from retention.policies.services import is_exported
 from retention.policies.terms import Terms, clean_terms, with_terms
 from retention.policies.views.facts import policy_facts
@@ -125,7 +125,9 @@ def _timetable(form: ScheduleForm) -> dict[str, Any]:
     if form.is_valid():
         with errors_on(form):
             data = form.cleaned_data
-            return timetable_of(clean_schedule(data["schedule"]) or "", clean_time_zone(data["time_zone"]))
+            schedule = clean_schedule(data["schedule"]) or ""
+            check_steps(schedule)
+            return timetable_of(schedule, clean_time_zone(data["time_zone"]))
     return {"problems": [problem for problems in form.errors.values() for problem in problems]}
 
 
