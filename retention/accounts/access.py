@@ -54,11 +54,13 @@ def reactivate(actor: Actor, *, user_id: int, reason: str = "") -> Request | Non
 
 
 def revoke_roles(actor: Actor, *, user_id: int, roles: Iterable[str], reason: str = "") -> str:
-    """Never blocked. Returns a warning if no request can be approved afterwards."""
+    """Returns a warning if no request can be approved afterwards."""
     with change(actor, REVOKE, Subject("account", user_id)):
         require(actor, Role.ADMIN)
         user = User.objects.get(pk=user_id)
         roles, reason = clean_roles(roles), clean_note(reason, "reason", required=False)
+        if Role.ADMIN in roles:
+            _keep_an_admin(actor, user)
         before, earlier = granted(user), reach()
         if user.grants.filter(role__in=roles).delete()[0]:
             people.save_changed(user)
@@ -70,13 +72,14 @@ def revoke_roles(actor: Actor, *, user_id: int, roles: Iterable[str], reason: st
 
 
 def deactivate(actor: Actor, *, user_id: int, reason: str = "") -> str:
-    """Never blocked. Returns a warning if no request can be approved afterwards."""
+    """Returns a warning if no request can be approved afterwards."""
     with change(actor, DEACTIVATE, Subject("account", user_id)):
         require(actor, Role.ADMIN)
         user = User.objects.get(pk=user_id)
         reason = clean_note(reason, "reason", required=False)
         if not user.is_active:
             raise Conflict(_("This account is deactivated already."), "deactivated")
+        _keep_an_admin(actor, user)
         earlier = reach()
         user.is_active = False
         details = {"tokens_revoked": people.shut_out(user)}
@@ -84,6 +87,18 @@ def deactivate(actor: Actor, *, user_id: int, reason: str = "") -> str:
         record(actor, DEACTIVATE, about(user), before=before, after=after, details=details, reason=reason)
         withdraw_all_from(actor, user)
         return _warn_about_quorum(earlier)
+
+
+def why_admin_stays(user: User) -> str:
+    if list(holders(Role.ADMIN)[:2]) != [user]:
+        return ""
+    return _("This is the only admin, and without one nobody can manage accounts. Make another admin first.")
+
+
+def _keep_an_admin(actor: Actor, user: User) -> None:
+    """The host may, since it can also make the next one."""
+    if not actor.is_host and (why := why_admin_stays(user)):
+        raise Conflict(why, "last_admin")
 
 
 def apply_grant(

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy
 
 from retention.accounts import sessions
 from retention.accounts.models import User, about
+from retention.accounts.roles import home_of, roles_of
 from retention.audit.actions import SIGN_IN, SIGN_OUT
 from retention.audit.models import Outcome
 from retention.audit.recording import record, serialized
@@ -71,7 +72,18 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         # allauth adds the Host header, so each port written there would get attempts of its own.
-        return f"name:{credentials['username'].lower()}"
+        # A new password raises the epoch, and so ends a lockout. The limit on codes is apart, and stays.
+        user = _named(credentials)
+        return f"name:{credentials['username'].lower()}:{user.session_epoch if user else 0}"
+
+    def get_login_redirect_url(self, request: HttpRequest) -> str:
+        return home_of(roles_of(request.user if isinstance(request.user, User) else None))
+
+    def post_login(self, request: HttpRequest, user: User, **kwargs: Any) -> HttpResponse:
+        # An account with no role can open only its own pages.
+        if not roles_of(user) and not (kwargs["redirect_url"] or "").startswith("/accounts/"):
+            kwargs["redirect_url"] = home_of(set())
+        return super().post_login(request, user, **kwargs)
 
     def pre_authenticate(self, request: HttpRequest, **credentials: Any) -> None:
         if settings.RETENTION_REQUIRE_SSO:

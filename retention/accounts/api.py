@@ -71,7 +71,7 @@ class InvitationSerializer(serializers.Serializer):
     email = serializers.CharField()
     roles = serializers.ListField(child=serializers.ChoiceField(Role.values))
     inviter = serializers.CharField(source="inviter.username")
-    state = serializers.SerializerMethodField(help_text="sending, retrying, sent, shown or expired")
+    state = serializers.SerializerMethodField(help_text="sending, retrying, refused, sent, shown or expired")
     expires_at = serializers.DateTimeField(source="link.expires_at")
 
     def get_state(self, invitation: Invitation) -> str:

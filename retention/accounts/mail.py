@@ -16,7 +16,7 @@ from django.utils import timezone, translation
 from retention.accounts.links import give_secret
 from retention.accounts.models import Link
 from retention.notifications.email import post
-from retention.notifications.messages import NotDelivered
+from retention.notifications.problems import NotDelivered
 from retention.worker.queue import Task, enqueue
 
 logger = logging.getLogger(__name__)
@@ -45,9 +45,11 @@ def send_due_links() -> None:
         if problem := outage or _attempt(link):
             outage = problem if problem.outage else None
             logger.warning("Could not mail %s: %s", link, problem)
-            row.update(mail_failures=F("mail_failures") + 1)
+            row.update(mail_failures=F("mail_failures") + 1, mail_problem=str(problem))
+            if problem.final:
+                row.update(mail_due_at=None)
         else:
-            row.update(mail_due_at=None)
+            row.update(mail_due_at=None, mail_problem="")
 
 
 def _attempt(link: Link) -> NotDelivered | None:

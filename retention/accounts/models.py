@@ -12,6 +12,7 @@ from retention.accounts.names import name_key
 from retention.audit.actions import (
     Subject,
 )
+from retention.notifications.problems import in_words
 
 
 class Role(models.TextChoices):
@@ -64,6 +65,7 @@ class RoleGrant(models.Model):
 class InvitationState(models.TextChoices):
     SENDING = "sending", _("Waiting for the worker to send it")
     RETRYING = "retrying", _("The mail server failed. Trying again")
+    REFUSED = "refused", _("Not delivered")
     SENT = "sent", _("Sent")
     SHOWN = "shown", _("Link shown to the admin")
     EXPIRED = "expired", _("Expired")
@@ -91,6 +93,8 @@ class Invitation(models.Model):
             return InvitationState.EXPIRED
         if self.link.mail_due_at:
             return InvitationState.RETRYING if self.link.mail_failures else InvitationState.SENDING
+        if self.link.mail_problem:
+            return InvitationState.REFUSED
         return InvitationState.SHOWN if self.link_shown else InvitationState.SENT
 
 
@@ -113,9 +117,14 @@ class Link(models.Model):
     expires_at = models.DateTimeField()
     mail_due_at = models.DateTimeField(null=True)  # None once there is nothing left to send
     mail_failures = models.PositiveIntegerField(default=0)
+    mail_problem = models.CharField(max_length=200, blank=True)  # why the last attempt failed
 
     def __str__(self) -> str:
         return f"{self.purpose} link {self.pk}"
+
+    @property
+    def why_not_delivered(self) -> str:
+        return in_words(self.mail_problem)
 
 
 class Identity(models.Model):

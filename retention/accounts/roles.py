@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import QuerySet
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -35,6 +36,10 @@ def roles_of(user: User | None) -> set[Role]:
     grants = RoleGrant.objects.filter(user_id=user.pk, user__is_active=True)
     roles = {Role(name) for name in grants.values_list("role", flat=True)}
     return roles | {Role.VIEWER} if roles else roles
+
+
+def home_of(roles: set[Role]) -> str:
+    return reverse("dashboard:overview" if roles else "accounts:me")
 
 
 def holders(role: Role, *, since: datetime | None = None) -> QuerySet[User]:

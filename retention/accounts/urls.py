@@ -23,6 +23,7 @@ urlpatterns = [
     path("accounts/me/authenticator/remove/", me.remove_totp, name="remove_totp"),
     path("accounts/me/authenticator/codes/", me.renew_codes, name="renew_codes"),
     path("accounts/confirm/", sign_in.confirm, name="confirm"),
+    path("accounts/resume/", sign_in.resume, name="resume"),
     path("accounts/forgot/", links.forgot_password, name="forgot_password"),
     path("accounts/link/", links.open_link, name="link"),
     path("accounts/link/follow/", links.follow_link, name="follow_link"),

@@ -26,7 +26,7 @@ from retention.policies.models import Policy
 from retention.policies.services import reasons_to_renew
 from retention.requests.review import waiting_for
 from retention.runs.errors import Cause
-from retention.runs.models import Run, RunState
+from retention.runs.models import ACTIVE_STATES, Run, RunKind, RunState
 from retention.worker.health import is_alive, last_heartbeat
 
 _MOST_OF_A_KIND = 5
@@ -66,9 +66,11 @@ def _alerts() -> Iterator[Item]:
 
 
 def _audit(actor: Actor) -> Iterator[Item]:
-    if roles_of(actor.user) & {Role.AUDITOR, Role.ADMIN} and (last := latest_result()) and last.is_broken:
+    roles = roles_of(actor.user)
+    if roles & {Role.AUDITOR, Role.ADMIN} and (last := latest_result()) and last.is_broken:
         title = _("The audit history is not intact")
-        yield Item("audit", "failure", title, url=reverse("audit:proof"), at=last.updated_at)
+        text = "" if Role.AUDITOR in roles else _("An auditor can see what the verification found.")
+        yield Item("audit", "failure", title, text, reverse("audit:proof"), last.updated_at)
 
 
 def _requests(actor: Actor) -> Iterator[Item]:
@@ -140,11 +142,25 @@ def _holds() -> Iterator[Item]:
 
 
 def _behind(standings: list[Standing]) -> Iterator[Item]:
+    """Overdue rows need nobody only while a cleanup is getting on with them."""
+    cleanups = list(Run.objects.filter(kind=RunKind.CLEANUP, state__in=ACTIVE_STATES).order_by("pk"))
     for standing in standings:
-        if standing.overdue_rows and not (standing.last_run and standing.last_run.is_active):
-            title = _("%(table)s is behind its policy") % {"table": standing.table.label}
+        if not standing.overdue_rows:
+            continue
+        title = _("%(table)s is behind its policy") % {"table": standing.table.label}
+        rows = floatformat(standing.overdue_rows, "0g")
+        active = [run for run in cleanups if run.table == standing.table]
+        waiting = [run for run in active if run.state == RunState.WAITING and run.cause]
+        # One that only waits its turn behind another of these is not held up.
+        if len(waiting) < len(active):
+            waiting = [run for run in waiting if run.cause != Cause.TABLE_BUSY]
+        if waiting:
+            run = waiting[0]
+            text = _("Overdue rows: %(rows)s. %(run)s is waiting. %(cause)s")
+            text %= {"rows": rows, "run": run, "cause": Cause(run.cause).label}
+            yield Item("clock", "warning", title, text, run.get_absolute_url(), run.waiting_since)
+        elif not active:
             text = _("Overdue rows: %(rows)s. Run the policy now, or wait for its schedule.")
-            rows = floatformat(standing.overdue_rows, "0g")
             yield Item("clock", "warning", title, text % {"rows": rows}, reverse("policies:list"))
 
 

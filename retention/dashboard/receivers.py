@@ -34,7 +34,7 @@ def _tell(event: str, title: object, body: object, trouble: str = "") -> None:
         event=event,
         title=title,
         body=body,
-        path=reverse("audit:proof"),
+        path=reverse("dashboard:overview"),  # an admin may not open the history
         people={*holders(Role.AUDITOR), *holders(Role.ADMIN)},
         once=f"{event}:{trouble}:{timezone.now().date()}",
     )

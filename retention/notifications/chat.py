@@ -10,8 +10,9 @@ from django.conf import settings
 
 from retention.core.deadline import within
 from retention.core.errors import ExpectedFailure
-from retention.notifications.messages import NotDelivered, link, sender, subject
+from retention.notifications.messages import link, sender, subject
 from retention.notifications.models import Delivery, Message
+from retention.notifications.problems import NotDelivered, Problem
 
 # Under the first pause between attempts, so that two never overlap.
 DEADLINE_SECONDS = 20
@@ -51,16 +52,16 @@ def check_channels() -> None:
 def send(delivery: Delivery) -> None:
     channel = next((channel for channel in channels() if channel.fingerprint == delivery.address), None)
     if channel is None or not (notifier := _notifier(channel)):
-        raise NotDelivered("This channel is not in this worker's RETENTION_CHAT_URLS.", outage=True)
+        raise NotDelivered(Problem.NO_CHANNEL, outage=True)
     formats = notifier[0].notify_format
     markdown_only = formats in ("markdown", ("markdown",))
     content = (_markdown if markdown_only else _text)(delivery.message)
     try:
         accepted = within(DEADLINE_SECONDS, lambda: notifier.notify(**content))
     except TimeoutError:
-        raise NotDelivered("The service did not answer in time.", outage=True) from None
+        raise NotDelivered(Problem.CHAT_SLOW, outage=True) from None
     if not accepted:
-        raise NotDelivered("The service did not answer, or refused the message.", outage=True)
+        raise NotDelivered(Problem.CHAT_REFUSED, outage=True)
 
 
 def _notifier(channel: Channel) -> Any:

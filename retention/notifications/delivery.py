@@ -1,4 +1,4 @@
-"""Emptying the outbox. A message is delivered at least once, or given up after about a day."""
+"""Emptying the outbox. A message is delivered at least once, or given up: after a day, or when refused."""
 
 import logging
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from retention.clocks.services import agreed_now
 from retention.notifications import chat, email
-from retention.notifications.messages import NotDelivered
 from retention.notifications.models import Delivery, Message
+from retention.notifications.problems import NotDelivered, Problem
 from retention.worker import pulse
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def _attempt(delivery: Delivery) -> NotDelivered | None:
         problem = error
     except Exception as error:
         # Only its type: a library's own words may quote the address, which is a secret.
-        problem = NotDelivered(f"Sending failed ({type(error).__name__}).")
+        problem = NotDelivered(Problem.OTHER, type(error).__name__)
     else:
         return None
     logger.warning("Message %d was not delivered to %s: %s", delivery.message_id, delivery.label, problem)
@@ -67,9 +67,9 @@ def _record(delivery: Delivery, problem: NotDelivered | None) -> None:
     if problem is None:
         row.update(state=Delivery.State.SENT, problem="")
     elif problem.final or delivery.attempts >= MAX_ATTEMPTS:
-        row.update(state=Delivery.State.FAILED, problem=str(problem)[:200])
+        row.update(state=Delivery.State.FAILED, problem=str(problem))
     else:
-        row.update(problem=str(problem)[:200])
+        row.update(problem=str(problem))
 
 
 def prune() -> None:

@@ -1,5 +1,6 @@
 """Delivery by SMTP, as plain text, so that nothing a user wrote can become markup."""
 
+import re
 import smtplib
 import ssl
 from base64 import b64encode
@@ -9,11 +10,12 @@ from typing import Any
 from django.conf import settings
 from django.core.mail import EmailMessage
 from django.core.mail.backends import smtp
+from django.utils.encoding import force_str
 
 from retention.core.deadline import within
 from retention.notifications import messages
-from retention.notifications.messages import NotDelivered
 from retention.notifications.models import Delivery
+from retention.notifications.problems import NotDelivered, Problem
 
 # For the whole conversation. Under the first pause between attempts, so that two never overlap.
 DEADLINE_SECONDS = 20
@@ -21,7 +23,7 @@ DEADLINE_SECONDS = 20
 
 def send(delivery: Delivery) -> None:
     if not settings.RETENTION_MAIL_ENABLED:
-        raise NotDelivered("RETENTION_MAIL_URL is not set on this worker.", outage=True)
+        raise NotDelivered(Problem.MAIL_OFF, outage=True)
     message = delivery.message
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     headers = {
@@ -41,21 +43,32 @@ def post(mail: EmailMessage) -> None:
     try:
         within(DEADLINE_SECONDS, mail.send)
     except smtplib.SMTPRecipientsRefused as error:
-        code = next(iter(error.recipients.values()))[0]
-        raise NotDelivered(f"The mail server refused the address ({code}).", final=code >= 500) from None
+        code, reply = next(iter(error.recipients.values()))
+        raise NotDelivered(Problem.RECIPIENT, _codes(code, reply), final=code >= 500) from None
     except smtplib.SMTPAuthenticationError as error:
-        raise NotDelivered(f"The mail server refused the sign-in ({error.smtp_code}).", outage=True) from None
+        raise NotDelivered(Problem.SIGN_IN, error.smtp_code, outage=True) from None
+    except smtplib.SMTPSenderRefused as error:
+        raise NotDelivered(Problem.SENDER, _codes(error.smtp_code, error.smtp_error), outage=True) from None
+    except smtplib.SMTPDataError as error:
+        codes = _codes(error.smtp_code, error.smtp_error)
+        raise NotDelivered(Problem.CONTENT, codes, final=error.smtp_code >= 500) from None
     except smtplib.SMTPResponseException as error:
-        raise NotDelivered(f"The mail server answered {error.smtp_code}.") from None
+        raise NotDelivered(Problem.ANSWER, _codes(error.smtp_code, error.smtp_error)) from None
     except smtplib.SMTPNotSupportedError:
-        raise NotDelivered("The mail server does not offer STARTTLS or sign-in.", outage=True) from None
+        raise NotDelivered(Problem.UNSUPPORTED, outage=True) from None
     except ssl.SSLError as error:
-        raise NotDelivered(f"TLS with the mail server failed ({error.reason}).", outage=True) from None
+        raise NotDelivered(Problem.TLS, error.reason, outage=True) from None
     except OSError as error:
-        cause = error.strerror or "no answer"
-        raise NotDelivered(f"The mail server cannot be reached ({cause}).", outage=True) from None
+        problem = Problem.UNREACHABLE if error.strerror else Problem.SILENT
+        raise NotDelivered(problem, error.strerror, outage=True) from None
     except ValueError:
-        raise NotDelivered("The email address is not valid.", final=True) from None
+        raise NotDelivered(Problem.BAD_ADDRESS, final=True) from None
+
+
+def _codes(code: int, reply: bytes | str) -> str:
+    """As "550 5.1.1". The rest of a reply may quote the message, and is left out."""
+    status = re.match(r"[245]\.\d{1,3}\.\d{1,3}\b", force_str(reply, errors="replace"), re.ASCII)
+    return f"{code} {status[0]}" if status else str(code)
 
 
 class _Connection(smtplib.SMTP):

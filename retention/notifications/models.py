@@ -2,6 +2,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from retention.notifications.problems import in_words
+
 
 class Message(models.Model):
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -40,6 +42,10 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return f"message {self.message_id} to {self.label}"
+
+    @property
+    def why_not_delivered(self) -> str:
+        return in_words(self.problem)
 
 
 class SentOnce(models.Model):

@@ -21,7 +21,8 @@ from retention.worker.health import is_alive
 def _listing(request: HttpRequest) -> dict[str, Any]:
     return {
         "page": keyset_page(request, Message.objects.prefetch_related("deliveries")),
-        "undelivered": services.undelivered().count(),
+        "retrying": services.undelivered().filter(state=Delivery.State.WAITING).count(),
+        "given_up": services.undelivered().filter(state=Delivery.State.FAILED).count(),
         "untried": Delivery.objects.filter(state=Delivery.State.WAITING, problem="").exists(),
         "worker_alive": is_alive(),
         "kept_days": KEPT_FOR.days,

@@ -6,9 +6,11 @@ These rules spare people forms that they cannot submit. The services check again
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext as _
 from rest_framework.request import Request as ApiRequest
 
 from approvals.errors import Forbidden
@@ -56,10 +58,11 @@ class AccessMiddleware(MiddlewareMixin):
         if not getattr(view, "login_required", True):
             return None
         if not request.user.is_authenticated:
-            response = redirect_to_login(request.get_full_path())
             if request.headers.get("HX-Request"):
                 return HttpResponse(status=204, headers={"HX-Refresh": "true"})
-            return response
+            if request.method == "POST":
+                messages.warning(request, _("You were not signed in, so nothing was changed."))
+            return redirect_to_login(request.get_full_path())
         own_account = view.__module__.startswith("allauth.")
         try:
             check_route(request, getattr(view, "required_roles", () if own_account else (Role.VIEWER,)))

@@ -20,6 +20,7 @@ from retention.core.shares import Busy
 from retention.store.errors import StoreError, StoreNotConfigured
 from retention.web.preferences import console
 from retention.web.regions import is_htmx
+from retention.web.reloads import to_page_above, wants_page
 
 RETRY_SECONDS = 5
 
@@ -138,9 +139,11 @@ class ErrorPageMiddleware(MiddlewareMixin):
         return None
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        """Django's 405 is blank, and people meet it: signing in again returns to the address of a form."""
+        """Django's 405 is blank. A browser meets it when it comes back to the address of an action."""
         if response.status_code != 405 or response.content:
             return response
+        if wants_page(request):
+            return to_page_above(request)
         message = _("Nothing was changed. Go back to the page and use its button again.")
         page = _answer(request, Problem(405, "method_not_allowed", _("This address is not a page"), message))
         page["Allow"] = response.get("Allow", "")

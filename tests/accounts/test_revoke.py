@@ -1,3 +1,4 @@
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
@@ -7,6 +8,7 @@ from retention.accounts.invitations import invite
 from retention.accounts.roles import reach, roles_of
 from tests.accounts.steps import entries, sign_in, signed_in_as
 from tests.support.people import api_of, browser_of, person
+from tests.support.reading import form_values
 
 
 def test_a_revoked_role_stops_on_the_next_request(admin, auditor):
@@ -78,3 +80,45 @@ def test_the_list_of_people_takes_a_fixed_number_of_queries(admin):
         return len(queries)
 
     assert queries_with([1]) == queries_with([2, 3, 4, 5])
+
+
+@pytest.mark.parametrize(("action", "body"), [("deactivate", {}), ("revoke", {"roles": ["admin"]})])
+def test_the_only_admin_stays_until_there_is_another(admin, action, body):
+    browser, address = browser_of(admin), f"/people/{admin.user.pk}/{action}/"
+    access.deactivate(admin, user_id=person("former", "admin").user.pk)
+
+    page, answer = browser.post(address, body), api_of(admin).post(f"/api/v1{address}", body)
+
+    assert page.status_code == 409 and "the only admin" in page.text
+    assert (answer.status_code, answer.json()["code"]) == (409, "last_admin")
+    assert "the only admin" in browser.get(admin.user.get_absolute_url()).text
+    person("next", "admin")
+    assert browser.post(address, body).status_code == 302
+    assert roles_of(admin.user) == set()
+
+
+@pytest.mark.parametrize("action", ["grant", "revoke", "deactivate", "reactivate"])
+def test_a_form_comes_back_if_the_accounts_roles_have_changed(admin, action):
+    colleague = person("colleague", "viewer", "operator").user
+    if action == "reactivate":
+        access.deactivate(admin, user_id=colleague.pk)
+    browser, address = browser_of(admin), reverse(f"accounts:{action}", args=[colleague.pk])
+    typed = {"roles": ["auditor" if action == "grant" else "viewer"], "reason": "Moved to another team"}
+    form = {**form_values(browser.get(address)), **typed}
+    access.revoke_roles(admin, user_id=colleague.pk, roles=["operator"])
+    done = len(entries(f"account.{action}", outcome="ok"))
+
+    again = browser.post(address, form)
+
+    assert again.status_code == 409 and len(entries(f"account.{action}", outcome="ok")) == done
+    assert form_values(again)["reason"] == [typed["reason"]]
+    assert browser.post(address, form_values(again)).status_code == 302
+
+
+def test_deactivating_comes_back_if_the_person_has_become_the_last_approver(admin, approver, second_approver):
+    browser, address = browser_of(admin), reverse("accounts:deactivate", args=[approver.user.pk])
+    form = form_values(browser.get(address))
+    access.deactivate(admin, user_id=second_approver.user.pk)
+
+    assert browser.post(address, form).status_code == 409
+    assert roles_of(approver.user)

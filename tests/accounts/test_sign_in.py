@@ -8,11 +8,23 @@ from django.core.cache import cache
 from django.urls import reverse
 from django.utils import timezone
 
+from retention.accounts import credentials, people
 from retention.accounts.chores import prune_expired
 from retention.accounts.models import CacheEntry, Token
-from tests.accounts.steps import entries, sign_in, signed_in_as, whole_history
+from retention.core.actors import SHELL
+from tests.accounts.steps import (
+    NEW_PASSWORD,
+    STRANGER,
+    choose_password,
+    entries,
+    link_in,
+    open_link,
+    sign_in,
+    signed_in_as,
+    whole_history,
+)
 from tests.support.installation import PASSWORD
-from tests.support.people import api_of
+from tests.support.people import api_of, person
 
 pytestmark = pytest.mark.django_db
 
@@ -158,3 +170,29 @@ def test_the_cache_adds_once_and_ignores_a_row_that_it_did_not_sign(clock):
     CacheEntry.objects.update(value="gARLBC4=:unsigned")
 
     assert cache.get("lock") is None
+
+
+@pytest.mark.parametrize("way", ["mail", "shell"])
+def test_a_new_password_ends_a_lockout(viewer, deliver, way):
+    for _ in range(5):
+        sign_in("viewer", "wrong")
+    assert "Too many failed attempts" in sign_in("viewer").answer.text
+
+    if way == "mail":
+        credentials.ask_for_reset(STRANGER, email="viewer@example.com")
+        assert "Too many failed attempts" in sign_in("viewer").answer.text
+        choose_password(open_link(link_in(deliver()[0])))
+    else:
+        people.reset_sign_in(SHELL, user_id=viewer.user.pk, password=NEW_PASSWORD)
+
+    assert signed_in_as(sign_in("viewer", NEW_PASSWORD)) == "viewer"
+
+
+@pytest.mark.parametrize("asked", ["", "/", "/policies/"])
+def test_an_account_with_no_role_arrives_at_its_own_page(db, client, asked):
+    person("newcomer")
+    form = {"login": "newcomer", "password": PASSWORD, "next": asked}
+
+    page = client.post(reverse("account_login"), form, follow=True)
+
+    assert page.status_code == 200 and "You have no role" in page.text

@@ -234,3 +234,16 @@ def test_with_every_place_for_the_provider_taken_only_signing_in_is_refused(
 def test_the_routes_do_not_exist_until_it_is_configured(client):
     assert client.post(reverse("accounts:sso")).status_code == 404
     assert client.get("/accounts/sso/callback/").status_code == 404
+
+
+def test_what_was_asked_for_outlasts_confirming_at_the_provider(provider, viewer):
+    connect(provider, viewer)
+    provider.know("viewer", auth_time=None)
+    client, resume = provider.visit("viewer"), reverse("accounts:resume")
+    asked = client.post(reverse("accounts:new_token"), {"label": "Nightly report", "days": 2}, follow=True)
+    assert asked.context["next"] == resume
+
+    provider.know("viewer")
+    provider.visit("viewer", client, intent="confirm", to=resume)
+
+    assert client.get(client.answer.url).context["held"]["fields"] == {"label": "Nightly report", "days": "2"}

@@ -9,7 +9,9 @@ from retention.dashboard.gathering import gather
 from retention.dashboard.models import DayFigure
 from retention.policies.models import Policy
 from retention.policies.services import change_policy
+from retention.runs.errors import Cause
 from retention.runs.models import Run
+from retention.runs.services import start_cleanup
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import values_of
 from retention.store.tables import Table
@@ -76,6 +78,21 @@ def test_overdue_rows_show_until_they_are_gone(all_is_well, queue, operator):
 
     clean(operator, Policy.objects.get(table="archive"))
     assert notices(operator) == []
+
+
+@pytest.mark.parametrize(
+    "cause", [Cause.QUEUE_LATE, Cause.LOG_FULL, Cause.WINDOW, Cause.TABLE_BUSY, Cause.RETRY]
+)
+def test_overdue_rows_show_while_their_cleanup_waits(all_is_well, queue, operator, cause):
+    queue.add("archive", 3, age=timedelta(days=100))
+    run = start_cleanup(operator, Policy.objects.get(table="archive").pk)
+    assert notices(operator) == []
+
+    Run.objects.filter(pk=run.pk).update(state="waiting", cause=cause)
+
+    [item] = overview(operator).context["attention"]
+    assert item.text == f"Overdue rows: 3. {run} is waiting. {cause.label}"
+    assert item.url == run.get_absolute_url()
 
 
 def test_a_silent_worker_and_tables_with_no_policy(queue, viewer):

@@ -19,6 +19,7 @@ from retention.notifications.models import Delivery
 from retention.notifications.outbox import notify
 from tests.support.certificates import self_signed
 from tests.support.installation import Installation, free_port, wait_for
+from tests.support.people import browser_of
 from tests.support.receivers import dripping_server, mail_server, webhook_receiver
 
 pytestmark = pytest.mark.servers
@@ -77,6 +78,31 @@ def test_a_refused_address_is_given_up_and_a_full_mailbox_is_not(operator, appro
 
     assert [state for state, _ in outcomes()] == ["failed", "waiting", "sent"]
     assert [mail["To"] for mail in mailbox] == ["auditor@example.com"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ("550 hunter2", "(550). Usually the mailbox does not exist"),
+        ("550 5.1.1 hunter2", "(550 5.1.1). It knows no such mailbox."),
+        ("550 5.7.54 hunter2", "(550 5.7.54). Its rules forbid this mail."),
+    ],
+)
+def test_the_pages_say_that_a_refused_mail_is_given_up_and_why(admin, port, settings, reply, cause):
+    settings.RETENTION_MAIL_ENABLED = True
+    tell(admin)
+    invitation = invite(admin, name="guest", email="guest@example.com").invitation
+    with mail_server(port) as mailbox:
+        mailbox.refusals = {"admin@example.com": reply, "guest@example.com": reply}
+        deliver_email()
+        send_due_links()
+
+    browser = browser_of(admin)
+    outbox, people = browser.get("/notifications/").text, browser.get("/people/").text
+    assert "has given up on 1 delivery" in outbox and "keeps trying" not in outbox
+    assert "Not delivered" in people and Link.objects.get(invitation=invitation).mail_due_at is None
+    assert cause in outbox and cause in people and "hunter2" not in outbox + people
+    assert "mail server" not in browser.get("/notifications/", headers={"Accept-Language": "ru"}).text
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ _TABLE = [
     ("GET", VIEWER, "dashboard:overview dashboard:figures dashboard:store dashboard:store_checks"),
     ("GET", VIEWER, "web:api api:schema"),
     # One's own account
-    ("GET", ACCOUNT, "accounts:me api:me api:tokens"),
+    ("GET", ACCOUNT, "accounts:me accounts:resume api:me api:tokens"),
     ("GET POST", ACCOUNT, "accounts:change_password accounts:change_email accounts:new_token"),
     ("GET POST", ACCOUNT, "accounts:add_totp accounts:confirm"),
     ("POST", ACCOUNT, "accounts:revoke_token accounts:remove_totp accounts:renew_codes"),

@@ -23,3 +23,10 @@ def test_the_page_shows_every_route(viewer):
     page = browser.get("/api-reference/").text
     assert all(f">{path}<" in page for path in browser.get(URL).json()["paths"])
     assert "results[].left_out.held" in page
+
+
+def test_a_browser_is_shown_it_as_a_page(viewer):
+    browser, as_page = browser_of(viewer), {"Accept": "text/html,*/*;q=0.8"}
+
+    assert browser.get(URL, headers=as_page).url == "/api-reference/"
+    assert "paths" in browser.get(f"{URL}?download", headers=as_page).json()

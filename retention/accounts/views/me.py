@@ -11,21 +11,23 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from qrcode.image.svg import SvgPathFillImage
 
 from retention.accounts import credentials, second_factor, tokens
-from retention.accounts.assurance import has_totp
+from retention.accounts.assurance import has_totp, is_recent
 from retention.accounts.forms import EmailForm, FirstCodeForm, NewPasswordForm, TokenForm
 from retention.accounts.identities import require_passwords_allowed
 from retention.accounts.models import Identity, Purpose, Role
 from retention.accounts.people import own_account
 from retention.accounts.roles import ROLE_POWERS, granted
 from retention.accounts.second_factor import recovery_codes_left
-from retention.accounts.views.sign_in import needs_recent_sign_in, ways_in
+from retention.accounts.views.sign_in import confirm_first, needs_recent_sign_in, ways_in
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
+from retention.web.reloads import once
 
 
 @requires()
@@ -47,7 +49,7 @@ def me(request: HttpRequest) -> HttpResponse:
 
 @requires()
 @require_http_methods(["GET", "HEAD", "POST"])
-@needs_recent_sign_in
+@needs_recent_sign_in()
 def change_password(request: HttpRequest) -> HttpResponse:
     require_passwords_allowed()
     form = NewPasswordForm(request.POST or None)
@@ -64,7 +66,7 @@ def change_password(request: HttpRequest) -> HttpResponse:
 
 @requires()
 @require_http_methods(["GET", "HEAD", "POST"])
-@needs_recent_sign_in
+@needs_recent_sign_in(gettext_lazy("Change the address"), "email")
 def change_email(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     form = EmailForm(request.POST or None, initial={"email": own_account(actor).email})
@@ -81,7 +83,8 @@ def change_email(request: HttpRequest) -> HttpResponse:
 @requires()
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
-@needs_recent_sign_in
+@once
+@needs_recent_sign_in(gettext_lazy("Make the token"), "label", "days")
 def new_token(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     form = TokenForm(request.POST or None)
@@ -105,12 +108,13 @@ def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
 @requires()
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
-@needs_recent_sign_in
 def add_totp(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     user = own_account(actor)
     if has_totp(user):
         return redirect("accounts:me")
+    if not is_recent(actor):
+        return confirm_first(request)
     secret = get_totp_secret()
     form = FirstCodeForm(request.POST or None)
     if form.is_valid():
@@ -128,7 +132,7 @@ def add_totp(request: HttpRequest) -> HttpResponse:
 
 @requires()
 @require_POST
-@needs_recent_sign_in
+@needs_recent_sign_in(gettext_lazy("Remove the app"))
 def remove_totp(request: HttpRequest) -> HttpResponse:
     second_factor.remove_totp(actor_of(request))
     messages.success(request, _("Your authenticator app is removed."))
@@ -138,7 +142,8 @@ def remove_totp(request: HttpRequest) -> HttpResponse:
 @requires()
 @never_cache
 @require_POST
-@needs_recent_sign_in
+@once
+@needs_recent_sign_in(gettext_lazy("New recovery codes"))
 def renew_codes(request: HttpRequest) -> HttpResponse:
     codes = second_factor.renew_recovery_codes(actor_of(request))
     return render(request, "accounts/recovery_codes.html", {"codes": codes})

@@ -12,12 +12,14 @@ from retention.accounts import access, invitations
 from retention.accounts.access_requests import AccessTerms, pending_for
 from retention.accounts.forms import InviteForm, ReasonForm, RolesForm
 from retention.accounts.invitations import open_invitations
-from retention.accounts.models import Invitation, Role
+from retention.accounts.models import Invitation, Role, User
 from retention.accounts.people import accounts
 from retention.accounts.roles import BASIC_ROLES, ROLE_POWERS, granted, labels, reach, roles_of
 from retention.accounts.views.sign_in import ways_in
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
+from retention.web.reloads import once
+from retention.web.shown import shows
 
 
 @require_safe
@@ -41,6 +43,7 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
         "account": user,
         "is_admin": Role.ADMIN in roles_of(actor_of(request).user),
         "roles": [(Role(role).label, ROLE_POWERS[role], since[role]) for role in granted(user)],
+        "only_admin": access.why_admin_stays(user),
         "has_every_role": len(since) == len(Role),
         "invitation": Invitation.objects.filter(user=user).select_related("inviter", "sender").first(),
         "pending": [
@@ -51,8 +54,28 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
     return render(request, "accounts/person.html", page)
 
 
+def _standing(request: HttpRequest, user_id: int) -> dict[str, object]:
+    user = accounts().get(pk=user_id)
+    return {_("Active"): user.is_active, _("Roles"): labels(granted(user))}
+
+
+def _before_revoking(request: HttpRequest, user_id: int) -> dict[str, object]:
+    last = _is_last_approver(User.objects.get(pk=user_id), keeps_account=True)
+    return {**_standing(request, user_id), _("Too few approvers would be left"): last}
+
+
+def _before_deactivating(request: HttpRequest, user_id: int) -> dict[str, object]:
+    last = _is_last_approver(User.objects.get(pk=user_id))
+    return {**_standing(request, user_id), _("Too few approvers would be left"): last}
+
+
+def _is_last_approver(user: User, *, keeps_account: bool = False) -> bool:
+    return reach().reachable and not reach(without=user, keeps_account=keeps_account).reachable
+
+
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_standing)
 def grant(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = RolesForm(
@@ -67,6 +90,7 @@ def grant(request: HttpRequest, user_id: int) -> HttpResponse:
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_standing)
 def reactivate(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = ReasonForm(request.POST if request.method == "POST" else None)
@@ -81,6 +105,7 @@ def reactivate(request: HttpRequest, user_id: int) -> HttpResponse:
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_before_revoking)
 def revoke(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = RolesForm(request.POST or None, offered=granted(user))
@@ -89,13 +114,13 @@ def revoke(request: HttpRequest, user_id: int) -> HttpResponse:
         with errors_on(form):
             warning = access.revoke_roles(actor_of(request), user_id=user_id, **form.cleaned_data)
             return _taken(request, warning, _("The roles are revoked."), user_id)
-    last = reach().reachable and not reach(without=user, keeps_account=True).reachable
-    page = {"account": user, "form": form, "last_approver": last}
+    page = {"account": user, "form": form, "last_approver": _is_last_approver(user, keeps_account=True)}
     return render(request, "accounts/revoke.html", page, status=status_of(form))
 
 
 @requires(Role.ADMIN)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_before_deactivating)
 def deactivate(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
     form = ReasonForm(request.POST if request.method == "POST" else None)
@@ -106,7 +131,8 @@ def deactivate(request: HttpRequest, user_id: int) -> HttpResponse:
     page = {
         "account": user,
         "form": form,
-        "last_approver": reach().reachable and not reach(without=user).reachable,
+        "last_approver": _is_last_approver(user),
+        "why_not": access.why_admin_stays(user),
     }
     return render(request, "accounts/deactivate.html", page, status=status_of(form))
 
@@ -130,6 +156,7 @@ def _taken(request: HttpRequest, warning: str, done: str, user_id: int) -> HttpR
 @requires(Role.ADMIN)
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
+@once
 def invite(request: HttpRequest) -> HttpResponse:
     form = InviteForm(request.POST or None)
     if form.is_valid():
@@ -144,6 +171,7 @@ def invite(request: HttpRequest) -> HttpResponse:
 @requires(Role.ADMIN)
 @never_cache
 @require_POST
+@once
 def resend(request: HttpRequest, invitation_id: int) -> HttpResponse:
     return _report(request, invitations.resend(actor_of(request), invitation_id=invitation_id))
 

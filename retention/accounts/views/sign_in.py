@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypedDict
 
 from allauth.account.forms import LoginForm
 from allauth.account.internal.flows.login import record_authentication
@@ -13,6 +13,7 @@ from allauth.mfa.base.forms import AuthenticateForm
 from allauth.mfa.base.views import AuthenticateView
 from django import forms
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import logout
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
@@ -23,7 +24,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_safe
 
 from retention.accounts import sessions
 from retention.accounts.adapter import AccountAdapter, record_failed_sign_in, record_lockout, record_sign_in
@@ -33,10 +34,21 @@ from retention.accounts.models import User
 from retention.accounts.people import own_account
 from retention.web.access import actor_of, requires
 from retention.web.forms import status_of
+from retention.web.shown import View
 
 _CODE_HELP = gettext_lazy("From your authenticator app, or one of your recovery codes.")
 # allauth's views redirect before they look at the method.
 _only_form_methods = method_decorator(require_http_methods(["GET", "HEAD", "POST"]), name="dispatch")
+_HELD = "held_post"
+
+
+class Held(TypedDict):
+    """A post that waits while its sender confirms that it is them."""
+
+    user: int | None
+    label: str
+    path: str
+    fields: dict[str, Any]
 
 
 def ways_in() -> dict[str, Any]:
@@ -59,26 +71,43 @@ def next_page(request: HttpRequest) -> str:
 def enter(request: HttpRequest, user: User, method: str, *, to: str, **facts: Any) -> HttpResponse:
     """The first step is passed. allauth asks for the second factor, if the account has one."""
     if request.user == user:
+        held = request.session.get(_HELD)
         logout(request)
+        request.session[_HELD] = held
     elif request.user.is_authenticated:
         AccountAdapter(request).logout(request, "switched_account")
     record_authentication(request, user, method, **facts)
     return perform_login(request, user, redirect_url=to)
 
 
-def confirm_first(request: HttpRequest) -> HttpResponse:
-    back = request.get_full_path() if request.method == "GET" else reverse("accounts:me")
+def confirm_first(request: HttpRequest, label: object = "", *fields: str) -> HttpResponse:
+    """A post with a `label` is carried out afterwards, with these of its fields.
+
+    They wait in the session, so a form with a password or a code has no label, and is filled in again.
+    """
+    back = request.get_full_path()
+    if request.method == "POST" and label:
+        given = {name: request.POST[name] for name in fields if name in request.POST}
+        request.session[_HELD] = Held(user=request.user.pk, label=str(label), path=request.path, fields=given)
+        back = reverse("accounts:resume")
+    elif request.method == "POST":
+        messages.warning(request, _("Nothing has changed yet. Confirm, and then fill in the form again."))
     return redirect_to_login(back, reverse("accounts:confirm"))
 
 
-def needs_recent_sign_in(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Asks before the form is filled in. The services check again."""
+def needs_recent_sign_in(label: object = "", *fields: str) -> Callable[[View], View]:
+    """Asks before the form is filled in, and when it is sent. The services check again."""
 
-    @wraps(view)
-    def checked(request: HttpRequest, **kwargs: Any) -> HttpResponse:
-        return view(request, **kwargs) if is_recent(actor_of(request)) else confirm_first(request)
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def checked(request: HttpRequest, **kwargs: Any) -> HttpResponse:
+            if is_recent(actor_of(request)):
+                return view(request, **kwargs)
+            return confirm_first(request, label, *fields)
 
-    return checked
+        return checked
+
+    return decorate
 
 
 class SignInForm(LoginForm):
@@ -164,6 +193,10 @@ class ConfirmForm(forms.Form):
 def confirm(request: HttpRequest) -> HttpResponse:
     """By the way that this session began. For single sign-on, the page leads to the provider."""
     page = {**ways_in(), "next": next_page(request)}
+    if page["next"] == reverse("accounts:resume"):
+        page["held"] = request.session.get(_HELD)
+    else:
+        request.session.pop(_HELD, None)  # it was abandoned
     if sessions.method_of(request) == sessions.SSO:
         return render(request, "accounts/confirm.html", page)
     form = ConfirmForm(request, own_account(actor_of(request)))
@@ -172,3 +205,14 @@ def confirm(request: HttpRequest) -> HttpResponse:
         sessions.note_proof(request)
         return redirect(page["next"])
     return render(request, "accounts/confirm.html", {**page, "form": form}, status=status_of(form))
+
+
+@requires()
+@never_cache
+@require_safe
+def resume(request: HttpRequest) -> HttpResponse:
+    """Sends the held post again, once. Single sign-on comes back by a GET, which must change nothing."""
+    held = request.session.pop(_HELD, None)
+    if not held or held["user"] != request.user.pk or not is_recent(actor_of(request)):
+        return redirect("accounts:me")
+    return render(request, "accounts/resume.html", {"held": held})

@@ -45,7 +45,7 @@ def start(request: HttpRequest) -> HttpResponse:
     if intent not in ("sign_in", "confirm", "connect", "link"):
         raise Http404
     if intent == "connect" and not is_recent(actor_of(request)):
-        return confirm_first(request)
+        return confirm_first(request, _("Connect"), "intent")
     errand = {"intent": intent, "user": request.user.pk, "link": held_digest(request)}
     asked = {} if intent == "sign_in" else dict(_ASK_AFRESH)
     shares.SIGN_ON.take()

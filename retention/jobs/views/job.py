@@ -25,6 +25,7 @@ from retention.store.filters import Filter
 from retention.web.access import actor_of, requires
 from retention.web.error_pages import bad_input_page
 from retention.web.forms import errors_on, status_of
+from retention.web.reloads import once
 
 _LABELS = {"ErrorDetails": _("Error"), "Payload": _("Payload"), "Tags": _("Tags")}
 
@@ -38,6 +39,7 @@ def job(request: HttpRequest, table: str) -> HttpResponse:
 @requires(Role.PAYLOAD_READER)
 @require_POST
 @never_cache
+@once
 def reveal(request: HttpRequest, table: str) -> HttpResponse:
     """Answers with the page itself. After a redirect, the text could be fetched again with no audit entry."""
     return _show(request, reveal_job, table, request.POST.get("id", ""))

@@ -3,6 +3,8 @@
 from functools import cache
 from typing import Any
 
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
 from django.utils import translation
 from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.generators import SchemaGenerator
@@ -16,6 +18,7 @@ from rest_framework.views import APIView
 
 from retention.accounts.authentication import BearerTokenAuthentication
 from retention.filters.validation import FilterField, FilterSerializer
+from retention.web.reloads import wants_page
 
 _FIELD_ERRORS = {"type": "object", "additionalProperties": {"type": "array", "items": {"type": "string"}}}
 _PROBLEM = {
@@ -59,11 +62,16 @@ def description() -> dict[str, Any]:
 
 
 class Description(APIView):
-    """The only API route that a browser's session opens."""
+    """The only API route that a browser's session opens. A browser is shown it as a page."""
 
     schema = None
     authentication_classes = [BearerTokenAuthentication, SessionAuthentication]
     renderer_classes = [JSONRenderer, OpenApiJsonRenderer]
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if wants_page(request) and "download" not in request.GET:
+            return redirect("web:api")
+        return super().dispatch(request, *args, **kwargs)
 
     def get(self, request: Request) -> Response:
         return Response(description())

@@ -7,6 +7,7 @@ from django.shortcuts import resolve_url
 from django.template import Context, Library
 from django.utils.html import format_html
 
+from retention.accounts.roles import home_of
 from retention.web.components.display import icon
 from retention.web.components.markup import component
 from retention.web.navigation import menu_for, roles_for_links, url_open_to
@@ -115,3 +116,10 @@ def switches(context: Context) -> str:
 def url_if_allowed(context: Context, to: str, *args: Any) -> str:
     """Empty if the page would refuse this person."""
     return url_open_to(roles_for_links(context["request"]), to, *args) or ""
+
+
+@register.simple_tag(takes_context=True)
+def home_url(context: Context) -> str:
+    """The overview, or the person's own account if they have no role."""
+    request = context.get("request")
+    return home_of(roles_for_links(request)) if request and request.user.is_authenticated else "/"
