@@ -59,7 +59,6 @@ def told(mailoutbox):
             assert mail.body.splitlines()[-1] == f"https://retention.example.com{page}"
             assert not any(word in mail.subject + mail.body for word in ("PAYLOAD", "TAGS", "ERROR-TEXT"))
             reader = Actor(Channel.WEB, User.objects.get(email=mail.to[0]))
-            # An admin hears of damage to the audit history, but only an auditor may read that.
             assert browser_of(reader).get(page).status_code == 200
         return sorted(mail.to[0].partition("@")[0] for mail in mails)
 

@@ -38,7 +38,7 @@ def test_no_link_leads_a_role_to_a_refusal(request, console, role):
     starts = ["/", "/trace/?job_id=job-3", "/nowhere/", "/audit/", "/notifications/"]
     browser = browser_of(request.getfixturevalue(role))
 
-    visits = list(crawl(browser, *starts, *(each.get_absolute_url() for each in particular), each=2))
+    visits = list(crawl(browser, *starts, *(each.get_absolute_url() for each in particular)))
 
     assert broken(visits) == []
     assert {"holds:detail", "receipts:detail", "jobs:job"} <= {route_of(visit.address) for visit in visits}

@@ -3,9 +3,11 @@
 from collections import Counter, deque
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urldefrag, urljoin, urlsplit
+from urllib.parse import urldefrag, urljoin, urlsplit
 
 from django.urls import is_valid_path
+
+_THINGS, _QUERIES = 3, 2
 
 
 class Visit(NamedTuple):
@@ -31,16 +33,16 @@ class _Targets(HTMLParser):
             self.found.append((given["hx-get"], True))
 
 
-def crawl(client, *starts, each=1):
-    """Visits at most `each` addresses that share a route and the names in their query."""
+def crawl(client, *starts):
+    """Visits each route a few times: for several things, and with a query or two."""
     waiting, seen, visits = deque((start, False, "") for start in starts), set(), Counter()
     while waiting:
         address, is_region, source = waiting.popleft()
         parts = urlsplit(address)
         if parts.netloc or (address, is_region) in seen:
             continue
-        kind = (route_of(address), frozenset(parse_qs(parts.query)), is_region)
-        if source and visits[kind] >= each:
+        kind = (route_of(address), bool(parts.query), is_region)
+        if source and visits[kind] >= (_QUERIES if parts.query else _THINGS):
             continue
         seen.add((address, is_region))
         visits[kind] += bool(source)
