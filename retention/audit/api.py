@@ -12,10 +12,11 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.audit.downloads import document_of, download
+from retention.audit.chain import document_of
+from retention.audit.downloads import download
 from retention.audit.forms import LONGEST_PAGE, MAX_ID, FilterForm, PagingForm
 from retention.audit.models import Outcome
-from retention.audit.search import Query, search
+from retention.audit.search import Query, follow, search
 from retention.core.actors import Channel
 from retention.core.serializers import refuse_unknown
 from retention.web.access import actor_of
@@ -31,6 +32,11 @@ _FILTERS = [
     OpenApiParameter("q", description="Whole words, in any order and case. All must occur."),
 ]
 _PAGING = [
+    OpenApiParameter(
+        "after_id",
+        {"type": "integer", "minimum": 0, "maximum": MAX_ID},
+        description="Only entries after this `id`, oldest first. Start from 0.",
+    ),
     OpenApiParameter("cursor", {"type": "integer", "minimum": 1, "maximum": MAX_ID}),
     OpenApiParameter("limit", {"type": "integer", "minimum": 1, "maximum": LONGEST_PAGE, "default": _PAGE}),
 ]
@@ -40,7 +46,7 @@ class AuditEntrySerializer(serializers.Serializer):
     """One entry, with exactly the values that its hash covers."""
 
     id = serializers.IntegerField()
-    at = serializers.DateTimeField()
+    at = serializers.DateTimeField(allow_null=True, help_text="Null only if it was made unreadable.")
     actor = serializers.CharField()
     channel = serializers.CharField(help_text=", ".join(Channel.values))
     address = serializers.CharField(allow_blank=True)
@@ -87,10 +93,14 @@ class EntryList(APIView):
 
     @extend_schema(operation_id="audit_list", parameters=_FILTERS + _PAGING, responses=AuditPageSerializer)
     def get(self, request: Request) -> Response:
-        """Audit entries, newest first."""
+        """Audit entries, newest first; with `after_id`, oldest first."""
         query, paging = _checked(request, _FILTERS + _PAGING)
-        page = search(query, below=paging["cursor"], limit=paging["limit"] or _PAGE)
-        following = page.next and replace_query_param(request.build_absolute_uri(), "cursor", page.next)
+        limit = paging["limit"] or _PAGE
+        if paging["after_id"] is None:
+            place, page = "cursor", search(query, below=paging["cursor"], limit=limit)
+        else:
+            place, page = "after_id", follow(query, after_id=paging["after_id"], limit=limit)
+        following = page.next and replace_query_param(request.build_absolute_uri(), place, page.next)
         return Response({"results": [document_of(entry) for entry in page.entries], "next": following})
 
 

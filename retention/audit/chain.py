@@ -66,5 +66,9 @@ def content_of(entry: Entry) -> dict[str, Any]:
     return {**content, "at": entry.at and entry.at.astimezone(UTC).isoformat(timespec="microseconds")}
 
 
+def document_of(entry: Entry) -> dict[str, Any]:
+    return {**content_of(entry), "hash": entry.hash}
+
+
 def hash_of(entry: Entry) -> str:
     return digest_of(content_of(entry))

@@ -9,7 +9,8 @@ from django.utils.http import content_disposition_header
 from approvals.canonical import canonical
 from retention.audit.access import require_auditor
 from retention.audit.actions import EXPORT, HISTORY
-from retention.audit.chain import HASHED, content_of
+from retention.audit.chain import HASHED, document_of
+from retention.audit.lines import Line, lines_of
 from retention.audit.models import Entry
 from retention.audit.recording import change, record
 from retention.audit.search import Query, every_match
@@ -35,16 +36,23 @@ def download(actor: Actor, *, query: Query, extension: str) -> StreamingHttpResp
     )
 
 
-def document_of(entry: Entry) -> dict[str, Any]:
-    return {**content_of(entry), "hash": entry.hash}
-
-
 def _json_lines(chunks: Iterator[list[Entry]]) -> Iterator[bytes]:
     for entries in chunks:
         yield b"".join(canonical(document_of(entry)) + b"\n" for entry in entries)
 
 
 def _csv(chunks: Iterator[list[Entry]]) -> Iterator[bytes]:
-    yield spreadsheets.heading([*HASHED, "hash"])
+    yield spreadsheets.heading([*HASHED, "hash", "requested_by", "approved_by", "copy", "altered"])
     for entries in chunks:
-        yield spreadsheets.rows(document_of(entry).values() for entry in entries)
+        yield spreadsheets.rows(map(_values, lines_of(entries)))
+
+
+def _values(line: Line) -> list[Any]:
+    found = line.provenance
+    derived = [
+        found.requested_by,
+        ", ".join(found.approved_by),
+        found.copy,
+        "yes" if line.is_doubtful else "",
+    ]
+    return [*document_of(line.entry).values(), *derived]

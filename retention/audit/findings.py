@@ -16,6 +16,7 @@ class Kind(StrEnum):
     REWRITTEN = "rewritten"
     BAD_CHECKPOINT = "bad_checkpoint"
     UNGUARDED = "unguarded"
+    HIDDEN = "hidden"
     # These two leave a check unfinished, and say nothing against the history.
     UNREACHABLE = "unreachable"
     INTERRUPTED = "interrupted"
@@ -33,6 +34,10 @@ _SENTENCES: dict[str, Any] = {
     ),
     Kind.BAD_CHECKPOINT: _("The checkpoint %(file)s is damaged or forged. %(cause)s"),
     Kind.UNGUARDED: _("The database no longer refuses changes to entries: a trigger is missing or disabled."),
+    Kind.HIDDEN: _(
+        "The search index was changed: a search by text can miss entry %(entry)d, and perhaps later ones. "
+        "Mend it with verify_audit --mend-index."
+    ),
     Kind.UNREACHABLE: _("The checkpoints could not be checked. %(cause)s"),
     Kind.INTERRUPTED: _("The verification stopped before its end. Start it again."),
 }
@@ -52,3 +57,14 @@ class Finding:
     @property
     def is_damage(self) -> bool:
         return self.kind not in (Kind.UNREACHABLE, Kind.INTERRUPTED)
+
+    def covers(self, number: int) -> bool:
+        """Whether that entry may not be what was written."""
+        if self.kind == Kind.REWRITTEN:
+            return (self.entry or 0) <= number <= (self.other or 0)
+        if self.kind == Kind.INSERTED and self.entry and self.entry > 0:
+            return number >= self.entry
+        return self.kind in (Kind.EDITED, Kind.REORDERED, Kind.INSERTED) and number in (
+            self.entry,
+            self.other,
+        )

@@ -75,3 +75,8 @@ class PagingForm(forms.Form):
         ),
     )
     limit = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_PAGE)
+    after_id = forms.IntegerField(required=False, min_value=0, max_value=MAX_ID)
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("cursor") and self.cleaned_data.get("after_id") is not None:
+            self.add_error("after_id", _("Give either after_id or cursor."))

@@ -1,4 +1,4 @@
-"""Checking the whole chain, and every checkpoint against it. Reads only, and in flat memory."""
+"""Checking the whole chain, and every checkpoint and the search index against it, in flat memory."""
 
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -13,8 +13,10 @@ from retention.audit.breaks import excused_checkpoints
 from retention.audit.chain import storable_text
 from retention.audit.checkpoint_files import BadCheckpoint, Checkpoint, parse, places
 from retention.audit.findings import Finding, Kind
-from retention.audit.models import GENESIS, ChainHead, Entry
+from retention.audit.models import GENESIS, ChainHead, Entry, Word
 from retention.audit.reading import UNREADABLE, fits_its_hash
+from retention.audit.recording import serialized
+from retention.audit.words import missing_words
 from retention.core.errors import ExpectedFailure
 
 _TABLES = ("audit_entry", "audit_word")
@@ -61,8 +63,9 @@ def first_break(
     start: int = 0,
     start_hash: str = GENESIS,
     progress: Callable[[int], None] = lambda position: None,
+    sound: Callable[[Entry], None] = lambda entry: None,
 ) -> Finding | None:
-    """Check the entries after `start`, up to the head."""
+    """Check the entries after `start`, up to the head. `sound` is given each one that passes."""
     position, link = start, start_hash
     latest: datetime | None = None
     for number, entry in _entries(start, head.length):
@@ -80,6 +83,7 @@ def first_break(
         if start == 0 and entry.backdated != (latest is not None and entry.at < latest):
             return Finding(Kind.EDITED, position)
         link, latest = entry.hash, max(entry.at, latest or entry.at)
+        sound(entry)
         if position % _CHUNK == 0:
             progress(position)
     if position < head.length:
@@ -130,6 +134,29 @@ def _changed(entry: Entry, link: str) -> Finding:
     return Finding(Kind.EDITED, entry.id)
 
 
+class _IndexCheck:
+    """Looks up the words of the entries that it is given, some at a time."""
+
+    def __init__(self, *, mend: bool) -> None:
+        self._mend = mend
+        self._waiting: list[Entry] = []
+        self.first_hidden: int | None = None
+
+    def add(self, entry: Entry) -> None:
+        if self.first_hidden is None:
+            self._waiting.append(entry)
+            if len(self._waiting) == _CHUNK:
+                self.flush()
+
+    def flush(self) -> None:
+        missing, self._waiting = missing_words(self._waiting), []
+        if missing and self._mend:
+            with serialized():
+                Word.objects.bulk_create(missing, batch_size=500)
+        elif missing:
+            self.first_hidden = min(word.entry_id for word in missing)
+
+
 @dataclass
 class Report:
     entries: int = 0
@@ -139,7 +166,10 @@ class Report:
 
 
 def check_history(
-    *, given: tuple[str, bytes] | None = None, progress: Callable[[int], None] = lambda position: None
+    *,
+    given: tuple[str, bytes] | None = None,
+    mend_index: bool = False,
+    progress: Callable[[int], None] = lambda position: None,
 ) -> Report:
     """`given` is the name and content of one more checkpoint, such as the copy that an auditor kept."""
     report = Report()
@@ -147,11 +177,16 @@ def check_history(
     sources = _stored(report)
     head, stray = read_head()
     report.entries = head.length
-    if broken := first_break(head, progress=progress) or stray:
+    index = _IndexCheck(mend=mend_index)
+    if broken := first_break(head, progress=progress, sound=index.add) or stray:
         report.findings.append(broken)
+    index.flush()
     _compare(sources, head, report, partial(progress, head.length))
     if given:
         _compare([(given[0], partial(parse, given[1]))], head, report, partial(progress, head.length))
+    # An entry that was rewritten has other words than those indexed, which is no news about the index.
+    if index.first_hidden and not any(finding.covers(index.first_hidden) for finding in report.findings):
+        report.findings.append(Finding(Kind.HIDDEN, index.first_hidden))
     if not guards_in_place():
         report.findings.append(Finding(Kind.UNGUARDED))
     report.findings = _in_order(report.findings)

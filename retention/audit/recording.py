@@ -4,6 +4,7 @@ The chain's head must be locked for every entry anyway. Taking that lock first, 
 that no two changes interleave and none can deadlock. Never wait for the job store while holding it.
 """
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from contextvars import ContextVar
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
@@ -19,7 +21,7 @@ from django.utils.translation import gettext as _
 from approvals.canonical import digest_of
 from approvals.errors import Forbidden, Refusal
 from retention.audit.actions import Action, Subject
-from retention.audit.chain import hash_of, storable_json, storable_text
+from retention.audit.chain import document_of, hash_of, storable_json, storable_text
 from retention.audit.models import ChainHead, Entry, Outcome, RefusalCount, Word
 from retention.audit.words import keys_of
 from retention.core.actors import Actor
@@ -34,6 +36,7 @@ MOST_FORBIDDEN = 100
 MOST_OTHER_REFUSALS = 1000
 _SUBJECTS_NAMED = 20
 
+_entry_log = logging.getLogger("retention.audit.entries")
 _watching = ContextVar("watching_for_refusals", default=False)
 _precondition: ContextVar[Callable[[], None] | None] = ContextVar("precondition", default=None)
 
@@ -194,4 +197,6 @@ def _append(
         Word.objects.bulk_create([Word(key=key, entry_id=entry.id) for key in keys_of(entry)], batch_size=500)
         head.length, head.hash, head.latest_at = entry.id, entry.hash, max(now, head.latest_at or now)
         head.save()
+        if settings.RETENTION_LOG_AUDIT:
+            transaction.on_commit(lambda: _entry_log.info("Audit entry", extra={"audit": document_of(entry)}))
     return entry

@@ -45,6 +45,11 @@ def latest_result() -> Verification | None:
     return Verification.objects.exclude(state__in=UNFINISHED).order_by("-updated_at", "-id").first()
 
 
+def standing_findings() -> list[Finding]:
+    result = latest_result()
+    return findings_of(result) if result else []
+
+
 def request_verification(actor: Actor) -> Verification:
     with change(actor, VERIFY, HISTORY):
         require_auditor(actor)

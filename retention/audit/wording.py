@@ -1,29 +1,105 @@
-"""What refused actions and an entry's fields are called on a page. The entry itself is never translated."""
+"""What an entry's parts are called on a page. The entry itself is never translated."""
 
+import re
+from typing import Any
+
+from django.utils.dates import WEEKDAYS_ABBR
 from django.utils.text import capfirst
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
+
+from retention.audit.actions import ACTIONS
+from retention.audit.models import Entry, Outcome
+
+NOT_PEOPLE = {
+    "(worker)": _("The worker"),
+    "(shell)": _("Someone at the shell"),
+    "(web)": _("A visitor"),
+    "(api)": _("An API client"),
+}
+WARNINGS = {
+    "waive_minimum": _("Minimum retention waived"),
+    "skip_export": _("No export: cannot be undone"),
+}
+# By subject and stored label, so that an account of the same name keeps it.
+SUBJECTS = {
+    ("safeguards", "safeguards"): pgettext_lazy("what an actor changed", "safeguards"),
+    ("pacing", "pacing"): pgettext_lazy("what an actor changed", "pacing"),
+}
+# By the first part of an action's code.
+GROUPS = {
+    "account": _("Accounts"),
+    "audit": _("Audit history"),
+    "console": _("Installation"),
+    "export": _("Exports"),
+    "hold": _("Holds"),
+    "invitation": _("Accounts"),
+    "job": _("Jobs"),
+    "key": _("Installation"),
+    "notification": _("Notifications"),
+    "pacing": _("Runs"),
+    "policy": _("Policies"),
+    "receipt": _("Runs"),
+    "report": _("Audit history"),
+    "request": _("Requests"),
+    "run": _("Runs"),
+    "safeguards": _("Safeguards"),
+    "store": _("Installation"),
+    "token": _("Accounts"),
+}
+OTHER_GROUP = pgettext_lazy("a group of actions", "Other")
 
 ANY_ATTEMPT = _("%(actor)s attempted %(action)s on %(subject)s")
 
-# Those that people meet most often.
+# For each action that can be refused or can fail.
 ATTEMPTS = {
+    "account.add_totp": _("%(actor)s tried to add an authenticator app"),
+    "account.ask_email": _("%(actor)s tried to change an email address"),
+    "account.ask_reset": _("%(actor)s tried to ask for a password reset link"),
+    "account.change_email": _("%(actor)s tried to set an email address"),
+    "account.change_password": _("%(actor)s tried to change a password"),
+    "account.connect_sso": _("%(actor)s tried to connect single sign-on"),
+    "account.create": _("%(actor)s tried to create an account"),
+    "account.deactivate": _("%(actor)s tried to deactivate the account %(subject)s"),
     "account.grant": _("%(actor)s tried to grant roles to %(subject)s"),
+    "account.reactivate": _("%(actor)s tried to reactivate the account %(subject)s"),
+    "account.remove_totp": _("%(actor)s tried to remove an authenticator app"),
+    "account.renew_codes": _("%(actor)s tried to make new recovery codes"),
+    "account.reset_sign_in": _("%(actor)s tried to reset how the account %(subject)s signs in"),
+    "account.revoke": _("%(actor)s tried to revoke roles from the account %(subject)s"),
     "account.sign_in": _("%(actor)s tried to sign in as %(subject)s"),
     "audit.export": _("%(actor)s tried to export the audit history"),
     "audit.verify": _("%(actor)s tried to start a verification of the audit history"),
+    "console.accept": _("%(actor)s tried to accept this console as the one that may delete"),
     "export.download": _("%(actor)s tried to download the export %(subject)s"),
+    "export.download_begin": _("%(actor)s tried to download the export %(subject)s"),
+    "export.remove": _("%(actor)s tried to remove the export %(subject)s"),
     "export.verify": _("%(actor)s tried to verify the export %(subject)s"),
+    "export.verify_soon": _("%(actor)s tried to verify the export %(subject)s"),
     "hold.place": _("%(actor)s tried to place a hold"),
     "hold.release": _("%(actor)s tried to release the hold %(subject)s"),
+    "invitation.accept": _("%(actor)s tried to accept an invitation"),
+    "invitation.create": _("%(actor)s tried to invite someone"),
+    "invitation.resend": _("%(actor)s tried to make a new link for the invitation %(subject)s"),
+    "invitation.withdraw": _("%(actor)s tried to withdraw the invitation %(subject)s"),
+    "job.reveal": _("%(actor)s tried to reveal the payload of the job %(subject)s"),
+    "key.prepare": _("%(actor)s tried to prepare new keys"),
+    "key.rotate": _("%(actor)s tried to switch to new keys"),
+    "notification.retry": _("%(actor)s tried to send undelivered notifications again"),
+    "notification.test": _("%(actor)s tried to send a test notification"),
+    "pacing.change": _("%(actor)s tried to change the pacing"),
     "policy.change": _("%(actor)s tried to change the policy %(subject)s"),
     "policy.create": _("%(actor)s tried to create a policy"),
     "policy.delete": _("%(actor)s tried to delete the policy %(subject)s"),
+    "policy.renew": _("%(actor)s tried to renew the policy %(subject)s"),
+    "report.issue": _("%(actor)s tried to download a period report"),
     "request.approve": _("%(actor)s tried to approve the request %(subject)s"),
     "request.cancel": _("%(actor)s tried to cancel the request %(subject)s"),
+    "request.comment": _("%(actor)s tried to comment on the request %(subject)s"),
     "request.fail": _("%(actor)s tried to prepare the request %(subject)s"),
     "request.open": _("%(actor)s tried to make a request"),
     "request.reject": _("%(actor)s tried to reject the request %(subject)s"),
+    "request.submit": _("%(actor)s tried to freeze the rows of the request %(subject)s"),
     "route.open": _("%(actor)s tried to open %(subject)s"),
     "run.cancel": _("%(actor)s tried to cancel the run %(subject)s"),
     "run.fail": _("%(actor)s tried to carry out the run %(subject)s"),
@@ -31,10 +107,15 @@ ATTEMPTS = {
     "run.pause": _("%(actor)s tried to pause the run %(subject)s"),
     "run.queue": _("%(actor)s tried to start a run"),
     "run.resume": _("%(actor)s tried to resume the run %(subject)s"),
+    "run.window": _("%(actor)s tried to choose whether the run %(subject)s keeps to the window"),
     "safeguards.change": _("%(actor)s tried to change the safeguards"),
+    "safeguards.confirm": _("%(actor)s tried to confirm the safeguards"),
+    "store.pin": _("%(actor)s tried to pin the job store %(subject)s"),
+    "token.issue": _("%(actor)s tried to make an API token"),
+    "token.revoke": _("%(actor)s tried to revoke the API token %(subject)s"),
 }
 
-_NAMES = {
+NAMES = {
     "account": pgettext_lazy("audit field", "account"),
     "active": pgettext_lazy("audit field", "active"),
     "address": pgettext_lazy("audit field", "address"),
@@ -45,30 +126,38 @@ _NAMES = {
     "approvers": pgettext_lazy("audit field", "approvers"),
     "batch_size": pgettext_lazy("audit field", "batch size"),
     "before": pgettext_lazy("audit field", "before"),
+    "break": pgettext_lazy("audit field", "break"),
     "change": pgettext_lazy("audit field", "change"),
     "changed": pgettext_lazy("audit field", "changed"),
+    "checkpoints": pgettext_lazy("audit field", "checkpoints"),
     "code": pgettext_lazy("audit field", "code"),
     "confirmed": pgettext_lazy("audit field", "confirmed"),
     "created_at": pgettext_lazy("audit field", "created at"),
     "database": pgettext_lazy("audit field", "database"),
     "deleted": pgettext_lazy("audit field", "deleted"),
+    "deleted_from": pgettext_lazy("audit field", "deleted from"),
     "deliveries": pgettext_lazy("audit field", "deliveries"),
     "digest": pgettext_lazy("audit field", "digest"),
     "dlq_policies": pgettext_lazy("audit field", "dlq policies"),
+    "document": pgettext_lazy("audit field", "document"),
     "duty_cycle": pgettext_lazy("audit field", "duty cycle"),
     "edition": pgettext_lazy("audit field", "edition"),
     "email": pgettext_lazy("audit field", "email"),
     "enabled": pgettext_lazy("audit field", "enabled"),
     "encryption_key": pgettext_lazy("audit field", "encryption key"),
+    "environment": pgettext_lazy("audit field", "environment"),
     "expires_at": pgettext_lazy("audit field", "expires at"),
     "export": pgettext_lazy("audit field", "export"),
     "export_keep_days": pgettext_lazy("audit field", "export keep days"),
     "export_required": pgettext_lazy("audit field", "export required"),
+    "exported": pgettext_lazy("audit field", "exported"),
+    "failure_reason": pgettext_lazy("audit field", "failure reason"),
     "failure_reasons": pgettext_lazy("audit field", "failure reasons"),
     "file_count": pgettext_lazy("audit field", "file count"),
     "files": pgettext_lazy("audit field", "files"),
     "filter": pgettext_lazy("audit field", "filter"),
     "filter_digest": pgettext_lazy("audit field", "filter digest"),
+    "first_at": pgettext_lazy("audit field", "first at"),
     "form": pgettext_lazy("audit field", "form"),
     "format": pgettext_lazy("audit field", "format"),
     "has_password": pgettext_lazy("audit field", "has password"),
@@ -77,8 +166,8 @@ _NAMES = {
     "held": pgettext_lazy("audit field", "held"),
     "hold": pgettext_lazy("audit field", "hold"),
     "host": pgettext_lazy("audit field", "host"),
+    "id": pgettext_lazy("audit field", "id"),
     "id_count": pgettext_lazy("audit field", "id count"),
-    "first_at": pgettext_lazy("audit field", "first at"),
     "identity": pgettext_lazy("audit field", "identity"),
     "ids": pgettext_lazy("audit field", "ids"),
     "ignore_window": pgettext_lazy("audit field", "ignore window"),
@@ -124,12 +213,16 @@ _NAMES = {
     "schema": pgettext_lazy("audit field", "schema"),
     "second_factor": pgettext_lazy("audit field", "second factor"),
     "sensitive_payloads": pgettext_lazy("audit field", "sensitive payloads"),
+    "sha256": pgettext_lazy("audit field", "sha256"),
     "shielded": pgettext_lazy("audit field", "shielded"),
+    "signature": pgettext_lazy("audit field", "signature"),
     "signing_key": pgettext_lazy("audit field", "signing key"),
     "size": pgettext_lazy("audit field", "size"),
     "skip_export": pgettext_lazy("audit field", "skip export"),
     "skipped": pgettext_lazy("audit field", "skipped"),
+    "source": pgettext_lazy("audit field", "source"),
     "state": pgettext_lazy("audit field", "state"),
+    "storage": pgettext_lazy("audit field", "storage"),
     "store": pgettext_lazy("audit field", "store"),
     "subjects": pgettext_lazy("audit field", "subjects"),
     "table": pgettext_lazy("audit field", "table"),
@@ -137,15 +230,127 @@ _NAMES = {
     "time_zone": pgettext_lazy("audit field", "time zone"),
     "tokens_revoked": pgettext_lazy("audit field", "tokens revoked"),
     "too_young": pgettext_lazy("audit field", "too young"),
+    "type": pgettext_lazy("audit field", "type"),
     "types": pgettext_lazy("audit field", "types"),
     "unapproved_rows_per_day": pgettext_lazy("audit field", "unapproved rows per day"),
     "unexportable": pgettext_lazy("audit field", "unexportable"),
     "user": pgettext_lazy("audit field", "user"),
     "waive_minimum": pgettext_lazy("audit field", "waive minimum"),
+    "why": pgettext_lazy("audit field", "why"),
     "windows": pgettext_lazy("audit field", "windows"),
 }
 
+# The console's own words, where they are the value of one of these fields or part of a subject's label.
+_CODED_FIELDS = ("keep", "kind", "method", "roles", "state", "table")
+VALUES = {
+    "access": pgettext_lazy("audit value", "access"),
+    "admin": pgettext_lazy("audit value", "admin"),
+    "approved": pgettext_lazy("audit value", "approved"),
+    "approver": pgettext_lazy("audit value", "approver"),
+    "archive": pgettext_lazy("audit value", "archive"),
+    "auditor": pgettext_lazy("audit value", "auditor"),
+    "cancelled": pgettext_lazy("audit value", "cancelled"),
+    "cleanup": pgettext_lazy("audit value", "cleanup"),
+    "dlq": pgettext_lazy("audit value", "dlq"),
+    "expired": pgettext_lazy("audit value", "expired"),
+    "export_deletion": pgettext_lazy("audit value", "export deletion"),
+    "failed": pgettext_lazy("audit value", "failed"),
+    "forever": pgettext_lazy("audit value", "forever"),
+    "generation": pgettext_lazy("audit value", "generation"),
+    "hold_release": pgettext_lazy("audit value", "hold release"),
+    "incomplete": pgettext_lazy("audit value", "incomplete"),
+    "metrics": pgettext_lazy("audit value", "metrics"),
+    "operator": pgettext_lazy("audit value", "operator"),
+    "password": pgettext_lazy("audit value", "password"),
+    "paused": pgettext_lazy("audit value", "paused"),
+    "payload_reader": pgettext_lazy("audit value", "payload reader"),
+    "pending": pgettext_lazy("audit value", "pending"),
+    "policy": pgettext_lazy("audit value", "policy"),
+    "preparing": pgettext_lazy("audit value", "preparing"),
+    "purge": pgettext_lazy("audit value", "purge"),
+    "queued": pgettext_lazy("audit value", "queued"),
+    "rejected": pgettext_lazy("audit value", "rejected"),
+    "restore": pgettext_lazy("audit value", "restore"),
+    "running": pgettext_lazy("audit value", "running"),
+    "safeguards": pgettext_lazy("audit value", "safeguards"),
+    "sso": pgettext_lazy("audit value", "sso"),
+    "succeeded": pgettext_lazy("audit value", "succeeded"),
+    "viewer": pgettext_lazy("audit value", "viewer"),
+    "waiting": pgettext_lazy("audit value", "waiting"),
+}
+_CODED_LABELS = {
+    "export": re.compile(r"(?<=\()\w+(?=\)$)"),  # "#8 (dlq)"
+    "hold": re.compile(r"^\w+(?= #)"),  # "dlq #2"
+    "key": re.compile(r"^generation"),
+    "policy": re.compile(r"^\w+(?=/)"),  # "archive/mail"
+    "request": re.compile(r"\w+(?=\)$)"),  # "#5 (purge)"
+    "run": re.compile(r"\w+(?=, |\)$)"),  # "#8 (purge, dlq)"
+}
 
-def field_label(path: str) -> str:
-    """For a key, or nested keys such as "skipped: too_young". An unlisted one shows as it is stored."""
-    return capfirst(": ".join(str(_NAMES.get(key, key.replace("_", " "))) for key in path.split(": ")))
+# Reasons that the console always stores in English.
+REASONS = {
+    "Its time was up.": _("Its time was up."),
+    "No account has the name that was typed.": _("No account has the name that was typed."),
+    "The account is deactivated.": _("The account is deactivated."),
+    "The download broke off before its end.": _("The download broke off before its end."),
+    "Too many failed attempts.": _("Too many failed attempts."),
+    "Wrong code.": _("Wrong code."),
+    "Wrong password.": _("Wrong password."),
+}
+
+
+def actor_name(actor: str) -> str:
+    return str(NOT_PEOPLE.get(actor, actor))
+
+
+def subject_name(entry: Entry) -> str:
+    kind, _colon, key = entry.subject.partition(":")
+    label = entry.subject_label
+    if known := SUBJECTS.get((entry.subject, label)):
+        return str(known)
+    if not label:
+        # A refusal may come before its subject was looked up. Its sentence says what kind of thing that is.
+        return f"#{key}" if key.isdigit() and entry.action in ATTEMPTS else entry.subject
+    if kind in _CODED_LABELS:
+        return _CODED_LABELS[kind].sub(lambda word: str(VALUES.get(word[0], word[0])), label)
+    return label
+
+
+def action_name(code: str) -> str:
+    """Its sentence with nobody in it: "Approved the request"."""
+    if code not in ACTIONS:
+        return code
+    kind = code.partition(".")[0]
+    text = str(ACTIONS[code].sentence) % {"actor": "", "subject": SUBJECTS.get((kind, kind), "…")}
+    return capfirst(text.lstrip(": "))
+
+
+def reason_of(entry: Entry) -> str:
+    """What a person wrote stays as written. What the console wrote is translated, if it was in English."""
+    if entry.outcome == Outcome.OK and entry.actor != "(worker)":
+        return entry.reason
+    if entry.reason and (whole := gettext(entry.reason)) != entry.reason:
+        return whole
+    # Such as a run's cause, followed by what the job store said.
+    return " ".join(gettext(part) if part else "" for part in re.split(r"(?<=\.) ", entry.reason))
+
+
+def field_label(path: tuple[str, ...]) -> str:
+    """For a key, or nested keys such as `skipped`, `too_young`. An unlisted one shows as it is stored."""
+    return capfirst(": ".join(str(NAMES.get(key, key.replace("_", " "))) for key in path))
+
+
+def value_in_words(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return gettext("Yes") if value else gettext("No")
+    text = "" if value is None else str(value)
+    return str(VALUES.get(text, text)) if name in _CODED_FIELDS else text
+
+
+def window_in_words(window: dict[str, Any]) -> str:
+    """Empty for anything that is not a maintenance window."""
+    try:
+        days = ", ".join(str(WEEKDAYS_ABBR[day]) for day in window["days"])
+        return f"{days} {window['start']}\N{EN DASH}{window['end']}"
+    except (KeyError, TypeError):
+        return ""

@@ -1,6 +1,7 @@
 """Log lines, as JSON or text. Both leave out what could quote a payload or a token."""
 
 import logging
+import re
 import traceback
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +10,8 @@ import orjson
 
 from retention.core import log_context
 
+# JSON allows these unescaped, but some readers end a line at them and terminals obey them.
+_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "request", "status_code"}
 # Errors whose messages speak of code, files and connections. Any other could quote the value that it met.
 # By name, so as to cover each database driver's classes too.
@@ -67,6 +70,11 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     }
 
 
+def _json(value: Any) -> str:
+    text = orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS).decode()
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 class Crashes(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         return record.levelno >= logging.ERROR and bool(record.exc_info)
@@ -74,7 +82,7 @@ class Crashes(logging.Filter):
 
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return orjson.dumps(_fields(record), default=str, option=orjson.OPT_NON_STR_KEYS).decode()
+        return _json(_fields(record))
 
 
 class TextLines(logging.Formatter):
@@ -83,6 +91,7 @@ class TextLines(logging.Formatter):
         del fields["logger"], fields["pid"]
         trace = fields.pop("error", "")
         words = [fields.pop("time"), fields.pop("level").upper(), fields.pop("message")]
+        fields = {name: _json(value) if isinstance(value, dict) else value for name, value in fields.items()}
         line = " ".join([*words, *(f"{name}={value}" for name, value in fields.items())])
         line = "".join(letter if letter.isprintable() else " " for letter in line)
         return f"{line}\n{trace}".rstrip()

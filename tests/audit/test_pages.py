@@ -209,7 +209,7 @@ def test_a_trail_shows_differences_to_a_viewer_and_more_to_an_auditor(rf, viewer
     assert "/audit/?subject=policy%3A3" in trail(rf, auditor, '"policy" 3')
 
 
-def test_a_trail_takes_two_queries(rf, viewer, django_assert_num_queries):
+def test_a_trail_takes_three_queries(rf, viewer, django_assert_num_queries):
     write_history(12)
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):
         assert "step 0" in trail(rf, viewer)

@@ -3,13 +3,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import time_machine
+from django.core.management import CommandError, call_command
 
+from retention.audit import proof
 from retention.audit import search as searching
-from retention.audit.actions import Subject
+from retention.audit.actions import ACTIONS, Subject
 from retention.audit.models import Outcome
-from retention.audit.search import Query, search
+from retention.audit.search import Query, follow, search
+from retention.audit.words import key_of
 from retention.core.actors import SHELL, WORKER
-from tests.audit.history import EDIT, START, note
+from tests.audit.history import EDIT, START, note, tamper, write_history, write_purge
 
 pytestmark = pytest.mark.django_db
 NOON = datetime(2026, 6, 1, 12, tzinfo=UTC)
@@ -23,6 +26,15 @@ def found(query, limit=50):
         if page.next is None:
             return numbers
         page = search(query, below=page.next, limit=limit)
+
+
+def followed(query, limit):
+    numbers, place = [], 0
+    while place is not None:
+        page = follow(query, after_id=place, limit=limit)
+        assert len(page.entries) <= limit
+        numbers, place = numbers + [entry.id for entry in page.entries], page.next
+    return numbers
 
 
 def matches(entry, query):
@@ -67,6 +79,7 @@ def test_every_mix_of_filters_agrees_with_reading_every_entry(seed, monkeypatch)
         query = Query(**dict(dice.sample(sorted(filters.items()), dice.randint(0, 3))))
         expected = [entry.id for entry in reversed(entries) if matches(entry, query)]
         assert found(query, limit=dice.choice([4, 9, 50])) == expected, query
+        assert followed(query, limit=dice.choice([4, 50])) == expected[::-1], query
         hits += bool(expected)
     assert hits > 40
 
@@ -106,3 +119,53 @@ def test_new_entries_do_not_shift_the_next_page():
     note()
     second = search(Query(), below=first.next, limit=2)
     assert ([entry.id for entry in second.entries], second.next) == ([2, 1], None)
+
+
+def test_an_entry_is_found_by_what_a_page_shows_of_it(operator, approver, monkeypatch):
+    monkeypatch.setattr(searching, "STRETCH", 3)
+    write_purge(operator, approver)
+    for waivers in ([], ["waive_minimum"]):
+        terms = {"skip_export": False, "waive_minimum": bool(waivers)}
+        note(
+            operator,
+            ACTIONS["request.open"],
+            Subject("request", 6),
+            after=terms,
+            details={"warnings": waivers},
+        )
+    expected = {
+        "The worker": [6],
+        "The worker finished the run": [6],
+        "the": [8, 7, 6, 5, 4, 3, 2, 1],
+        "refused": [2],
+        "tried to approve": [2],
+        "No export": [4, 3, 1],
+        "skip_export": [4, 3, 1],
+        "SKIP_EXPORT inc-4711": [1],
+        "waive_minimum": [8],
+        "Minimum retention waived": [8],
+        "Воркер": [6],
+        "завершён запуск": [6],
+        "попытка": [2],
+        "без выгрузки": [4, 3, 1],
+        "подана заявка operator": [8, 7, 1],
+        "refused worker": [],
+    }
+    assert {text: found(Query(q=text), limit=2) for text in expected} == expected
+
+
+def test_a_word_taken_from_the_index_is_noticed_and_can_be_put_back(monkeypatch):
+    monkeypatch.setattr(proof, "_CHUNK", 2)
+    write_history(5)
+    tamper(f'UPDATE audit_word SET "key" = 1 WHERE "key" = {key_of("step")} AND entry_id IN (3, 5)')
+    assert found(Query(q="step")) == [4, 2, 1]
+    with pytest.raises(CommandError, match="a search by text can miss entry 3,"):
+        call_command("verify_audit")
+    call_command("verify_audit", "--mend-index")
+    assert found(Query(q="step")) == [5, 4, 3, 2, 1]
+    assert proof.check_history().findings == []
+
+
+def test_an_entry_too_long_to_index_whole_raises_no_false_alarm():
+    note(after={"zzzz": [f"id{number}" for number in range(9000)], "a": "last"})
+    assert proof.check_history().findings == []

@@ -3,8 +3,9 @@ from typing import Any
 from django.template import Context, Library
 
 from retention.audit.access import is_auditor
-from retention.audit.lines import Line
+from retention.audit.lines import lines_of
 from retention.audit.models import Entry, Outcome
+from retention.audit.reading import read
 
 register = Library()
 
@@ -19,7 +20,7 @@ def audit_trail(context: Context, subject: str, number: int | str | None = None)
     """
     reference = subject if number is None else f"{subject}:{number}"
     entries = Entry.objects.filter(subject=reference).exclude(outcome=Outcome.REFUSED).order_by("-id")
-    lines = [Line(entry) for entry in entries[: _MOST + 1]]
+    lines = lines_of(read(entries[: _MOST + 1]))
     return {
         "subject": reference,
         "recent": lines[:_SHOWN],

@@ -8,6 +8,8 @@ if 0 < len(RETENTION_METRICS_TOKEN) < 16:
         "RETENTION_METRICS_TOKEN", "write 16 or more random characters. Make some with: openssl rand -hex 32"
     )
 
+RETENTION_LOG_AUDIT = env.bool("RETENTION_LOG_AUDIT", False)
+
 _on_terminal = sys.stderr is not None and sys.stderr.isatty()
 _format = env.choice("RETENTION_LOG_FORMAT", ("json", "text"), "text" if _on_terminal else "json")
 _level = env.choice("RETENTION_LOG_LEVEL", ("debug", "info", "warning", "error"), "info").upper()
@@ -25,6 +27,8 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "retention": {"level": _level},
+        # Switched by its own setting, whatever the level.
+        "retention.audit.entries": {"level": "INFO"},
         "approvals": {"level": _level},
         "django": {"handlers": [], "level": "WARNING"},
         # Our own line for each request already has the status.

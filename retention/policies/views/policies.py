@@ -14,6 +14,8 @@ from django.views.decorators.http import require_safe
 
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
+from retention.audit.actions import DELETE_POLICY
+from retention.audit.models import Entry, Outcome
 from retention.policies.models import Policy
 from retention.policies.previews import Preview, preview, scope, unheld_by_age
 from retention.policies.rules import rule_of, rules_by_queue
@@ -73,6 +75,9 @@ def rules(request: HttpRequest) -> HttpResponse:
 
 @require_safe
 def policy_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    if Entry.objects.filter(subject=f"policy:{pk}", action=DELETE_POLICY.code, outcome=Outcome.OK).exists():
+        title = _("Deleted policy %(number)d") % {"number": pk}
+        return render(request, "policies/deleted.html", {"title": title, "number": pk})
     policy = Policy.objects.get(pk=pk)
     context = {
         "policy": policy,

@@ -13,21 +13,24 @@ from retention.core.commands import ConsoleCommand
 
 
 class Command(ConsoleCommand):
-    help = "Check the audit history's hash chain, and every checkpoint against it."
+    help = "Check the audit history's hash chain, and every checkpoint and the search index against it."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
             "--checkpoint", metavar="FILE", type=Path, help="also check against this copy of a checkpoint"
         )
+        parser.add_argument(
+            "--mend-index", action="store_true", help="put back the words that the search index has lost"
+        )
 
-    def handle(self, *args: Any, checkpoint: Path | str | None, **options: Any) -> None:
+    def handle(self, *args: Any, checkpoint: Path | str | None, mend_index: bool, **options: Any) -> None:
         given = _read(Path(checkpoint)) if checkpoint else None
         with tqdm(unit=" entries", disable=None, leave=False, delay=1) as bar:
 
             def progress(position: int) -> None:
                 bar.update(position - bar.n)
 
-            report = check_history(given=given, progress=progress)
+            report = check_history(given=given, mend_index=mend_index, progress=progress)
         # A wrong file on the command line is no reason to alarm everyone.
         if not given:
             remember(SHELL, report)
