@@ -46,6 +46,11 @@ def searches(size: int) -> dict[str, dict[str, Any]]:
         "text: a rare and a common word": {"q": "inc7 failures"},
         "text: two common words": {"q": "billing failures"},
         "text: two words, never together": {"q": "approved finished"},
+        "text: an actor as shown": {"q": "The worker"},
+        "text: an outcome": {"q": "refused"},
+        "text: a Russian word": {"q": "заявка"},
+        "text: a waiver": {"q": "skip_export"},
+        "text: a waiver as shown": {"q": "No export"},
     }
 
 
@@ -67,7 +72,7 @@ def fields_of(number: int) -> dict[str, Any]:
         "thread": f"request:{request}",
         "before": None,
         "after": {"filter": {"queues": [queue]}} if step == 0 else None,
-        "details": {"rows": request % 977},
+        "details": {"rows": request % 977} | ({"warnings": ["skip_export"]} if request % 20 == 0 else {}),
         "reason": f"INC{request}: old {queue} failures" if step == 0 else "",
         "outcome": "refused" if number % 41 == 0 else "ok",
     }
@@ -104,7 +109,7 @@ def fill(size: int) -> None:
 
 def cases(size: int) -> Cases:
     from retention.accounts.models import User
-    from retention.audit.search import Query, search
+    from retention.audit.search import Query, follow, search
     from tests.support.people import person
 
     def first_page(filters: dict[str, Any]) -> str:
@@ -116,6 +121,7 @@ def cases(size: int) -> Cases:
     open_page = page_opener("auditor")
     return {
         **{name: partial(first_page, filters) for name, filters in searches(size).items()},
+        "following from the middle": lambda: str(len(follow(Query(), after_id=size // 2, limit=100).entries)),
         "the audit page": partial(open_page, "/audit/", "Whole story"),
         "the story of one purge": partial(open_page, "/audit/story/?subject=request:7", "INC7"),
     }

@@ -93,6 +93,8 @@ def test_an_unreadable_time_breaks_no_page(browser, queue, operator, approver, a
         run.get_absolute_url(),
     ):
         assert "Altered" in words(browser.get(path))
+    for path in (f"/requests/{run.request_id}/", f"/runs/{run.pk}/receipt/", "/audit/verification/", "/"):
+        assert browser.get(path).status_code == 200
     assert "does not match its hash" in words(browser.get(f"/audit/{run.entry_id}/"))
     assert rows_of(auditor)["run.finish"]["altered"] == "yes"
     for path in ("audit/", "audit/?after_id=0"):
