@@ -1,18 +1,24 @@
 """A filter as a form. Its fields are named as the filter's parts, so one query string fits every page."""
 
 import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.http import QueryDict
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import pgettext_lazy
 
-from retention.filters.validation import PARTS
-from retention.jobs.services import search_filter
+from approvals.errors import Conflict
+from retention.filters.id_lists import IdList, as_text, read_ids
+from retention.filters.meaning import in_store
+from retention.filters.unmatched import Unmatched
+from retention.filters.validation import MAX_ID_LENGTH, PARTS
+from retention.jobs.services import filter_from_fields, search_filter
 from retention.store.chokaq import FAILURE_REASONS, reason_name
-from retention.store.filters import Filter
+from retention.store.filters import Filter, fold
 from retention.store.tables import Table
 from retention.web.forms import MomentField
 
@@ -69,19 +75,41 @@ class NamesField(forms.Field):
         return [name for name in value or () if name.strip()]
 
 
-def _lines(label: Any, rows: int) -> NamesField:
-    widget = Lines(
-        {"rows": rows, "class": "mono", "spellcheck": "false", "placeholder": _("One on each line")}
-    )
-    return NamesField(label=label, required=False, widget=widget)
+def names_field(label: Any) -> NamesField:
+    """One name a line, since a name may hold a comma."""
+    attrs = {"rows": 3, "class": "mono", "spellcheck": "false", "placeholder": _("One on each line")}
+    return NamesField(label=label, required=False, widget=Lines(attrs))
+
+
+class _IdText(forms.Textarea):
+    def format_value(self, value: Any) -> str:
+        return as_text(value) if isinstance(value, list) else value or ""
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> str:
+        return "\n".join(data.getlist(name))
+
+
+class IdsField(forms.Field):
+    """Pasted ids. Its initial value is a list of exact ones."""
+
+    def __init__(self, label: Any, *, rows: int = 3) -> None:
+        super().__init__(
+            label=label,
+            help_text=_("A list, or a table with a column named Id."),
+            required=False,
+            widget=_IdText({"rows": rows, "class": "mono", "spellcheck": "false"}),
+        )
+
+    def to_python(self, value: Any) -> IdList | None:
+        return read_ids(value) if value.strip() else None
 
 
 class FilterForm(forms.Form):
     """Once it is valid, `chosen` is the filter."""
 
-    queues = _lines(_("Queues"), 3)
-    types = _lines(_("Types"), 3)
-    ids = _lines(_("Job ids"), 3)
+    queues = names_field(_("Queues"))
+    types = names_field(_("Types"))
+    ids: forms.Field = IdsField(_("Job ids"))
     failure_reasons = ReasonsField(label=_("Failure reasons"))
     # A time that comes twice is read so that the period is the shorter.
     after = MomentField(label=_("From"), required=False, fold=1)
@@ -93,12 +121,26 @@ class FilterForm(forms.Form):
         super().__init__(*args, **options)
         self.table = table
 
+    def clean_ids(self) -> list[str] | None:
+        return (found := self.cleaned_data["ids"]) and found.written
+
     def clean(self) -> None:
         if not set(self.errors) & set(PARTS):
             self.chosen = self.make_filter({p: v for p in PARTS if (v := self.cleaned_data.get(p))})
 
     def make_filter(self, parts: dict[str, Any]) -> Filter:
-        return search_filter(parts, self.table)
+        return filter_from_fields({**parts, "all_queues": "queues" not in parts}, self.table)
+
+    def check_was_shown(self, unmatched: Unmatched) -> None:
+        """Refuses to go on, unless the page that was sent listed just these ids as matching nothing."""
+        if unmatched and self.data.get("unmatched") != unmatched.digest:
+            raise Conflict(
+                gettext(
+                    "Nothing is done yet, because some ids match nothing. They are listed below. "
+                    "Correct them, or press the button again to go on without them."
+                ),
+                "unmatched_ids",
+            )
 
 
 class _Adding(forms.Widget):
@@ -123,3 +165,19 @@ class DlqFilterForm(FilterForm):
     types = NamesField(label=_("Type"), required=False, widget=_Adding)
     ids = NamesField(label=_("Id"), required=False, widget=_Adding)
     failure_reasons = ReasonsField(label=_("Reason"), widget=_AddingChoice)
+
+    def clean_ids(self) -> list[str]:
+        """A value is one id from a link, or a list that was pasted into the box."""
+        values, lists = self.cleaned_data["ids"], {}
+        for value in values:
+            with suppress(ValidationError):
+                if len(found := read_ids(value).written) > 1:
+                    lists[value] = found
+        short = [value for value in lists if len(value) <= MAX_ID_LENGTH]
+        real = in_store(self.table)("ids", short) if short else set()
+        return [
+            key for value in values for key in ([value] if fold(value) in real else lists.get(value, [value]))
+        ]
+
+    def make_filter(self, parts: dict[str, Any]) -> Filter:
+        return search_filter(parts, self.table)

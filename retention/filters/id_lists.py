@@ -1,4 +1,4 @@
-"""Reading job ids that a person pasted or saved: a plain list, a JSON array, or a table with an Id column.
+"""Reading job ids that a person pasted or saved: a list, a JSON array, or a table with an Id column.
 
 An id may be any text, so where two readings are possible this refuses, and names the line. It never quotes
 the input, which may hold payloads.
@@ -19,6 +19,8 @@ from django.core.exceptions import ValidationError
 from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
+from approvals.text import is_storable
+from retention.filters.spelling import GUID, INVISIBLE, tidy_id, unquoted, without_list_mark
 from retention.filters.validation import MAX_ID_LENGTH, MAX_IDS
 from retention.store.filters import fold
 
@@ -30,16 +32,18 @@ _LINES_ABOVE_HEADING = 10
 # A file that is none of these is UTF-8. Code pages are left out, since a wrong guess would hold another id.
 _WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF", b"{\\rtf")
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
 _HEADING = re.compile(r"(job[ _-]?)?ids?:?|guids?|uuids?", re.IGNORECASE)
-_GUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-_GUIDS = re.compile(rf"{_GUID}(?:[\s|]+{_GUID})*")
-# What query tools, spreadsheets and chats write around their rows.
+_GUIDS = re.compile(rf"[{{`]?{GUID}[}}`]?(?:[\s|]+[{{`]?{GUID}[}}`]?)*")
+_GUID_AS_A_WORD = re.compile(rf"(?<!\S)[{{`]?{GUID}[}}`]?(?!\S)")
+# What query tools, spreadsheets and chats write around their rows. A count of rows comes in any language.
 _FURNITURE = re.compile(
-    r"[-+|,;\"\s]*|\(\d+ rows?(\(s\))?( affected)?\)|Completion time: .*|sep=.|#(TYPE)? .*|```\w*"
+    r"[-+|,;:\"\s]*|\(\d+ [^\d,;]+\)|\([^\d,;]+ \d+\)|Completion time: .*|sep=.|#(TYPE)? .*|```\w*"
+    r"|Changed database context to .*|\d+> .*"
 )
+_JSON_STRINGS = re.compile(r'\s*\[\s*"')
+_RULER = re.compile(r"-+( +-+)+")
+_ENCLOSED_LIST = re.compile(r"\s*[({\[]([^(){}\[\]\"]*)[)}\]]\s*")
 _VALUE = re.compile(r"""=?"(?:[^"]++|"")*+"(?=\s*(?:[,;\t]|$))|[^,;\s][^,;\t]*""")
-_QUOTES = (('="', '"'), ('"', '"'), ("'", "'"), ("\u201c", "\u201d"), ("\u2018", "\u2019"))
 _ROUNDED_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 
 Found = Iterator[tuple[int, str]]  # the line of each id, and the id
@@ -49,6 +53,7 @@ Found = Iterator[tuple[int, str]]  # the line of each id, and the id
 class IdList:
     ids: list[str]  # as first spelt
     repeats: int
+    written: list[str]  # the same with their braces, and JSON's with their spaces, which `meaning` judges
 
 
 def read_id_file(data: bytes) -> IdList:
@@ -65,28 +70,32 @@ def check_size(size: int) -> None:
 
 
 def read_ids(text: str) -> IdList:
-    text = _INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > _MOST_LINES:
         raise _too_many()
     ids: dict[str, str] = {}
+    written: dict[str, str] = {}
+    is_exact = bool(_JSON_STRINGS.match(text))
     read = 0
-    for read, (line, key) in enumerate(_find(text), 1):
-        _check_id(line, key)
+    for read, (line, value) in enumerate(_find(text), 1):
+        key = tidy_id(value)
+        _check_id(line, key, is_exact=is_exact)
         ids.setdefault(fold(key), key)
-        if len(ids) > MAX_IDS or read > _MOST_LINES:
+        written.setdefault(fold(value), value)
+        if len(written) > MAX_IDS or read > _MOST_LINES:
             raise _too_many()
     if not ids:
         raise ValidationError(_("There is no id in this. Give one id a line, or separate them with commas."))
-    return IdList(list(ids.values()), read - len(ids))
+    return IdList(list(ids.values()), read - len(ids), list(written.values()))
 
 
 def as_text(ids: list[str]) -> str:
     """Text that `read_ids` reads back as these ids, even if one holds a comma or looks like a heading."""
     lines = "\n".join(ids)
     with suppress(ValidationError):
-        if not ids or read_ids(lines).ids == ids:
+        if not ids or read_ids(lines).written == ids:
             return lines
-    return json.dumps(ids, indent=0, ensure_ascii=False)
+    return json.dumps(ids, indent=0, ensure_ascii=bool(INVISIBLE.search(lines)))
 
 
 def _decode(data: bytes) -> str:
@@ -101,18 +110,29 @@ def _decode(data: bytes) -> str:
 
 
 def _find(text: str) -> Found:
+    if (enclosed := _ENCLOSED_LIST.fullmatch(text)) and re.search("[,\n]", enclosed[1]):
+        text = "\n" * text.count("\n", 0, enclosed.start(1)) + enclosed[1]
     if re.match(r'\s*(\[\s*["{\[\]\d]|\{\s*")', text):
         return _in_json(text)
     lines = text.split("\n")
     for number, line in islice(_with_content(lines), _LINES_ABOVE_HEADING):
+        if number < len(lines) and _RULER.fullmatch(lines[number].strip()):
+            _check_titles(lines[: number - 1], number)
+            return _in_printout(lines, number)
         for delimiter in ",;\t|":
-            cells = [_bare(cell) for cell in line.split(delimiter, 1000)]
+            cells = [unquoted(cell) for cell in line.split(delimiter, 1000)]
             if columns := [at for at, cell in enumerate(cells) if _HEADING.fullmatch(cell)]:
                 _check_titles(lines[: number - 1], number)
                 if sum(map(bool, cells)) == 1 and columns == [0]:
                     return _in_list(lines, after=number)
                 return _in_table(lines, number, delimiter, cells, _id_column(cells, columns, number))
-    return _in_list(lines, after=0)
+    return _in_list(lines, after=_lead_in(lines))
+
+
+def _lead_in(lines: list[str]) -> int:
+    """The number of a first line such as "Please restore these:", or 0."""
+    number, line = next(_with_content(lines), (0, ""))
+    return number if line.rstrip().endswith(":") and " " in line.strip() and not re.search(GUID, line) else 0
 
 
 def _with_content(lines: list[str], after: int = 0) -> Found:
@@ -146,7 +166,7 @@ def _in_table(lines: list[str], heading: int, delimiter: str, names: list[str], 
     try:
         for cells in reader:
             if not _FURNITURE.fullmatch(delimiter.join(cells).strip()):
-                key = _bare(cells[column]) if column < len(cells) else ""
+                key = unquoted(cells[column]) if column < len(cells) else ""
                 if not key:
                     raise _on_line(
                         number, _("the column of ids is empty."), _("Fill it in, or remove the line.")
@@ -163,12 +183,38 @@ def _in_table(lines: list[str], heading: int, delimiter: str, names: list[str], 
         raise _on_line(number, cause, _("Keep only the column of job ids.")) from None
 
 
+def _in_printout(lines: list[str], heading: int) -> Found:
+    """As sqlcmd prints: in columns as wide as their dashes, or with -W with one space between values."""
+    spans = [match.span() for match in islice(re.finditer("-+", lines[heading]), 1000)]
+    names = [lines[heading - 1][start:end].strip() for start, end in spans]
+    fix = _("Keep only the column of job ids.")
+    if not (columns := [at for at, name in enumerate(names) if _HEADING.fullmatch(name)]):
+        raise _on_line(heading, _("no column is named “Id”."), fix)
+    column = _id_column(names, columns, heading)
+    is_padded = any(len(name) < end - start for name, (start, end) in zip(names, spans, strict=True))
+    for number, line in _with_content(lines, heading):
+        if line == lines[heading - 1]:  # repeated on each page
+            continue
+        if is_padded:
+            key = line[slice(*spans[column])].strip()
+        elif len(words := line.split(" ")) == len(names):
+            key = words[column]
+        else:
+            # Some value has spaces in it, so the ids' column can be found only by its place or its form.
+            guids = _GUID_AS_A_WORD.findall(line)
+            at_an_end = {0: words[0], len(names) - 1: words[-1]}.get(column, "")
+            key = at_an_end or (guids[0] if len(guids) == 1 else "")
+        if not key:
+            raise _on_line(number, _("the id cannot be told from the other columns."), fix)
+        yield number, key
+
+
 def _in_list(lines: list[str], *, after: int) -> Found:
     """Several lines of several values are a wrapped list only if they all look alike. Else it is a table."""
     crowded: list[int] = []
     shapes: set[str] = set()
     for number, line in _with_content(lines, after):
-        values = _values(line)
+        values = _values(without_list_mark(line))
         if len(values) > 1:
             crowded.append(number)
             shapes.update(map(_shape, values))
@@ -178,7 +224,11 @@ def _in_list(lines: list[str], *, after: int) -> Found:
                 raise _on_line(crowded[0], cause, fix)
         for value in values:
             if len(value) > MAX_ID_LENGTH and _GUIDS.fullmatch(value):
-                yield from ((number, key) for key in re.findall(_GUID, value))
+                yield from ((number, key) for key in re.findall(GUID, value))
+            elif " " in value and _GUID_AS_A_WORD.search(value):
+                raise _on_line(
+                    number, _("there is other text beside an id."), _("Keep only the column of job ids.")
+                )
             elif value and not (after and _HEADING.fullmatch(value)):
                 yield number, value
 
@@ -197,37 +247,31 @@ def _in_json(text: str) -> Found:
     for item in items:
         if (found := text.find(item[:MAX_ID_LENGTH], place, place + 1000)) >= 0:
             place, line = found, line + text.count("\n", place, found)
-        if key := item.strip():
-            yield line, key
+        if item.strip():
+            yield line, item
 
 
 def _values(line: str) -> list[str]:
-    values = [_bare(match[0]) for match in islice(_VALUE.finditer(line), _MOST_LINES + 1)]
+    values = [unquoted(match[0]) for match in islice(_VALUE.finditer(line), _MOST_LINES + 1)]
     if len(values) > _MOST_LINES:
         raise _too_many()
     return list(filter(None, values)) or [""]
-
-
-def _bare(value: str) -> str:
-    value = value.strip()
-    for opening, closing in _QUOTES:
-        if len(value) > len(opening) and value.startswith(opening) and value.endswith(closing):
-            return value[len(opening) : -1].replace('""', '"').strip()
-    return value
 
 
 def _shape(value: str) -> str:
     return "guid" if _GUIDS.fullmatch(value) else re.sub(r"\d+", "0", value.lower())
 
 
-def _check_id(line: int, key: str) -> None:
-    if "\ufffd" in key or not key.isprintable():
+def _check_id(line: int, key: str, *, is_exact: bool) -> None:
+    if "\ufffd" in key or not (is_storable(key) if is_exact else key.isprintable()):
         raise _on_line(
             line, _("there is a character that cannot be read."), _("Save the list as UTF-8 text.")
         )
     if len(key) > MAX_ID_LENGTH:
         cause = _("a value is longer than %(limit)d characters, so it is no id.") % {"limit": MAX_ID_LENGTH}
         raise _on_line(line, cause, _("Give one id a line, or separate them with commas."))
+    if is_exact:
+        return
     if key[0] in "\"'" or key[-1] in "\"'":
         raise _on_line(line, _("a quotation mark has no partner."), _("Remove it, or close it."))
     if _ROUNDED_NUMBER.fullmatch(key):

@@ -13,6 +13,7 @@ from rest_framework import serializers
 from approvals.text import is_storable
 from retention.core.errors import invalid
 from retention.core.serializers import Strict, StrictBoolean, StrictInteger, StrictList, StrictSerializer
+from retention.filters.spelling import tidy_id, tidy_name
 from retention.store.filters import Filter, fold
 from retention.store.tables import Table
 
@@ -34,12 +35,15 @@ _TIME: dict[str, Any] = {
 
 class _Names(StrictList):
     child: serializers.CharField
+    tidy = staticmethod(tidy_name)
 
     def clean_item(self, number: int, item: Any) -> str:
         # Not by the child, whose validators are too slow for 100,000 ids.
         if not isinstance(item, str) or not item.strip() or not is_storable(item):
             raise ValidationError(_("Value %(number)d must be text that is not blank.") % {"number": number})
         if len(item) > (longest := self.child.max_length or 0):
+            item = self.tidy(item)  # no row has it as written
+        if len(item) > longest:
             message = _("Value %(number)d is longer than %(limit)d characters, so it can match nothing.")
             raise ValidationError(message % {"number": number, "limit": longest})
         return item
@@ -49,6 +53,10 @@ class _Names(StrictList):
         for name in super().run_validation(*data):
             names.setdefault(fold(name), name)
         return tuple(names.values())
+
+
+class _Ids(_Names):
+    tidy = staticmethod(tidy_id)
 
 
 @extend_schema_field({"type": "integer", "format": "int32"})
@@ -75,7 +83,7 @@ class FilterSerializer(StrictSerializer):
 
     queues = _Names(child=serializers.CharField(max_length=MAX_NAME_LENGTH), max_length=MAX_NAMES, **_LIST)
     types = _Names(child=serializers.CharField(max_length=MAX_NAME_LENGTH), max_length=MAX_NAMES, **_LIST)
-    ids = _Names(child=serializers.CharField(max_length=MAX_ID_LENGTH), max_length=MAX_IDS, **_LIST)
+    ids = _Ids(child=serializers.CharField(max_length=MAX_ID_LENGTH), max_length=MAX_IDS, **_LIST)
     failure_reasons = _Reasons(max_length=MAX_NAMES, **_LIST)
     after = _Moment(help_text="Inclusive.", **_TIME)
     before = _Moment(help_text="Exclusive.", **_TIME)

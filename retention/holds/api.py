@@ -12,14 +12,17 @@ from rest_framework.views import APIView
 from retention.accounts.models import Role
 from retention.core.serializers import StrictSerializer, TextOrNull
 from retention.filters.validation import FilterField
+from retention.holds.checking import check_hold
 from retention.holds.counting import with_first_count
 from retention.holds.models import HeldId, Hold
-from retention.holds.services import place_hold, request_release
+from retention.holds.services import clean_hold, place_hold, request_release
 from retention.requests.api import RequestSerializer, request_response
 from retention.runs.services import taking_effect
 from retention.store.filters import Filter
+from retention.store.tables import Table
 from retention.web.access import actor_of
-from retention.web.api.parsing import query_of, reason_field, values_and_reason
+from retention.web.api.parsing import body_of, query_of, reason_field, values_and_reason
+from retention.web.counting import store_for_page
 
 _MOST_IDS_INLINE = 100
 
@@ -102,6 +105,34 @@ class HoldList(GenericAPIView):
             actor_of(request), table=body.get("table", ""), filter=body.get("filter"), reason=reason
         )
         return Response(_described([with_first_count(hold)])[0], 201)
+
+
+class HoldPartsSerializer(StrictSerializer):
+    table = serializers.RegexField("^(archive|dlq)$", help_text="archive or dlq.")
+    filter = FilterField(help_text="All given parts must match.")
+
+
+class HoldCheckSerializer(serializers.Serializer):
+    matches_a_row = serializers.BooleanField()
+    unmatched_ids = serializers.IntegerField(
+        source="unmatched.__len__", help_text="How many of the filter's ids match no row."
+    )
+    unmatched_sample = serializers.ListField(
+        source="unmatched.listed", child=serializers.CharField(), help_text="The first of them."
+    )
+    warnings = serializers.ListField(child=serializers.CharField(), help_text="As the page gives them.")
+
+
+class HoldPreview(APIView):
+    required_roles = {"POST": (Role.OPERATOR,)}
+
+    @extend_schema(operation_id="holds_preview", request=HoldPartsSerializer, responses=HoldCheckSerializer)
+    def post(self, request: ApiRequest) -> Response:
+        """What a hold would fail to match, and the likely cause. It changes nothing."""
+        body = body_of(request, HoldPartsSerializer)
+        chosen = clean_hold(body["table"], body["filter"])
+        with store_for_page() as store:
+            return Response(HoldCheckSerializer(check_hold(store, Table(body["table"]), chosen)).data)
 
 
 class HoldDetail(APIView):

@@ -14,6 +14,7 @@ from retention.audit.actions import HOLD_FELL
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
 from retention.core.times import not_within
+from retention.filters.meaning import IDS_AT_ONCE
 from retention.holds.coverage import filters_of
 from retention.holds.models import Hold
 from retention.notifications.outbox import notify
@@ -24,8 +25,7 @@ from retention.store.interface import JobStore
 from retention.store.pin import check_pin
 from retention.store.tables import Table
 
-_FIRST_COUNT_SECONDS = 2
-_IDS_AT_ONCE = 4000
+FIRST_COUNT_SECONDS = 2
 _MOST_QUEUES = 100_000
 _MOST_EXAMPLES = 20
 
@@ -79,7 +79,7 @@ class Contents:
 def with_first_count(hold: Hold) -> Hold:
     """Counts a new hold if the job store answers quickly. If not, the worker counts it later."""
     try:
-        with open_store(time_limit=_FIRST_COUNT_SECONDS, wait=False) as store:
+        with open_store(time_limit=FIRST_COUNT_SECONDS, wait=False) as store:
             return count_hold(store, hold)
     except (StoreError, Conflict):
         return hold
@@ -90,10 +90,10 @@ def contents_of(store: JobStore, hold: Hold) -> Contents:
     counts = dict.fromkeys(names, 0)
     unmatched = 0
     examples: list[str] = []
-    for part in filters_of(hold, most_ids=_IDS_AT_ONCE):
+    for part in filters_of(hold, most_ids=IDS_AT_ONCE):
         selection = Selection(Table(hold.table), part)
         if part.ids:
-            rows = store.scan(selection, limit=2 * _IDS_AT_ONCE, committed=True)
+            rows = store.scan(selection, limit=2 * IDS_AT_ONCE, committed=True)
             found = {fold(row.key) for row in rows}
             missing = [key for key in part.ids if fold(key) not in found]
             unmatched, examples = unmatched + len(missing), (examples + missing)[:_MOST_EXAMPLES]

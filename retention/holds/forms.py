@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -7,34 +6,17 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.http import QueryDict
+from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from retention.filters import id_lists
-from retention.filters.forms import ReasonsField
+from retention.filters.forms import IdsField, ReasonsField, names_field
 from retention.filters.validation import MAX_IDS
 from retention.requests.forms import reason_field
 from retention.store.tables import Table
 from retention.web.components.figures import number
 from retention.web.forms import MomentField
-
-
-class HeldNamesField(forms.CharField):
-    """One name a line, since a name may hold a comma."""
-
-    def __init__(self, label: Any) -> None:
-        super().__init__(
-            label=label,
-            help_text=gettext_lazy("One a line."),
-            required=False,
-            strip=False,
-            widget=forms.Textarea({"rows": 3, "spellcheck": "false"}),
-        )
-
-    def clean(self, value: Any) -> list[str]:
-        lines = [line for line in re.split("[\r\n]", super().clean(value)) if line.strip()]
-        # A leading space is usually a slip, but can be part of a name. A hold errs towards keeping both.
-        return [name for line in lines for name in dict.fromkeys([line.strip(), line.rstrip(" ")])]
 
 
 class HoldForm(forms.Form):
@@ -43,9 +25,9 @@ class HoldForm(forms.Form):
         choices=[(table.value, table.label) for table in (Table.DLQ, Table.ARCHIVE)],
         widget=forms.RadioSelect,
     )
-    queues = HeldNamesField(gettext_lazy("Queues"))
+    queues = names_field(gettext_lazy("Queues"))
     all_queues = forms.BooleanField(label=gettext_lazy("All queues"), required=False)
-    types = HeldNamesField(gettext_lazy("Job types"))
+    types = names_field(gettext_lazy("Job types"))
     failure_reasons = ReasonsField(
         label=gettext_lazy("Failure reasons"),
         help_text=gettext_lazy("With none ticked, any reason."),
@@ -53,13 +35,7 @@ class HoldForm(forms.Form):
     after = MomentField(label=gettext_lazy("From"), required=False)
     # Of a time that comes twice, the one that keeps more.
     before = MomentField(label=gettext_lazy("Up to, not including"), required=False, fold=1)
-    ids = forms.CharField(
-        label=gettext_lazy("Paste ids"),
-        help_text=gettext_lazy("One a line, or separated by commas."),
-        required=False,
-        strip=False,
-        widget=forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"}),
-    )
+    ids = IdsField(gettext_lazy("Paste ids"), rows=4)
     id_file = forms.FileField(label=gettext_lazy("Or upload them"), required=False)
     reason = reason_field(gettext_lazy("Whoever is asked to release the hold reads this."), required=True)
 
@@ -68,10 +44,6 @@ class HoldForm(forms.Form):
         self.fields["id_file"].help_text = _(
             "Text, or CSV with a column named Id. Up to %(ids)s ids and %(size)d MB."
         ) % {"ids": number(MAX_IDS), "size": id_lists.MAX_MEGABYTES}
-
-    def clean_ids(self) -> id_lists.IdList | None:
-        text = self.cleaned_data["ids"]
-        return id_lists.read_ids(text) if text.strip() else None
 
     def clean_id_file(self) -> id_lists.IdList | None:
         if not (upload := self.cleaned_data["id_file"]):
@@ -94,7 +66,7 @@ class HoldForm(forms.Form):
     def filter(self) -> dict[str, Any]:
         data = self.cleaned_data
         parts = {name: data[name] for name in ("queues", "all_queues", "types", "after", "before")}
-        parts["ids"] = self.id_list and self.id_list.ids
+        parts["ids"] = self.id_list and self.id_list.written
         # The boxes are hidden for the archive, where a tick left over could not be taken back.
         parts["failure_reasons"] = data["table"] == Table.DLQ and data["failure_reasons"]
         return {name: value for name, value in parts.items() if value}
@@ -111,6 +83,13 @@ class HoldForm(forms.Form):
                     raise ValidationError({part: rest}) from None
             raise
 
+    def keep_uploaded_ids(self) -> None:
+        """In the box, for a form that is shown again: a browser forgets the file."""
+        if uploaded := self.cleaned_data["id_file"]:
+            data = self.data.copy()  # type: ignore[attr-defined]
+            data["ids"] = id_lists.as_text(uploaded.written)
+            self.data, self.files = data, MultiValueDict()
+
     def ask_for_file_again(self) -> None:
         """A browser forgets the file of a refused form, and without it the hold would cover other rows."""
         if self.errors and self.files.get("id_file") and "id_file" not in self.errors:
@@ -118,9 +97,8 @@ class HoldForm(forms.Form):
 
 
 def initial_values(query: QueryDict) -> dict[str, Any]:
-    values: dict[str, Any] = {name: "\n".join(query.getlist(name)) for name in ("queues", "types")}
+    values: dict[str, Any] = {name: query.getlist(name) for name in ("queues", "types", "ids")}
     return values | {
-        "ids": id_lists.as_text(query.getlist("ids")),
         "table": query.get("table") or Table.DLQ,
         "all_queues": query.get("all_queues", "").lower() in ("true", "1", "on"),
         "failure_reasons": query.getlist("failure_reasons"),

@@ -16,10 +16,11 @@ from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import PLACE_HOLD, RELEASE_HOLD, Subject
-from retention.audit.recording import change, record
+from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.bulk import insert_many
 from retention.core.errors import invalid
+from retention.filters.meaning import as_meant_for_keeping
 from retention.filters.validation import abridged, clean_filter
 from retention.holds.models import HeldId, Hold
 from retention.store.filters import Filter, fold
@@ -37,12 +38,18 @@ class ReleaseTerms(Stored):
     id_count: int
 
 
+def clean_hold(table: str, filter: object) -> Filter:
+    if table not in (Table.ARCHIVE, Table.DLQ):
+        raise invalid("table", _("Write archive or dlq."))
+    return as_meant_for_keeping(clean_filter(filter, Table(table)), Table(table))
+
+
 def place_hold(actor: Actor, *, table: str, filter: object, reason: str) -> Hold:
+    with refusals(actor, PLACE_HOLD, Subject("hold")):
+        require(actor, Role.OPERATOR)
+        chosen = clean_hold(table, filter)  # before the lock, since it may ask the job store
     with change(actor, PLACE_HOLD, Subject("hold")):
         require(actor, Role.OPERATOR)
-        if table not in (Table.ARCHIVE, Table.DLQ):
-            raise invalid("table", _("Write archive or dlq."))
-        chosen = clean_filter(filter, Table(table))
         reason = clean_note(reason, "reason")
         if (
             not chosen.ids

@@ -14,6 +14,7 @@ urlpatterns = [
 ]
 api_urlpatterns = [
     path("holds/", api.HoldList.as_view(), name="holds"),
+    path("holds/preview/", api.HoldPreview.as_view(), name="hold_preview"),
     path("holds/<int:pk>/", api.HoldDetail.as_view(), name="hold"),
     path("holds/<int:pk>/ids/", api.HoldIds.as_view(), name="hold_ids"),
     path("holds/<int:pk>/release/", api.HoldRelease.as_view(), name="hold_release"),

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import redirect, render
@@ -5,11 +7,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods, require_safe
 
+from approvals.canonical import digest_of
 from retention.accounts.models import Role
 from retention.filters.id_lists import IdList
 from retention.filters.validation import MAX_IDS
 from retention.holds import services
-from retention.holds.counting import contents_of, with_first_count
+from retention.holds.checking import check_hold, untidy_values
+from retention.holds.counting import FIRST_COUNT_SECONDS, contents_of, with_first_count
 from retention.holds.coverage import filters_of
 from retention.holds.forms import HoldForm, initial_values
 from retention.holds.models import Hold
@@ -17,12 +21,16 @@ from retention.requests.forms import ReasonForm
 from retention.requests.review import pending
 from retention.requests.views import to_request
 from retention.runs.services import taking_effect
+from retention.store.connection import open_store
+from retention.store.errors import StoreError
+from retention.store.tables import Table
 from retention.web.access import actor_of, requires
 from retention.web.components.figures import number
 from retention.web.counting import store_for_page
 from retention.web.forms import errors_on, status_of
 from retention.web.paging import keyset_page
 from retention.web.regions import is_htmx, reload_page, render_region
+from retention.web.shown import shows
 
 
 def _state_of(hold: Hold, not_yet_safe: set[int]) -> tuple[str, str]:
@@ -59,12 +67,35 @@ def new_hold(request: HttpRequest) -> HttpResponse:
     form = HoldForm(request.POST, request.FILES)
     if form.is_valid():
         with errors_on(form), form.errors_by_part():
-            table, reason = form.cleaned_data["table"], form.cleaned_data["reason"]
-            hold = services.place_hold(actor_of(request), table=table, filter=form.filter(), reason=reason)
-            messages.success(request, " ".join(_what_was_read(with_first_count(hold), form.id_list)))
-            return redirect(hold)
+            return _warn_or_place(request, form)
     form.ask_for_file_again()
     return render(request, "holds/new.html", {"form": form}, status=status_of(form))
+
+
+def _warn_or_place(request: HttpRequest, form: HoldForm) -> HttpResponse:
+    table, reason = Table(form.cleaned_data["table"]), form.cleaned_data["reason"]
+    chosen = services.clean_hold(table, form.filter())
+    digest = digest_of({"table": table.value, "filter": chosen.as_json()})
+    check, store_answers = None, True
+    if request.POST.get("warned") != digest:
+        try:
+            with open_store(time_limit=FIRST_COUNT_SECONDS, wait=False) as store:
+                check = check_hold(store, table, chosen)
+        except StoreError:
+            store_answers = False
+    if check and check.warnings:
+        form.keep_uploaded_ids()
+        return render(request, "holds/new.html", {"form": form, "check": check, "warned": digest}, status=409)
+    hold = services.place_hold(actor_of(request), table=table, filter=form.filter(), reason=reason)
+    hold = with_first_count(hold) if store_answers else hold
+    said = _what_was_read(hold, form.id_list)
+    if not store_answers:
+        said.append(
+            _("The job store did not answer in time, so check later that it matches the rows you mean.")
+        )
+    is_whole = hold.covered_rows and hold.covered_rows >= hold.id_count
+    messages.add_message(request, messages.SUCCESS if is_whole else messages.WARNING, " ".join(said))
+    return redirect(hold)
 
 
 def _what_was_read(hold: Hold, id_list: IdList | None) -> list[str]:
@@ -90,6 +121,7 @@ def hold_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "hold": hold,
         "filter": services.filter_summary(hold),
         "state": state,
+        "not_covered": [] if hold.ended_at else untidy_values(hold),
         "state_label": label,
         "pending": pending("hold_release", hold=pk),
         # Only a restore makes a longer list, which is left to the worker's daily count.
@@ -125,8 +157,14 @@ def hold_ids(request: HttpRequest, pk: int) -> HttpResponseBase:
     )
 
 
+def _facts(_request: HttpRequest, pk: int) -> dict[str, Any]:
+    """A restore that is still going adds ids to its hold."""
+    return {_("Ids given"): Hold.objects.get(pk=pk).id_count}
+
+
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_facts)
 def release(request: HttpRequest, pk: int) -> HttpResponse:
     hold = Hold.objects.get(pk=pk)
     if hold.ended_at and request.method != "POST":

@@ -18,6 +18,7 @@ from retention.audit.actions import REVEAL_JOB, Subject
 from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.errors import invalid
+from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import MAX_ID_LENGTH, PARTS, clean_filter
 from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
@@ -46,7 +47,8 @@ class RowPage:
 
 def search_filter(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Filter:
     """For looking only: here, unlike in a purge, naming no queue does mean all of them."""
-    return filter_from_fields({**parts, "all_queues": "queues" not in parts}, table)
+    chosen = filter_from_fields({**parts, "all_queues": "queues" not in parts}, table)
+    return as_meant(chosen, in_store(table))
 
 
 def filter_from_fields(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Filter:

@@ -15,6 +15,7 @@ from approvals.models import Request, State
 from approvals.text import is_storable
 from retention.core.errors import invalid
 from retention.exports.removal import kept_until
+from retention.filters.spelling import tidy_id
 from retention.filters.validation import MAX_ID_LENGTH
 from retention.runs import frozen
 from retention.runs.models import UNFINISHED_STATES, Batch, FrozenRow, Run, Skip
@@ -114,8 +115,8 @@ class Trace:
 
 
 def trace_job(job_id: str) -> Trace:
-    # An id may really begin with a space, but more often a space or a line break was pasted with it.
-    keys = [key for key in dict.fromkeys([job_id, job_id.strip()]) if len(key) <= MAX_ID_LENGTH]
+    # An id may really begin with a space, but more often that, or a bullet, was pasted with it.
+    keys = [key for key in dict.fromkeys([job_id, tidy_id(job_id)]) if len(key) <= MAX_ID_LENGTH]
     if not job_id.strip() or not keys or not is_storable(job_id):
         raise invalid("job_id", _("Give one job's id: 1 to %(limit)d characters.") % {"limit": MAX_ID_LENGTH})
     deletions = sorted(starmap(Deletion, frozen.takings_of(keys)), key=lambda deletion: -deletion.batch.pk)

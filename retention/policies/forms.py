@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 from retention.core.times import zone_names
 from retention.policies.models import Policy
 from retention.policies.periods import FOREVER
+from retention.policies.terms import with_queue_as_meant
 from retention.policies.wording import schedule_in_words
 from retention.requests.forms import reason_field
 from retention.runs.services import MOST_ROWS
@@ -62,6 +63,7 @@ class PolicyForm(ScheduleForm):
         label=gettext_lazy("Queue"),
         help_text=gettext_lazy("Leave it empty for the table's default, which covers every other queue."),
         required=False,
+        strip=False,
         widget=forms.TextInput(
             {
                 "list": "queues",
@@ -109,13 +111,20 @@ class PolicyForm(ScheduleForm):
     def terms(self) -> dict[str, Any]:
         data = self.cleaned_data
         table = self.policy.table if self.policy else data["table"]
+        scope = {"table": table, "queue": self.policy.queue or None} if self.policy else new_scope(data)
         return {
-            "table": table,
-            "queue": (self.policy.queue if self.policy else data["queue"]) or None,
+            **scope,
             **{name: data[name] for name in ("keep", "schedule", "time_zone", "enabled")},
             # Its box is hidden for the other tables, where a tick left over could not be taken back.
             "export": data["export"] and table == Table.ARCHIVE,
         }
+
+
+def new_scope(typed: Mapping[str, str]) -> Mapping[str, Any]:
+    """The table and queue of a new policy. A blank queue is the table's default."""
+    return with_queue_as_meant(
+        {"table": typed["table"], "queue": typed["queue"] if typed["queue"].strip() else None}
+    )
 
 
 def initial_values(policy: Policy | None, query: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,13 +16,13 @@ from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY, RENEW_POLICY, Subject
-from retention.audit.recording import change, record
+from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
 from retention.policies.models import Policy
 from retention.policies.periods import span_of
 from retention.policies.schedules import times_after
-from retention.policies.terms import PolicyRequestTerms, Terms, clean_terms, with_terms
+from retention.policies.terms import PolicyRequestTerms, Terms, clean_terms, with_queue_as_meant, with_terms
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.additions import Losses, beyond, in_words, known_losses
@@ -37,6 +37,9 @@ _LOOK_SECONDS = 3
 def create_policy(actor: Actor, *, terms: Mapping[str, Any], reason: str = "") -> Policy | Request:
     if terms.get("table") == Table.DLQ:
         _look_at_the_dlq()
+    with refusals(actor, CREATE_POLICY, Subject("policy")):
+        require(actor, Role.OPERATOR)
+        terms = with_queue_as_meant(terms)
     with change(actor, CREATE_POLICY, Subject("policy")):
         require(actor, Role.OPERATOR)
         after = clean_terms(terms)

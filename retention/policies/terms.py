@@ -11,12 +11,15 @@ from approvals.stored import Stored
 from approvals.text import is_storable
 from retention.core.errors import invalid
 from retention.core.serializers import ParsedText, StrictBoolean, StrictPattern, StrictSerializer, cleaned
+from retention.filters.meaning import queue_as_meant
+from retention.filters.spelling import tidy_name
 from retention.filters.validation import MAX_NAME_LENGTH
 from retention.policies.models import Policy
 from retention.policies.periods import clean_keep, span_of
 from retention.policies.schedules import MAX_SCHEDULE_LENGTH, check_steps, clean_schedule, clean_time_zone
 from retention.safeguards.models import Safeguards
 from retention.store.additions import Losses
+from retention.store.errors import StoreError
 from retention.store.filters import fold
 from retention.store.tables import Table
 
@@ -106,6 +109,21 @@ class TermsSerializer(StrictSerializer):
         return schedule
 
 
+def with_queue_as_meant(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """For a new policy. It may ask the job store, so it comes before the console's lock."""
+    queue, table = given.get("queue"), given.get("table")
+    if not (isinstance(queue, str) and queue.strip() and is_storable(queue) and table in Table.values):
+        return given
+    try:
+        return {**given, "queue": queue_as_meant(queue, Table(table))}
+    except StoreError:
+        message = _(
+            "This name has a space round it, and the job store cannot say now whether a queue is really "
+            "called so. Remove the space, or try again later."
+        )
+        raise invalid("queue", message) from None
+
+
 def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
     """The whole terms of a new policy, or of `before` with the given fields changed. Reports every field."""
     start = before or Terms(table="", keep="")
@@ -113,7 +131,7 @@ def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
     terms = Terms(**cleaned(serializer))
     if before:
         for name in ("table", "queue"):
-            if fold(getattr(terms, name) or "") != fold(getattr(before, name) or ""):
+            if fold(tidy_name(getattr(terms, name) or "")) != fold(tidy_name(getattr(before, name) or "")):
                 raise invalid(name, _("This never changes. Create another policy instead."))
         terms = replace(terms, queue=before.queue)
     if terms.export and terms.table != Table.ARCHIVE:

@@ -19,6 +19,7 @@ from retention.audit.recording import refusals, serialized
 from retention.clocks.services import safe_now
 from retention.core.actors import Actor
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
+from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
 from retention.purges.models import Preparation
@@ -47,6 +48,7 @@ def request_purge(
         clean_note(reason, "reason")
         if unclear := [name for name, value in waivers.items() if not isinstance(value, bool)]:
             raise ValidationError({name: _("Write true or false.") for name in unclear})
+        chosen = as_meant(chosen, in_store(Table.DLQ))
         with open_store(time_limit=15) as store:
             identity, clocks = store.identity(), (store.now(), timezone.now())
         check_pin(identity)

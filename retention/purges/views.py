@@ -1,5 +1,6 @@
 """Asking for a purge, with a running estimate of what it would cover."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -11,10 +12,11 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_http_methods, require_POST
 
 from approvals.models import Request
-from approvals.text import MAX_NOTE_LENGTH
 from retention.accounts.models import Role
 from retention.exports.lifetime import undo_if_approved
 from retention.filters.forms import FilterForm, initial_from
+from retention.filters.meaning import as_meant, existing
+from retention.filters.unmatched import Unmatched
 from retention.jobs.services import COUNT_SECONDS, filter_from_fields
 from retention.purges.models import Preparation
 from retention.purges.request_kinds import allowance_left
@@ -24,8 +26,9 @@ from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.filters import Filter
+from retention.store.tables import Table
 from retention.web.access import actor_of, requires
-from retention.web.forms import errors_on, status_of
+from retention.web.forms import NoteField, errors_on, status_of
 from retention.web.regions import render_region
 
 
@@ -49,10 +52,10 @@ class PurgeTermsForm(FilterForm):
 
 
 class PurgeForm(PurgeTermsForm):
-    reason = forms.CharField(
+    reason = NoteField(
         label=gettext_lazy("Why should these jobs go?"),
         help_text=gettext_lazy("The approver reads this, and the audit history keeps it. Paste no payloads."),
-        widget=forms.Textarea({"rows": 3, "maxlength": MAX_NOTE_LENGTH}),
+        rows=3,
     )
 
 
@@ -64,16 +67,26 @@ def new_purge(request: HttpRequest) -> HttpResponse:
         form = PurgeForm(initial=_terms_of(original) if original else initial_from(request.GET))
         return render(request, "purges/new.html", {"form": form, "original": original})
     form = PurgeForm(request.POST)
+    context: dict[str, Any] = {"form": form}
     if form.is_valid():
         terms = {name: form.cleaned_data[name] for name in ("reason", *WAIVERS)}
         try:
             with errors_on(form):
+                if form.chosen.ids:
+                    context["unmatched"] = _read_against_the_dlq(form.chosen)[1]
+                    form.check_was_shown(context["unmatched"])
                 return redirect(request_purge(actor_of(request), filter=form.chosen.as_json(), **terms))
         except StoreError as error:
             # On the form, so that what was typed is not lost.
             form.add_error(None, str(error))
-            return render(request, "purges/new.html", {"form": form}, status=503)
-    return render(request, "purges/new.html", {"form": form}, status=status_of(form))
+            return render(request, "purges/new.html", context, status=503)
+    return render(request, "purges/new.html", context, status=status_of(form))
+
+
+def _read_against_the_dlq(written: Filter) -> tuple[Filter, Unmatched]:
+    with open_store(time_limit=COUNT_SECONDS) as store:
+        chosen = as_meant(written, partial(existing, store, Table.DLQ))
+        return chosen, Unmatched.in_store(store, Table.DLQ, chosen)
 
 
 @requires(Role.OPERATOR)
@@ -90,17 +103,21 @@ def preview(request: HttpRequest) -> HttpResponse:
 def _outlook(chosen: Filter, *, waive_minimum: bool, skip_export: bool) -> dict[str, Any]:
     safeguards = Safeguards.current()
     outlook: dict[str, Any] = {
-        "overlaps": overlapping(chosen),
         "safeguards": safeguards,
         "undo": undo_if_approved(skip_export=skip_export, safeguards=safeguards),
     }
     try:
+        chosen, outlook["unmatched"] = _read_against_the_dlq(chosen)
         with open_store(time_limit=COUNT_SECONDS) as store:
             found = estimate(store, chosen, waive_minimum=waive_minimum)
     except StoreError as error:
-        return outlook | {"store_problem": error}
+        return outlook | {"store_problem": error, "overlaps": overlapping(chosen)}
     within_allowance = not (waive_minimum or skip_export) and 0 < found.row_count <= allowance_left()
-    return outlook | {"estimate": found, "within_allowance": within_allowance}
+    return outlook | {
+        "estimate": found,
+        "overlaps": overlapping(chosen),
+        "within_allowance": within_allowance,
+    }
 
 
 def _original(request: HttpRequest) -> Request | None:

@@ -40,6 +40,12 @@ class RestorePreviewSerializer(serializers.Serializer):
         help_text="Of those checked, in a job table now. A restore leaves them alone."
     )
     sample = RowSerializer(many=True)
+    unmatched_ids = serializers.IntegerField(
+        source="unmatched.__len__", help_text="How many of the filter's ids match no exported row."
+    )
+    unmatched_sample = serializers.ListField(
+        source="unmatched.listed", child=serializers.CharField(), help_text="The first of them."
+    )
 
 
 class Restore(APIView):

@@ -1,5 +1,6 @@
 """Starting a restore, and a preview of one."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from django.utils.translation import gettext as _
@@ -15,13 +16,15 @@ from retention.audit.recording import change
 from retention.core.actors import Actor
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports.models import Export
+from retention.filters.meaning import as_meant
+from retention.filters.unmatched import Unmatched
 from retention.filters.validation import abridged, clean_filter
 from retention.runs import frozen
 from retention.runs.models import Run, RunKind, Skip
 from retention.runs.services import queue_run
 from retention.runs.terms import RestoreRequestTerms, RestoreTerms
 from retention.runs.transitions import has_batch_in_flight
-from retention.store.filters import Filter
+from retention.store.filters import Filter, fold
 from retention.store.interface import JobStore
 from retention.store.pin import is_pinned, pinned
 from retention.store.rows import Row
@@ -35,13 +38,34 @@ def start_restore(actor: Actor, run_id: int, *, filter: object = None, reason: s
     with change(actor, QUEUE_RUN, Subject("run", run_id)):
         require(actor, Role.OPERATOR)
         source = Run.objects.get(pk=run_id)
-        chosen = Filter() if filter is None else clean_filter(filter, Table(source.table))
+        chosen = Filter() if filter is None else meant_in(source, clean_filter(filter, Table(source.table)))
         reason = clean_note(reason, "reason")
         check_restorable(source)
         if is_pinned(source.store) or (store := pinned()) is None:
             return queue_restore(actor, source, chosen, reason)
         terms = RestoreRequestTerms(chosen.as_json(), source.pk, source.store, asdict(store))
         return open_request(actor, kind="restore", terms=terms.as_json(), reason=reason)
+
+
+def meant_in(source: Run, written: Filter) -> Filter:
+    """The rows are gone from the job store, so the run's own record settles how names are spelt."""
+
+    def find(part: str, values: Sequence[str]) -> set[str]:
+        if part == "ids":
+            return _ids_found(source, Filter(ids=tuple(values)))
+        names = frozen.taken_rows(source).order_by().values_list(part.removesuffix("s"), flat=True)
+        return set(map(fold, names.distinct()))
+
+    return as_meant(written, find)
+
+
+def unmatched_in(source: Run, chosen: Filter) -> Unmatched:
+    return Unmatched.among(chosen.ids, _ids_found(source, chosen))
+
+
+def _ids_found(source: Run, chosen: Filter) -> set[str]:
+    pages = (page for _reached, page in frozen.taken_by(source, chosen)) if chosen.ids else ()
+    return {fold(row.key) for page in pages for _seq, row in frozen.without_the_unexported(source, page)}
 
 
 def queue_restore(
@@ -78,9 +102,11 @@ class RestorePreview:
     already_present: int  # of the first `checked`, in some job table now; those would be left alone
     checked: int
     sample: list[Row]
+    unmatched: Unmatched
 
 
-def preview_restore(store: JobStore, source: Run, chosen: Filter) -> RestorePreview:
+def preview_restore(store: JobStore, source: Run, written: Filter) -> RestorePreview:
+    chosen = meant_in(source, written)
     first: list[Row] = []
     row_count = 0
     for _reached, deleted in frozen.taken_by(source, chosen):
@@ -93,4 +119,4 @@ def preview_restore(store: JobStore, source: Run, chosen: Filter) -> RestorePrev
     present = sum(
         len(store.locate([row.key for row in part])) for part in chunks(first, PARAMETERS_PER_QUERY)
     )
-    return RestorePreview(row_count, present, len(first), first[:10])
+    return RestorePreview(row_count, present, len(first), first[:10], unmatched_in(source, chosen))

@@ -40,6 +40,20 @@ def refusal(text):
         f"Id\n--------\n{A}\n{B}\n{C}\n\n(3 rows affected)\n\nCompletion time: 2026-01-31T10:00:00",
         f" Id | Queue\n----+------\n {A} | mail\n {B} | mail\n {C} | sms\n(3 rows)",
         f'#TYPE System.Data.DataRow\n"Id"\n"{A}"\n"{B}"\n"{C}"',
+        f"Please restore these:\n- {A}\n* {B}\n  \u2022\t{C}",
+        f"1. {A}\n2) `{B}`\n10.{C}",
+        f"- [x] **{A}**\n> {B}\n\uf0b7 {C},",
+        f"{{{A}}}\n{{{B}}}, `{C}`",
+        f"{{{A}}} {{{B}}} {{{C}}}",
+        f"{{{A},{B},{C}}}",
+        f"[{A}, {B}, {C}]",
+        f"(\nN'{A}',\n'{B}', '{C}'\n)",
+        f"| Queue | Id |\n|:--|--:|\n| mail | `{A}` |\n| mail | {B} |\n| sms | {C} |",
+        f"Changed database context to 'Jobs'.\nId\n--\n{A}\n{B}\n{C}\n\n(затронуто строк: 3)",
+        f"1> SELECT Id, Queue FROM JobsDLQ\n2> GO\n"
+        f"Id Queue\n-- -----\n{A} mail\n{B} big mail:\n{C} sms\n\n(3 rows affected)",
+        f"At Id Queue\n-- -- -----\n2026-01-01 10:00 {A} mail\nNULL {B} mail\n2026-01-01 10:00 {C} sms",
+        f"Queue    {'Id':50}\n-------- {'-' * 50}\nbig mail {A}\nsms      {B}\n         {C}",
     ],
 )
 def test_lists_as_people_save_them(text):
@@ -92,6 +106,9 @@ def test_an_id_need_not_be_a_guid():
         (f"{A}\n1.23457E+17", "Line 2: a spreadsheet has rounded"),
         (f"{A}\na\x00b", "Line 2: there is a character"),
         ('[{"id": "secret"}]', "Line 1: this starts like JSON"),
+        (f"{A} secret\n{B} secret", "Line 1: there is other text beside an id"),
+        ("Key Note\n--- ----\na secret", "Line 1: no column is named"),
+        ("At Id Note\n-- -- ----\n1 May a secret", "Line 3: the id cannot be told"),
         ("Id\n\n", "There is no id"),
         (gzip.compress(A.encode(), mtime=0), "This is a workbook"),
     ],
@@ -110,9 +127,12 @@ def test_limits():
     assert refusal(b"a" * (MAX_BYTES + 1)).startswith("This is larger than 16 MB")
 
 
-@pytest.mark.parametrize("ids", [IDS, ["a,b", "c"], ["id", "x"], ["---", "# 1"], ["[1]"]])
+@pytest.mark.parametrize(
+    "ids",
+    [IDS, ["a,b", "c"], ["id", "x"], ["---", "# 1"], ["[1]"], [" a", "{b}"], ["1. a", "`b`"], ["a\tb'"]],
+)
 def test_ids_written_for_a_form_are_read_back_exactly(ids):
-    assert read_ids(as_text(ids)).ids == ids
+    assert read_ids(as_text(ids)).written == ids
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)

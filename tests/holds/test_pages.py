@@ -8,7 +8,7 @@ from approvals.models import Request
 from retention.core.actors import WORKER
 from retention.holds.counting import count_hold
 from retention.holds.models import Hold
-from retention.holds.services import create_hold, filter_summary, place_hold
+from retention.holds.services import add_ids, create_hold, filter_summary, place_hold
 from retention.runs.services import start_cleanup
 from retention.store.connection import open_store
 from retention.store.filters import Filter
@@ -29,6 +29,14 @@ def hold(operator, table="dlq", reason="Dispute", **parts):
     return place_hold(operator, table=table, filter=parts or {"queues": ["mail"]}, reason=reason)
 
 
+def place(browser, url=NEW, **typed):
+    """Past the warning, which must come."""
+    warning = submit(browser, url, **typed)
+    assert "The hold is not placed yet" in words(warning)
+    assert not Hold.objects.exists()
+    return browser.post(NEW, fields(warning))
+
+
 def upload(text, encoding="utf-8"):
     return SimpleUploadedFile("ids.csv", text.encode(encoding))
 
@@ -37,7 +45,7 @@ def test_the_address_fills_in_the_form(browser):
     browser.cookies["browser_time_zone"] = "Asia/Tokyo"
     query = "table=dlq&queues=mail&queues=a,b&types=SendMail&failure_reasons=7&failure_reasons=42"
     query += "&after=2026-01-01T00:00:00Z&before=2026-02-01T00:00:00.25%2B01:00"
-    answer = submit(browser, f"{NEW}?{query}", reason="Dispute")
+    answer = place(browser, f"{NEW}?{query}", reason="Dispute")
     assert answer.url == Hold.objects.get().get_absolute_url()
     assert Filter.from_json(Hold.objects.get().conditions) == Filter(
         queues=("mail", "a,b"),
@@ -59,15 +67,15 @@ def test_the_address_fills_in_the_form(browser):
     ],
 )
 def test_other_addresses(browser, query, placed):
-    submit(browser, f"{NEW}?{query}", reason="Dispute")
+    place(browser, f"{NEW}?{query}", reason="Dispute")
     assert filter_summary(Hold.objects.get()) == placed
 
 
 def test_an_upload_says_what_was_read_and_what_matches_no_row(browser, queue):
     first, second = queue.add("dlq", 2)
     listed = upload(f'Id\r\n"{first.upper()}"\r\n\r\n{second}\r\n{first}\r\ngone\r\n', "utf-16")
-    url = submit(browser, NEW, id_file=listed, reason="Dispute").url
-    assert "3 ids were read. 1 repeat was left out. 1 id matches no row." in words(browser.get(url))
+    url = place(browser, id_file=listed, reason="Dispute").url
+    assert "3 ids were read. 1 id matches no row." in words(browser.get(url))
     rows = region(browser, f"{url}rows/")
     assert "Rows now 2 Ids given 3 Ids that match no row 1" in rows
     assert "other parts. gone" in rows
@@ -97,6 +105,55 @@ def test_bad_input_is_shown_at_its_field(browser, typed, field, message):
     assert answer.status_code == 400
     assert message in answer.context["form"].errors[field][0]
     assert not Hold.objects.exists()
+
+
+def test_a_list_that_matches_is_placed_at_once(browser, queue):
+    first, second = queue.add("dlq", 2)
+    url = submit(browser, NEW, ids=f"1. {{{first}}}\n2. `{second}`\n3. {second}", reason="Dispute").url
+    assert "2 ids were read. 1 repeat was left out. Every id matches a row." in words(browser.get(url))
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        (
+            {"ids": "kept"},
+            "Some ids are in the archive, and this hold is on the DLQ. 1 id matches nothing: kept",
+        ),
+        ({"ids": "failed\ngone"}, "Some ids are in no table."),
+        ({"ids": "failed", "queues": "imports"}, "the hold's other parts leave them out"),
+        ({"queues": "images, imports"}, "“images, imports” is read as one name"),
+        ({"queues": "images\nimprots"}, "Did you mean “imports”?"),
+        ({"queues": "images", "types": "Resize"}, "No job in this table has the type “Resize”"),
+        ({"queues": "images", "before": "2001-01-01T00:00"}, "all outside its period"),
+        ({"queues": "imports"}, "Rows in the other table do match"),
+    ],
+)
+def test_a_hold_that_misses_is_warned_of_first_with_the_likely_cause(browser, operator, queue, typed, cause):
+    queue.add("dlq", id="failed", queue="images")
+    queue.add("archive", id="kept", queue="imports")
+    warning = submit(browser, NEW, reason="Dispute", **typed)
+    assert cause in words(warning)
+    # Having seen one warning does not excuse the next mistake.
+    assert browser.post(NEW, fields(warning) | {"queues": "another"}).status_code == 409
+    assert not Hold.objects.exists()
+
+
+def test_a_script_can_ask_for_the_warnings(operator, queue):
+    queue.add("archive", id="kept")
+    body = {"table": "dlq", "filter": {"ids": ["kept"]}}
+    found = api_of(operator).post("/api/v1/holds/preview/", body).json()
+    assert (found["matches_a_row"], found["unmatched_ids"], found["unmatched_sample"]) == (False, 1, ["kept"])
+    assert "in the archive" in found["warnings"][1]
+
+
+def test_a_release_shows_ids_that_were_added_meanwhile(browser, operator):
+    held = hold(operator, ids=["a"])
+    opened = fields(browser.get(url := f"/holds/{held.pk}/release/")) | {"reason": "Settled"}
+    add_ids(held, ["b"])
+    assert "Changed while this page was open" in words(again := browser.post(url, opened))
+    assert not Request.objects.exists()
+    assert browser.post(url, fields(again)).status_code == 302
 
 
 def test_a_misspelt_queue_shows_as_covering_nothing(browser, operator, queue):

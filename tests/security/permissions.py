@@ -51,6 +51,7 @@ _TABLE = [
     ("GET POST", OPERATOR, "safeguards:edit holds:new holds:release policies:renew"),
     ("POST", OPERATOR, "api:policy_renew"),
     ("POST", OPERATOR, "policies:disable api:policies api:policy_run api:holds api:hold_release"),
+    ("POST", OPERATOR, "api:hold_preview"),
     ("PATCH", OPERATOR, "api:policy api:safeguards"),
     ("DELETE", OPERATOR, "api:policy"),
     # The DLQ, purges and restores

@@ -14,7 +14,7 @@ from approvals.canonical import digest_of
 from approvals.models import Request
 from retention.accounts.models import Role
 from retention.policies import services as policies
-from retention.policies.forms import KEEP_SUGGESTIONS, PolicyForm, ScheduleForm, initial_values
+from retention.policies.forms import KEEP_SUGGESTIONS, PolicyForm, ScheduleForm, initial_values, new_scope
 from retention.policies.models import Policy, scope_in_words
 from retention.policies.periods import span_of
 from retention.policies.previews import deciding_around, policy_exposure
@@ -146,7 +146,7 @@ def draft_preview(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {}
     if given["keep"]:
         try:
-            terms = given | {"queue": (given["queue"].strip() if is_new else given["queue"]) or None}
+            terms = {**given, **(new_scope(given) if is_new else {"queue": given["queue"] or None})}
             # An existing policy may keep a time that a raised minimum has overtaken.
             existing = _existing(given["table"], terms["queue"])
             draft = with_terms(Policy(), clean_terms(terms, Terms.of(existing) if existing else None))
