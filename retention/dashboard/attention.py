@@ -20,6 +20,7 @@ from retention.accounts.roles import roles_of
 from retention.alerts.services import standing_alerts
 from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
+from retention.core.retelling import retold
 from retention.dashboard.tables import Standing
 from retention.holds.models import Hold
 from retention.policies.models import Policy
@@ -93,7 +94,7 @@ def _store(standings: list[Standing]) -> Iterator[Item]:
     if not settings.RETENTION_STORE_URL:
         problems = [_("RETENTION_STORE_URL is not set.")]
     else:
-        problems = list(dict.fromkeys(standing.problem for standing in standings if standing.problem))
+        problems = list(dict.fromkeys(retold(each.problem) for each in standings if each.problem))
     for problem in problems:
         yield Item(
             "database", "failure", _("The job store cannot be read"), problem, reverse("dashboard:store")

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from django.conf import settings
+from django.utils.translation import gettext_noop
 
 from retention.exports import names, storage
 from retention.exports.models import Export, ExportFile
@@ -55,11 +56,16 @@ def read_manifest(name: str) -> dict[str, Any]:
     try:
         document = signing.verify(json.loads(content))
     except (ValueError, RecursionError):
-        raise DamagedExport(f"The manifest {name} is not JSON.") from None
+        raise DamagedExport(gettext_noop("The manifest %(name)s is not JSON.") % {"name": name}) from None
     except BadSignature as problem:
-        raise DamagedExport(f"The manifest {name} cannot be trusted. {problem}") from problem
+        raise DamagedExport(
+            gettext_noop("The manifest %(name)s cannot be trusted. %(problem)s")
+            % {"name": name, "problem": problem}
+        ) from problem
     except KeyProblem as problem:
         raise ExportError(str(problem)) from problem
     if (document.get("format"), document.get("version")) != (FORMAT, VERSION):
-        raise DamagedExport(f"The manifest {name} was replaced by a document of another kind.")
+        raise DamagedExport(
+            gettext_noop("The manifest %(name)s was replaced by a document of another kind.") % {"name": name}
+        )
     return document

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from django.utils.translation import gettext_noop
 from pyrage.x25519 import Identity
 
 from retention.core.actors import WORKER, Actor
@@ -25,7 +26,10 @@ def read_file(file: ExportFile, actor: Actor = WORKER) -> list[dict[str, Any]]:
     with _noting_damage(file, actor), _unpacking(file.name):
         rows = codec.decode_rows(lines)
         if len(rows) != file.row_count:
-            raise DamagedExport(f"The export file {file} holds {len(rows):,} rows, not {file.row_count:,}.")
+            raise DamagedExport(
+                gettext_noop("The export file %(name)s holds %(found)s rows, not %(expected)s.")
+                % {"name": file, "found": f"{len(rows):,}", "expected": f"{file.row_count:,}"}
+            )
     damage.note_intact(file)
     return rows
 
@@ -46,12 +50,16 @@ def _checked_content(file: ExportFile) -> bytes:
     content = storage.read(file.name)
     if len(content) != file.size:
         raise DamagedExport(
-            f"The export file {file} has {len(content):,} bytes, not {file.size:,}: "
-            "it was truncated or replaced."
+            gettext_noop(
+                "The export file %(name)s has %(found)s bytes, not %(expected)s: "
+                "it was truncated or replaced."
+            )
+            % {"name": file, "found": f"{len(content):,}", "expected": f"{file.size:,}"}
         )
     if hashlib.sha256(content).hexdigest() != file.sha256:
         raise DamagedExport(
-            f"The export file {file} does not match its checksum: it was damaged or replaced."
+            gettext_noop("The export file %(name)s does not match its checksum: it was damaged or replaced.")
+            % {"name": file}
         )
     return content
 
@@ -78,7 +86,9 @@ def _unpacking(name: str) -> Iterator[None]:
         yield
     except codec.UNREADABLE:
         # Without the cause, which may quote the content.
-        raise DamagedExport(f"The export file {name} cannot be unpacked.") from None
+        raise DamagedExport(
+            gettext_noop("The export file %(name)s cannot be unpacked.") % {"name": name}
+        ) from None
 
 
 def _keys_for(file: ExportFile) -> list[Identity] | None:
@@ -86,8 +96,12 @@ def _keys_for(file: ExportFile) -> list[Identity] | None:
         return None
     if (key := _held_keys().get(file.encryption_key)) is None:
         raise ExportError(
-            f"The export file {file} needs the key {file.encryption_key}, which is not in "
-            f"{key_files.folder() / key_files.ENCRYPTION_FILE}."
+            gettext_noop("The export file %(name)s needs the key %(key)s, which is not in %(path)s.")
+            % {
+                "name": file,
+                "key": file.encryption_key,
+                "path": key_files.folder() / key_files.ENCRYPTION_FILE,
+            }
         )
     return [key]
 

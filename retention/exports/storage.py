@@ -7,6 +7,8 @@ mount point would give too is believed until the storage has shown that it is th
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from django.utils.translation import gettext_noop
+
 from retention.installation.problems import DeletionStopped
 from retention.installation.services import check_may_write, check_storage_is_there
 from retention.storage import calls
@@ -24,7 +26,10 @@ def read(name: str) -> bytes:
             if (content := calls.read(name)) is not None:
                 return content
             check_storage_is_there()
-    raise DamagedExport(f"The export file {name} is missing from {calls.location()}.")
+    raise DamagedExport(
+        gettext_noop("The export file %(name)s is missing from %(storage)s.")
+        % {"name": name, "storage": calls.location()}
+    )
 
 
 def delete(name: str) -> None:

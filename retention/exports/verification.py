@@ -7,6 +7,7 @@ from django.db.models import F, Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from retention.accounts.models import Role
 from retention.accounts.roles import require
@@ -117,7 +118,8 @@ def _manifest_damage(run_id: int) -> list[str]:
         manifest = manifests.read_manifest(export.manifest_name) if export.manifest_name else None
         if manifest and (manifest["run"], manifest["files"]) != (run_id, expected):
             raise DamagedExport(
-                f"The manifest {export.manifest_name} does not list the files that the console recorded."
+                gettext_noop("The manifest %(name)s does not list the files that the console recorded.")
+                % {"name": export.manifest_name}
             )
     except DamagedExport as problem:
         if settled.exists():

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 from pyrage.x25519 import Identity
 
 from approvals.errors import Conflict
@@ -61,7 +62,9 @@ def write_batch(*, run_id: int, table: Table, rows: Sequence[WholeRow]) -> Writt
     if not _reads_back(name, content, plain, key):
         with suppress(ExpectedFailure):
             remove_file(name, rows=[whole.values for whole in rows if whole.row.key not in unexportable])
-        raise ExportError(f"The export file {name} did not read back as it was written.")
+        raise ExportError(
+            gettext_noop("The export file %(name)s did not read back as it was written.") % {"name": name}
+        )
     return WrittenFile(
         name=name,
         sha256=hashlib.sha256(content).hexdigest(),
@@ -111,14 +114,20 @@ def kept_export(run_id: int) -> Export:
 def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
     """Call in the transaction that journals the batch's intent."""
     if timezone.now() - written.written_at > REGISTER_WITHIN:
-        raise StaleFile(f"The export file {written.name} was written too long ago to be relied on.")
+        raise StaleFile(
+            gettext_noop("The export file %(name)s was written too long ago to be relied on.")
+            % {"name": written.name}
+        )
     now = latest_now()
     expiry = now + timedelta(days=keep_days)
     export, _created = Export.objects.get_or_create(
         run_id=run_id, defaults={"table": table, "created_at": now, "written_at": now, "expires_at": expiry}
     )
     if export.removed_at:
-        raise ExportError(f"The export of run {run_id} was removed, so this run cannot go on. Start another.")
+        raise ExportError(
+            gettext_noop("The export of run %(run)s was removed, so this run cannot go on. Start another.")
+            % {"run": run_id}
+        )
     export.written_at, export.expires_at = max(export.written_at, now), max(export.expires_at, expiry)
     export.revision = F("revision") + 1
     export.save(update_fields=["written_at", "expires_at", "revision"])

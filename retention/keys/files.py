@@ -9,6 +9,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from django.conf import settings
+from django.utils.translation import gettext_noop
 from filelock import FileLock
 from pyrage.x25519 import Identity
 
@@ -64,7 +65,10 @@ def _append(additions: dict[str, str]) -> None:
                 text = f"{_read(name).rstrip()}\n{addition}".lstrip()
                 write_durably(folder() / name, text.encode())
     except OSError as error:
-        raise KeyProblem(f"Keys cannot be written to {folder()}: {error.strerror}.") from error
+        raise KeyProblem(
+            gettext_noop("Keys cannot be written to %(path)s: %(cause)s.")
+            % {"path": folder(), "cause": error.strerror}
+        ) from error
 
 
 def _read(name: str) -> str:
@@ -73,7 +77,10 @@ def _read(name: str) -> str:
     except FileNotFoundError:
         return ""
     except OSError as error:
-        raise KeyProblem(f"The key file {folder() / name} cannot be read: {error.strerror}.") from error
+        raise KeyProblem(
+            gettext_noop("The key file %(path)s cannot be read: %(cause)s.")
+            % {"path": folder() / name, "cause": error.strerror}
+        ) from error
     except UnicodeDecodeError:
         raise _damaged(name) from None
 
@@ -109,4 +116,7 @@ def _parse_pem(block: str) -> Ed25519PrivateKey | Ed25519PublicKey:
 
 
 def _damaged(name: str) -> KeyProblem:
-    return KeyProblem(f"The key file {folder() / name} is damaged. Put back a copy from your backup.")
+    return KeyProblem(
+        gettext_noop("The key file %(path)s is damaged. Put back a copy from your backup.")
+        % {"path": folder() / name}
+    )

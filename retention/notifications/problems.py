@@ -6,6 +6,8 @@ from django.db import models
 from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
+from retention.core.retelling import retold
+
 
 class Problem(models.TextChoices):
     """A detail is a code or a library's name for an error, and never a server's own words."""
@@ -26,13 +28,8 @@ class Problem(models.TextChoices):
     CHAT_REFUSED = "chat_refused", _("The service did not answer, or refused the message.")
     OTHER = "other", _("Sending failed (%(detail)s).")
 
-    @property
-    def english(self) -> str:
-        with translation.override("en"):
-            return str(self.label)
 
-
-_REFUSALS = (Problem.RECIPIENT, Problem.SENDER, Problem.CONTENT, Problem.ANSWER)
+_REPLY = re.compile(r"\b(\d{3}(?: \d\.\d+\.\d+)?)\)?\.$")
 # By the reply's code and its enhanced status, as RFC 5321 and RFC 3463 define them. The first match counts.
 _CAUSES = (
     (r"\d+ 5\.1\.(1|6|10)", _("It knows no such mailbox.")),
@@ -48,18 +45,14 @@ class NotDelivered(Exception):
     def __init__(
         self, problem: Problem, detail: object = "", *, final: bool = False, outage: bool = False
     ) -> None:
-        super().__init__((problem.english % {"detail": detail})[:200])
+        with translation.override("en"):
+            super().__init__((problem.label % {"detail": detail})[:200])
         self.final = final  # trying again cannot help
         self.outage = outage  # the next message would fare no better
 
 
 def in_words(stored: str) -> str:
     """A stored problem, with what the mail server's code means."""
-    for problem in Problem:
-        start, _mark, end = problem.english.partition("%(detail)s")
-        if stored.startswith(start) and stored.endswith(end):
-            detail = stored.removeprefix(start).removesuffix(end)
-            text = problem.label % {"detail": detail}
-            cause = next((cause for codes, cause in _CAUSES if re.fullmatch(codes, detail)), None)
-            return f"{text} {cause}" if cause and problem in _REFUSALS else text
-    return stored
+    reply = _REPLY.search(stored)
+    causes = (cause for codes, cause in _CAUSES if reply and re.fullmatch(codes, reply[1]))
+    return f"{retold(stored)} {next(causes, '')}".strip()

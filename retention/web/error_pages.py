@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from approvals.errors import Forbidden, Refusal
 from retention.core.errors import ExpectedFailure, TooManyRefusals
+from retention.core.retelling import retold
 from retention.core.shares import Busy
 from retention.store.errors import StoreError, StoreNotConfigured
 from retention.web.preferences import console
@@ -103,7 +104,7 @@ def failure_page(request: HttpRequest, failure: ExpectedFailure) -> HttpResponse
         title, advice = _("The job store cannot be used"), "store"
     else:
         title, advice = _("This is unavailable just now"), ""
-    return _answer(request, Problem(503, failure.code, title, str(failure), advice, RETRY_SECONDS))
+    return _answer(request, Problem(503, failure.code, title, retold(str(failure)), advice, RETRY_SECONDS))
 
 
 def _answer(request: HttpRequest, problem: Problem, *, with_session: bool = True) -> HttpResponse:

@@ -13,11 +13,17 @@ from django.utils import translation
 from django.utils.html import strip_tags
 
 from retention.audit.models import Entry
+from retention.core.retelling import retold
+from retention.dashboard.models import TableFigure
+from retention.exports.models import Export
 from retention.policies.periods import keep_in_words
+from retention.runs.models import Run
 from retention.safeguards.services import change_safeguards
+from retention.store.errors import connection_lost, timed_out, unreachable
 from retention.web.components.times import moment_text
 from tests.support.people import browser_of
 from tests.support.requirements import need
+from tests.support.work import approved_purge, finish
 
 ROOT = Path(__file__).parents[2]
 CATALOGUE = ROOT / "retention/locale/ru/LC_MESSAGES/django.po"
@@ -108,3 +114,46 @@ def test_an_audit_entry_reads_in_russian(operator, auditor):
     entry = Entry.objects.get(action="safeguards.change")
     page = browser_of(auditor).get(f"/audit/{entry.pk}/", headers={"Accept-Language": "ru"}).text
     assert "изменены меры защиты" in strip_tags(page) and "Минимальный срок в DLQ, дней" in page
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        connection_lost,
+        lambda: timed_out(2.5),
+        lambda: unreachable("100% %(cause)s <b>"),
+        lambda: unreachable(str(connection_lost())),
+    ],
+)
+def test_a_sentence_stored_in_english_is_retold(write):
+    with translation.override("en"):
+        stored = str(write())
+        assert retold(stored) == stored
+    with translation.override("ru"):
+        assert retold(stored) == str(write()) != stored
+
+
+@pytest.mark.parametrize("text", ["Requests", "Somebody's own words: nothing more.", ""])
+def test_other_text_is_not_retold(text):
+    with translation.override("ru"):
+        assert retold(text) == text
+
+
+def test_what_the_worker_wrote_down_reads_in_russian(queue, operator, approver):
+    queue.add("dlq", 2)
+    run = finish(approved_purge(operator, approver))
+    lost, damage = str(connection_lost()), "The export file run-1/a.age cannot be unpacked."
+    Run.objects.update(state="failed", cause="store", cause_detail=lost)
+    Export.objects.update(problem=damage)
+    TableFigure.objects.create(table="dlq", tried_at=run.created_at, problem=lost)
+    browser = browser_of(operator)
+
+    def in_russian(address):
+        return browser.get(address, headers={"Accept-Language": "ru"}).text
+
+    with translation.override("ru"):
+        expected = str(connection_lost())
+    assert expected in in_russian("/") and expected in in_russian(run.get_absolute_url())
+    assert "Файл выгрузки run-1/a.age не распаковывается" in in_russian(
+        Export.objects.get().get_absolute_url()
+    )

@@ -6,6 +6,7 @@ from django.template import Library
 from django.template.defaultfilters import filesizeformat, floatformat
 from django.utils.html import format_html
 
+from retention.core import retelling
 from retention.store.chokaq import reason_name
 from retention.web.components.markup import NOTHING
 
@@ -44,3 +45,9 @@ def failure_reason(value: Any) -> str:
 def name(text: Any) -> str:
     """A queue, type or id, which may be 255 characters without a space."""
     return format_html('<bdi class="name" title="{0}">{0}</bdi>', text) if text else NOTHING
+
+
+@register.filter
+def retold(text: Any) -> str:
+    """A sentence that the worker wrote down in English."""
+    return retelling.retold(str(text)) if text else NOTHING
