@@ -19,6 +19,7 @@ from retention.audit.actions import REMOVE_EXPORT, Subject
 from retention.audit.recording import change, record, serialized
 from retention.clocks.services import agreed_now, earliest_now
 from retention.core.actors import WORKER, Actor
+from retention.exports.earlier import EarlierCopy, earlier_copies, earlier_copies_of
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.exports.writing import kept_export
@@ -195,14 +196,25 @@ class Undo:
     state: Literal["planned", "kept", "removed", "never"]
     until: datetime | None = None  # if planned, the earliest that the copy may go
     export: Export | None = None
+    earlier: list[EarlierCopy] = field(default_factory=list)  # only where it has no copy of its own
 
 
-def undo_if_approved(*, skip_export: bool, safeguards: Safeguards) -> Undo:
-    return _foreseen(safeguards.export_required and not skip_export, safeguards.export_keep_days)
+def undo_if_approved(*, skip_export: bool, safeguards: Safeguards, request: Request | None = None) -> Undo:
+    undo = _foreseen(safeguards.export_required and not skip_export, safeguards.export_keep_days)
+    if request is None or undo.state != "never":
+        return undo
+    return replace(undo, earlier=earlier_copies(FrozenRow.objects.filter(rowset__request=request)))
 
 
 def undo_of(run: Run) -> Undo | None:
     """Of a cleanup or a purge. None if it has deleted nothing, and is not about to."""
+    undo = _own_copy(run)
+    if undo is None or undo.state in ("planned", "kept"):
+        return undo
+    return replace(undo, earlier=earlier_copies_of(run))
+
+
+def _own_copy(run: Run) -> Undo | None:
     if run.perhaps_deleted:
         if (export := Export.objects.filter(run_id=run.pk).first()) is None:
             return Undo("never")

@@ -12,7 +12,14 @@ from rest_framework import serializers
 
 from approvals.text import is_storable
 from retention.core.errors import invalid
-from retention.core.serializers import Strict, StrictBoolean, StrictInteger, StrictList, StrictSerializer
+from retention.core.serializers import (
+    ListQuery,
+    Strict,
+    StrictBoolean,
+    StrictInteger,
+    StrictList,
+    StrictSerializer,
+)
 from retention.filters.spelling import tidy_id, tidy_name
 from retention.store.filters import Filter, fold
 from retention.store.tables import Table
@@ -110,6 +117,22 @@ class FilterSerializer(StrictSerializer):
                 "after", _("This must be earlier than the end of the period, or nothing can match.")
             )
         return chosen
+
+
+def check_period(after: datetime | None, before: datetime | None) -> None:
+    if after and before and before <= after:
+        raise invalid("before", _("Write a time that is later than the start of the period."))
+
+
+class PeriodQuery(ListQuery):
+    """For a list that can be narrowed by time."""
+
+    after = _Moment(help_text="Inclusive.", **_TIME)
+    before = _Moment(help_text="Exclusive.", **_TIME)
+
+    def validate(self, query: dict[str, Any]) -> dict[str, Any]:
+        check_period(query.get("after"), query.get("before"))
+        return query
 
 
 PARTS = tuple(FilterSerializer().fields)

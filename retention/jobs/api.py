@@ -200,6 +200,13 @@ class TraceQuery(StrictSerializer):
     job_id = serializers.CharField(trim_whitespace=False)
 
 
+class RestorationSerializer(serializers.Serializer):
+    run = serializers.IntegerField(source="run.pk")
+    restored_by = serializers.CharField(source="run.started_by.username", allow_null=True)
+    restored_at = serializers.DateTimeField(source="at")
+    in_doubt = serializers.BooleanField(help_text="A crash hid whether this run brought it back.")
+
+
 class DeletionSerializer(serializers.Serializer):
     job_id = serializers.CharField(source="row.key")
     table = serializers.CharField(source="run.table")
@@ -223,7 +230,8 @@ class DeletionSerializer(serializers.Serializer):
         source="obstacle", allow_null=True, help_text=", ".join(NoRestore.values)
     )
     export_expires_at = serializers.DateTimeField(source="copy_kept_until", allow_null=True)
-    restores = serializers.SerializerMethodField(help_text="The restore runs that take in this row.")
+    restores = serializers.SerializerMethodField(help_text="The runs that restored this job, oldest first.")
+    restorations = RestorationSerializer(many=True, help_text="Who restored it and when, or may have.")
 
     def get_restorable(self, deletion: Deletion) -> bool:
         return deletion.obstacle is None

@@ -19,11 +19,11 @@ from retention.filters.spelling import tidy_id
 from retention.filters.validation import MAX_ID_LENGTH
 from retention.runs import frozen
 from retention.runs.models import UNFINISHED_STATES, Batch, FrozenRow, Run, Skip
-from retention.runs.terms import RestoreTerms
+from retention.runs.restorations import Restoration, restorations_of, restores_to_come
 from retention.runs.transitions import has_batch_in_flight
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
-from retention.store.rows import Place, Row
+from retention.store.rows import Place
 from retention.store.tables import Table
 
 _STORE_SECONDS = 5
@@ -63,8 +63,7 @@ class Deletion:
 
     @property
     def at(self) -> datetime:
-        # A recovered batch is closed when it is settled, which can be long after its delete.
-        return self.batch.opened_at if self.batch.recovered else self.batch.closed_at or self.batch.opened_at
+        return self.batch.happened_at
 
     @property
     def request(self) -> Request | None:
@@ -93,12 +92,17 @@ class Deletion:
         return NoRestore.STILL_RUNNING if self.run.is_active or has_batch_in_flight(self.run) else None
 
     @cached_property
+    def restorations(self) -> list[Restoration]:
+        return restorations_of(self.run, self.row)
+
+    @property
     def restores(self) -> list[Run]:
-        """The restores that have dealt with this row, or are about to."""
-        row = Row(self.row.key, self.row.at, self.row.queue, self.row.type, self.row.reason)
-        reached = Q(done_seq__gte=self.row.seq, restored__gt=0) | Q(state__in=UNFINISHED_STATES)
-        runs = self.run.restores.filter(reached).order_by("pk")
-        return [run for run in runs if RestoreTerms.read(run.terms).chosen.matches(row)]
+        """The runs that brought this row back."""
+        return [found.run for found in self.restorations if not found.in_doubt]
+
+    @cached_property
+    def restores_to_come(self) -> list[Run]:
+        return restores_to_come(self.run, self.row)
 
 
 @dataclass(frozen=True)
@@ -135,7 +139,8 @@ def trace_job(job_id: str) -> Trace:
 
 
 def _fate(deletions: list[Deletion]) -> Status | None:
-    if not deletions:
+    """None if the console's last act was not to delete the job."""
+    if not deletions or any(back.at > deletions[0].at for each in deletions for back in each.restorations):
         return None
     return Status.IN_DOUBT if deletions[0].in_doubt else Status.DELETED
 

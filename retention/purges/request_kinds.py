@@ -91,7 +91,7 @@ def review_of(request: Request) -> dict[str, Any]:
         context["undo"] = undo_of(run)
     elif request.state in OPEN_STATES:
         context["undo"] = undo_if_approved(
-            skip_export=PurgeTerms.read(request.terms).skip_export, safeguards=safeguards
+            skip_export=PurgeTerms.read(request.terms).skip_export, safeguards=safeguards, request=request
         )
     if not found.get("row_count"):
         return context

@@ -19,6 +19,7 @@ from retention.audit.models import Entry
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
 from retention.exports import manifests
+from retention.exports.earlier import earlier_copies_of
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.keys.signing import sign
@@ -93,6 +94,7 @@ def _document(run: Run) -> dict[str, Any]:
         "request": _authority(run.request or run.policy_approval),
         "totals": _totals(run),
         "export": _export(run),
+        "earlier_copies": _earlier_copies(run),
         "audit": {"entry": entry.id, "hash": entry.hash, "thread": run.thread},
     }
 
@@ -131,6 +133,7 @@ def _totals(run: Run) -> dict[str, Any]:
         "deleted": run.deleted,
         "recovered": recovered.aggregate(rows=Sum("size", default=0))["rows"],
         "skipped": run.skipped,
+        "not_reached": run.not_reached,
         "queues": sorted(queues.values(), key=lambda queue: -queue["rows"]),
         "oldest": min((group["oldest"] for group in groups), default=None),
         "newest": max((group["newest"] for group in groups), default=None),
@@ -148,6 +151,12 @@ def _export(run: Run) -> dict[str, Any] | None:
         "files_digest": digest_of(files),
         "files": files,
     }
+
+
+def _earlier_copies(run: Run) -> list[dict[str, Any]]:
+    if frozen.count_exported(run) == run.perhaps_deleted:
+        return []
+    return [copy._asdict() | {"kept_until": _time(copy.kept_until)} for copy in earlier_copies_of(run)]
 
 
 def _time(moment: datetime | None) -> str | None:

@@ -1,7 +1,13 @@
 """Why a run waits, or why it did not succeed."""
 
+import re
+from datetime import timedelta
+
 from django.db import models
+from django.utils import timezone
+from django.utils.timesince import timesince
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 
 
 class Cause(models.TextChoices):
@@ -31,6 +37,37 @@ class Cause(models.TextChoices):
     STOOD_TOO_LONG = "stood_too_long", _("It stood stopped for longer than an approval lasts.")
     ALLOWANCE = "allowance", _("It would exceed the daily allowance of rows purged without approval.")
     BUG = "bug", _("The console met an unexpected error. The worker's log has the details.")
+
+
+_PRESSURES = (Cause.QUEUE_LATE, Cause.LOG_FULL)
+
+
+def over_limit(figure: float, limit: int) -> str:
+    """The detail of a wait on pressure. It is stored as figures, so that each reader gets their language."""
+    return f"{figure:.0f} > {limit}"
+
+
+def detail_in_words(cause: str, detail: str) -> str:
+    figures = [int(figure) for figure in re.findall(r"[0-9]+", detail)] if cause in _PRESSURES else []
+    if len(figures) != 2:
+        return detail
+    if cause == Cause.LOG_FULL:
+        return _("It is %(used)d%% full, and the limit is %(limit)d%%.") % {
+            "used": figures[0],
+            "limit": figures[1],
+        }
+    lag, limit = map(_length_in_words, figures)
+    return _("Its oldest due job is late by %(lag)s, and the limit is %(limit)s.") % {
+        "lag": lag,
+        "limit": limit,
+    }
+
+
+def _length_in_words(seconds: int) -> str:
+    if seconds < 600:  # in whole minutes, a lag could read the same as its limit
+        return ngettext("%(count)d second", "%(count)d seconds", seconds) % {"count": seconds}
+    now = timezone.now()
+    return timesince(now, now + timedelta(seconds=seconds))
 
 
 class Halt(Exception):

@@ -7,6 +7,8 @@ from django.conf import settings
 from django.utils.dates import WEEKDAYS_ABBR
 from django.utils.translation import gettext_lazy as _
 
+from retention.filters.forms import FilterForm
+from retention.filters.validation import check_period
 from retention.runs.models import RunKind, RunState
 from retention.runs.pacing import MAX_WINDOWS, Window
 from retention.store.tables import Table
@@ -97,6 +99,11 @@ class RunFilterForm(forms.Form):
     state = forms.ChoiceField(label=_("State"), choices=[_ANY, *RunState.choices], required=False)
     kind = forms.ChoiceField(label=_("Kind"), choices=[_ANY, *RunKind.choices], required=False)
     table = forms.ChoiceField(label=_("Table"), choices=[_ANY, *Table.choices], required=False)
+    after = FilterForm.base_fields["after"]
+    before = FilterForm.base_fields["before"]
     policy = forms.IntegerField(
         label=_("Policy"), min_value=1, max_value=2**63 - 1, required=False, widget=forms.HiddenInput
     )
+
+    def clean(self) -> None:
+        check_period(self.cleaned_data.get("after"), self.cleaned_data.get("before"))

@@ -12,7 +12,7 @@ from retention.store.rows import Row
 Numbered = list[tuple[int, Row]]  # rows with their `seq`
 _FIELDS = ("key", "at", "queue", "type", "reason", "digest")
 _PAGE = 4000
-_TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may have, once it is past them
+TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may have, once it is past them
 
 
 def append(rowset: RowSet, rows: Sequence[Row]) -> None:
@@ -113,7 +113,7 @@ def batch_that_took(run: Run, seq: int) -> Batch | None:
 def traced_rows(keys: Sequence[str]) -> QuerySet[FrozenRow]:
     """Those with these Ids that some run has taken, or is still to."""
     folded = {fold(key) for key in keys}
-    return FrozenRow.objects.filter(folded_key__in=folded, skipped__in=_TAKEN, rowset__traced=True)
+    return FrozenRow.objects.filter(folded_key__in=folded, skipped__in=TAKEN, rowset__traced=True)
 
 
 def takings_of(keys: Sequence[str]) -> Iterator[tuple[FrozenRow, Run, Batch]]:
@@ -151,7 +151,7 @@ def _unskipped(rowset_id: int) -> QuerySet[FrozenRow]:
 
 
 def _taken(run: Run) -> QuerySet[FrozenRow]:
-    return FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=_TAKEN)
+    return FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=TAKEN)
 
 
 def _numbered(rows: QuerySet[FrozenRow]) -> Numbered:

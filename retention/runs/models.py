@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import models
@@ -110,6 +110,13 @@ def is_leased(prefix: str = "") -> Q:
 
 
 class RunQuerySet(models.QuerySet["Run"]):
+    def matching(
+        self, *, after: datetime | None = None, before: datetime | None = None, **fields: object
+    ) -> "RunQuerySet":
+        """A list's filter. The period is that in which a run was queued, less its end."""
+        period = {"created_at__gte": after, "created_at__lt": before}
+        return self.filter(**fields, **{lookup: moment for lookup, moment in period.items() if moment})
+
     def due(self) -> "RunQuerySet":
         """Those that want a worker now, and have none."""
         return self.filter(state__in=ACTIVE_STATES).exclude(is_to_come("wake_at")).exclude(is_leased())
@@ -203,6 +210,20 @@ class Run(models.Model):
         return self.deleted + self.restored + self.already_present + sum(self.skips.values())
 
     @property
+    def done(self) -> int:
+        """The rows that it deleted or, if it is a restore, brought back."""
+        return self.restored if self.kind == RunKind.RESTORE else self.deleted
+
+    @property
+    def not_reached(self) -> int | None:
+        """The rows whose turn has not come. None where only an estimate is known."""
+        if self.state == RunState.SUCCEEDED:
+            return 0
+        if self.kind == RunKind.CLEANUP or self.expected is None:
+            return None
+        return max(0, self.expected - self.handled)
+
+    @property
     def thread(self) -> str:
         if self.source:
             return self.source.thread
@@ -234,7 +255,7 @@ class Batch(models.Model):
     entry_id = models.BigIntegerField()  # the length of the audit history when it was checked
     size = models.PositiveIntegerField()
     in_doubt = models.PositiveIntegerField(default=0)  # of its rows, those whose fate is unknown
-    # Listed rows: the run's frozen rows in this span that are not skipped. A restore has only `last_seq`.
+    # Listed rows: the run's frozen rows in this span that are not skipped. A restore's are its source's.
     first_seq = models.BigIntegerField(null=True)
     last_seq = models.BigIntegerField(null=True)
     intent = models.JSONField()  # a `terms.Intent`
@@ -252,6 +273,11 @@ class Batch(models.Model):
 
     def __str__(self) -> str:
         return f"batch {self.pk} of run {self.run_id}"
+
+    @property
+    def happened_at(self) -> datetime:
+        # A recovered batch is closed when it is settled, which can be long after its change.
+        return self.opened_at if self.recovered else self.closed_at or self.opened_at
 
 
 class Pacing(models.Model):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Count, Q
 
-from retention.runs.models import BatchState, Run, RunKind, RunState
+from retention.runs.models import BatchState, Run, RunState
 
 MOST_CHARTED = 200
 _BATCHES_IN_RATE = 30
@@ -40,7 +40,7 @@ def progress_of(run: Run) -> Progress:
     counts = batches.aggregate(all=Count("pk"), recovered=Count("pk", filter=Q(recovered=True)))
     newest = batches.order_by("-pk").values_list(*Sample._fields)[:MOST_CHARTED]
     latest = [Sample._make(values) for values in newest][::-1]
-    done, total = run.restored if run.kind == RunKind.RESTORE else run.deleted, total_of(run)
+    done, total = run.done, total_of(run)
     took = run.finished_at - run.started_at if run.finished_at and run.started_at else None
     rate = seconds_left = None
     if run.state == RunState.RUNNING:

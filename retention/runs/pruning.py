@@ -24,8 +24,9 @@ def prune() -> None:
     old = now - JOURNAL_LIFE
     for rowset in RowSet.objects.filter(pruned_at__gt=old):
         delete_in_steps(rowset.rows.all())
-    # Tracing a row needs the batch that deleted it, so those batches last as long as their rows.
-    not_needed = Q(first_seq=None) | Q(state=BatchState.ABANDONED) | Q(run__rowset__pruned_at__isnull=False)
+    # Tracing a row needs the batches that deleted and restored it, so those last as long as their rows.
+    rows_gone = Q(run__rowset__pruned_at__isnull=False) | Q(run__source__rowset__pruned_at__isnull=False)
+    not_needed = Q(first_seq=None) | Q(state=BatchState.ABANDONED) | rows_gone
     delete_in_steps(Batch.objects.filter(not_needed, closed_at__lt=old, run__finished_at__lt=old))
     delete_in_steps(HeldId.objects.filter(hold__lapses_at__lt=old))
 

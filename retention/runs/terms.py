@@ -81,3 +81,6 @@ class Intent(Stored):
     # Of a restore: the rows in its span that it leaves alone. Version 1 recorded only their number.
     present: list[int] = field(default_factory=list)
     already_present: int = 0
+    # Added when a restore's batch is settled in doubt: the rows that were back, and those that may have been.
+    back: list[int] = field(default_factory=list)
+    doubtful: list[int] = field(default_factory=list)

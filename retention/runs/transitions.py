@@ -21,7 +21,7 @@ from retention.core.actors import WORKER
 from retention.notifications.outbox import notify
 from retention.requests.host import waivers_of
 from retention.runs import frozen
-from retention.runs.errors import Cause
+from retention.runs.errors import Cause, detail_in_words
 from retention.runs.models import (
     ACTIVE_STATES,
     RESUMABLE_STATES,
@@ -131,7 +131,8 @@ def record_totals(run: Run, action: Action, outcome: Outcome = Outcome.OK) -> No
 
 
 def why(run: Run) -> str:
-    return f"{Cause(run.cause).label} {run.cause_detail}".strip() if run.cause else ""
+    detail = detail_in_words(run.cause, run.cause_detail)
+    return f"{Cause(run.cause).label} {detail}".strip() if run.cause else ""
 
 
 def doubt_in_words(run: Run, rows: int) -> str:

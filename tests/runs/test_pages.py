@@ -7,13 +7,16 @@ from django.utils import timezone
 
 from retention.holds.services import place_hold
 from retention.policies.services import delete_policy
+from retention.restores.services import start_restore
 from retention.runs import services as runs
+from retention.runs.errors import over_limit
 from retention.runs.models import Run
 from retention.runs.pacing import change_pacing
 from retention.runs.services import start_cleanup
+from retention.runs.tasks import wrap_up
 from retention.worker.health import write_heartbeat
 from tests.support.interleaving import Crash, raising
-from tests.support.people import browser_of
+from tests.support.people import api_of, browser_of
 from tests.support.reading import MARKUP, elements, links, look, queries_of, region, words
 from tests.support.work import approved_purge, clean, crash, finish, one_slice, policy
 
@@ -49,7 +52,7 @@ def test_a_finished_purge_links_to_all_its_proof(run, operator, auditor, take_st
     page, browser = look(operator, run), browser_of(operator)
     for fact in (
         "Succeeded 50 of 50 100%",
-        "Approved by approver",
+        "Requested by operator Approved by approver",
         "It can be undone",
         "finished the run",
         MARKUP,
@@ -135,7 +138,7 @@ def test_skipped_rows_are_counted_and_listed_by_reason(run, ids, queue, operator
     queue.requeue(ids[1])
     place_hold(operator, table="dlq", filter={"ids": ids[2:5]}, reason="Dispute")
     page, browser = look(viewer, finish(run)), browser_of(viewer)
-    assert "50 of 50 100% Deleted 45 Skipped 5" in words(page)
+    assert "45 of 50 90% Deleted 45 Skipped 5" in words(page)
     for label, expected in [
         ("Changed since it was chosen", ids[:1]),
         ("Requeued or already gone", ids[1:2]),
@@ -193,3 +196,73 @@ def test_the_list(queue, operator, approver, take_store_down):
     assert "Nothing has run yet" not in words(browser.get("/runs/?state=failed"))
     assert browser.get("/runs/?state=lost").status_code == 400
     assert browser.get(f"/runs/{10**30}/").status_code == 404
+
+
+def test_a_purge_that_found_its_rows_gone_does_not_look_done(run, ids, queue, viewer):
+    for key in ids:
+        queue.remove("dlq", key)
+    page = look(viewer, finish(run))
+    assert "Succeeded 0 of 50 0% Deleted 0 Skipped 50" in words(page)
+    assert "Nothing was deleted" in words(page)
+    assert elements(page, "progress")[0]["value"] == "0"
+    assert "Succeeded 0% DLQ 0 50" in words(browser_of(viewer).get("/runs/"))
+
+
+def test_a_restore_that_found_its_rows_there_does_not_look_done(run, operator):
+    finish(start_restore(operator, finish(run).pk, reason="Mistake"))
+    text = words(look(operator, finish(start_restore(operator, run.pk, reason="Again"))))
+    assert "Succeeded 0 of 50 0% Restored 0 Already there 50" in text
+    assert "Nothing was restored" in text
+
+
+def test_a_cancelled_run_and_its_receipt_account_for_the_rest(run, ids, queue, operator):
+    queue.edit(ids[0])
+    one_slice(run, seconds=0)
+    runs.cancel(operator, run.pk)
+    wrap_up(run.pk)
+
+    totals = json.loads(run.receipts.get().text)["document"]["totals"]
+    deleted, rest = 50 - queue.count("dlq"), queue.count("dlq") - 1
+    assert (totals["deleted"], totals["skipped"]["changed"], totals["not_reached"]) == (deleted, 1, rest)
+    assert f"Deleted {deleted} Skipped 1 Not reached {rest}" in words(look(operator, run))
+    assert f"The rest Not reached {rest}" in words(browser_of(operator).get(f"/runs/{run.pk}/receipt/"))
+
+
+@pytest.mark.parametrize(
+    ("cause", "detail", "said"),
+    [
+        ("queue_late", over_limit(456512.2, 60), "late by 5 days, 6 hours, and the limit is 60 seconds."),
+        ("queue_late", "90 s > 60 s", "late by 90 seconds, and the limit is 60 seconds."),
+        ("log_full", over_limit(95.2, 90), "It is 95% full, and the limit is 90%."),
+        ("table_busy", "session 5 on host 7", "session 5 on host 7"),
+    ],
+)
+def test_a_wait_is_told_in_words(run, viewer, cause, detail, said):
+    Run.objects.update(state="waiting", cause=cause, cause_detail=detail)
+    assert said in words(look(viewer, run))
+    assert said in " ".join(api_of(viewer).get(f"/api/v1/runs/{run.pk}/").json()["why"].split())
+
+
+def test_runs_are_filtered_by_time_alike_in_page_and_api(queue, operator):
+    archive = policy(operator)
+    made = [clean(operator, archive).pk for _ in range(3)]
+    times = [f"2026-03-0{day}T09:00:00Z" for day in (1, 2, 3)]
+    for pk, at in zip(made, times, strict=True):
+        Run.objects.filter(pk=pk).update(created_at=datetime.fromisoformat(at))
+    browser, api = browser_of(operator), api_of(operator)
+
+    for query, expected in [
+        ({"after": times[1]}, made[1:]),
+        ({"before": times[1]}, made[:1]),
+        ({"after": "2026-03-02T10:00:00+01:00", "before": times[2], "kind": "cleanup"}, made[1:2]),
+    ]:
+        assert sorted(run.pk for run in browser.get("/runs/", query).context["page"]) == expected
+        assert sorted(run["id"] for run in api.get("/api/v1/runs/", query).json()["results"]) == expected
+    for query, field in [
+        ({"after": "soon"}, "after"),
+        ({"after": "0001-01-01T00:00:00+14:00"}, "after"),
+        ({"after": times[1], "before": times[0]}, "before"),
+    ]:
+        page, answer = browser.get("/runs/", query), api.get("/api/v1/runs/", query)
+        assert (page.status_code, list(page.context["form"].errors)) == (400, [field])
+        assert (answer.status_code, list(answer.json())) == (400, [field])

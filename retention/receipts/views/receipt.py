@@ -1,6 +1,7 @@
 """A receipt as a page and as a file."""
 
 import json
+from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -42,12 +43,21 @@ def receipt_page(request: HttpRequest, run_id: int, edition: int | None = None) 
         "waivers": waivers_of(receipt["terms"]),
         "keep": keep_in_words(receipt["terms"]["keep"]) if "keep" in receipt["terms"] else "",
         "skipped": [(Skip(why).label, rows) for why, rows in receipt["totals"]["skipped"].items() if rows],
+        "not_reached": _not_reached(receipt),
         "files": files[:_MOST_PRINTED],
         "more_files": len(files[_MOST_PRINTED:]),
         "queues": queues[:_MOST_PRINTED],
         "rows_in_other_queues": sum(queue["rows"] for queue in queues[_MOST_PRINTED:]),
     }
     return render(request, "receipts/receipt.html", context)
+
+
+def _not_reached(receipt: dict[str, Any]) -> int | None:
+    """Worked out from the signed figures, since receipts of earlier releases do not state it."""
+    totals = receipt["totals"]
+    if receipt["run"]["kind"] != RunKind.PURGE:
+        return None
+    return receipt["request"]["row_count"] - totals["deleted"] - sum(totals["skipped"].values())
 
 
 @require_safe

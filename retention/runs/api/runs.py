@@ -11,7 +11,8 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from retention.accounts.models import Role
-from retention.core.serializers import ListQuery, StrictBoolean, StrictSerializer, TextOrNull
+from retention.core.serializers import StrictBoolean, StrictSerializer, TextOrNull
+from retention.filters.validation import PeriodQuery
 from retention.runs import services as runs
 from retention.runs.errors import Cause
 from retention.runs.models import BatchState, Run, RunKind, RunState
@@ -87,7 +88,7 @@ class BatchSerializer(serializers.Serializer):
     closed_at = serializers.DateTimeField(allow_null=True)
 
 
-class RunQuery(ListQuery):
+class RunQuery(PeriodQuery):
     state = serializers.ChoiceField(RunState.values, required=False)
     kind = serializers.ChoiceField(RunKind.values, required=False)
     table = serializers.ChoiceField(Table.values, required=False)
@@ -109,8 +110,10 @@ def _runs() -> QuerySet[Run]:
 class RunList(GenericAPIView):
     @extend_schema(operation_id="runs_list", parameters=[RunQuery], responses=RunSerializer(many=True))
     def get(self, request: Request) -> Response:
-        """Runs, newest first."""
-        page = self.paginate_queryset(_runs().filter(**query_of(request, RunQuery)))
+        """Runs, newest first. `after` and `before` go by `created_at`."""
+        page = self.paginate_queryset(
+            Run.objects.matching(**query_of(request, RunQuery)).select_related("started_by")
+        )
         return self.get_paginated_response(RunSerializer(page, many=True).data)
 
 

@@ -94,7 +94,12 @@ def _restore(journal: Journal, writer: TableWriter, returning: Returning) -> Bat
     with journal.checked():
         _hold_restored(journal.run, [found.row.key for found in returning.rows])
         intent = Intent(present=returning.present, already_present=len(returning.present))
-        batch = journal.open_batch(size=len(returning.rows), intent=intent, last_seq=returning.last_seq)
+        batch = journal.open_batch(
+            size=len(returning.rows),
+            intent=intent,
+            first_seq=returning.first_seq,
+            last_seq=returning.last_seq,
+        )
     return journal.carry_out(batch, lambda: writer.restore(returning.rows))
 
 

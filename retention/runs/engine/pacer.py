@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from retention.runs.errors import Cause, Wait
+from retention.runs.errors import Cause, Wait, over_limit
 from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind, RunState, is_leased
 from retention.runs.pacing import next_opening
 from retention.store.interface import JobStore
@@ -56,9 +56,9 @@ class Pacer:
         lag, log_used = self._store.pressure(lag=bool(most_lag), log=bool(most_log))
         self._pressure_due = monotonic() + _SECONDS_BETWEEN_PRESSURE_CHECKS
         if most_lag and lag is not None and lag > most_lag:
-            raise Wait(Cause.QUEUE_LATE, _PRESSURE_WAIT_SECONDS, f"{lag:.0f} s > {most_lag} s")
+            raise Wait(Cause.QUEUE_LATE, _PRESSURE_WAIT_SECONDS, over_limit(lag, most_lag))
         if most_log and log_used is not None and log_used > most_log:
-            raise Wait(Cause.LOG_FULL, _PRESSURE_WAIT_SECONDS, f"{log_used:.0f}% > {most_log}%")
+            raise Wait(Cause.LOG_FULL, _PRESSURE_WAIT_SECONDS, over_limit(log_used, most_log))
 
 
 def check_window(run: Run, pacing: Pacing) -> None:

@@ -124,6 +124,8 @@ def _count_doubt(run: Run, batch: Batch, verdict: Verdict) -> None:
         run.restored += len(verdict.restored_seqs)
         frozen.count_skipped(run, Skip.IN_DOUBT, verdict.in_doubt)
         restore.pass_over_later(run, verdict.doubtful_seqs + verdict.restored_seqs)
+        seqs = {"back": list(verdict.restored_seqs), "doubtful": list(verdict.doubtful_seqs)}
+        Batch.objects.filter(pk=batch.pk).update(intent=batch.intent | seqs)
     elif batch.first_seq is None or batch.last_seq is None:
         frozen.count_skipped(run, Skip.IN_DOUBT, verdict.in_doubt)
     else:

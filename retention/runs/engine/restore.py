@@ -21,6 +21,7 @@ class Returning(NamedTuple):
     """A restore's next batch."""
 
     rows: list[WholeRow]
+    first_seq: int
     last_seq: int
     present: list[int]  # the rows of its span whose Id is in use
 
@@ -63,7 +64,8 @@ class RestorePreparer:
             return None
         present = self._store.locate([row.key for row in rows])
         if absent := [found for found in whole if found.row.key not in present]:
-            return Returning(absent, last_seq, [seq for seq, row in chosen if row.key in present])
+            in_use = [seq for seq, row in chosen if row.key in present]
+            return Returning(absent, chosen[0][0], last_seq, in_use)
         self._pass_over(last_seq, already_present=len(present))
         return None
 

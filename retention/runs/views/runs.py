@@ -18,7 +18,7 @@ from retention.exports.lifetime import undo_of
 from retention.policies.rules import period_in_words
 from retention.requests.host import waivers_of
 from retention.restores.services import check_restorable
-from retention.runs.errors import Cause
+from retention.runs.errors import Cause, detail_in_words
 from retention.runs.forms import RunFilterForm
 from retention.runs.models import UNDONE, FrozenRow, Pacing, Run, RunKind, Skip, is_leased
 from retention.runs.pacing import next_opening
@@ -71,7 +71,7 @@ def run_list(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return render(request, "runs/list.html", {"form": form}, status=400)
     chosen = {name: value for name, value in form.cleaned_data.items() if value}
-    page = keyset_page(request, Run.objects.filter(**chosen).select_related("started_by"))
+    page = keyset_page(request, Run.objects.matching(**chosen).select_related("started_by"))
     rows = [(run, total_of(run), sum(run.skips.values())) for run in page]
     context = {"form": form, "page": page, "rows": rows, "filtered": bool(chosen or page.first_url)}
     return render(request, "runs/list.html", context)
@@ -124,6 +124,7 @@ def _progress_context(request: HttpRequest, run: Run) -> dict[str, Any]:
         "skips": skips_of(run),
         "controls": controls_for(actor_of(request), run, pacing),
         "cause": Cause(run.cause).label if run.cause else "",
+        "detail": detail_in_words(run.cause, run.cause_detail),
         "doubt": doubt_in_words(run, run.in_doubt) if run.in_doubt and run.cause != Cause.IN_DOUBT else "",
         "lacks_worker": lacks_worker,
     }

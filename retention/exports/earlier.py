@@ -1,0 +1,48 @@
+"""Copies that a purge does not make: a job that was restored is still in the export that it came from."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Count, Exists, OuterRef, QuerySet
+
+from retention.exports.models import Export
+from retention.exports.removal import kept_until
+from retention.runs import frozen
+from retention.runs.models import EFFECTIVE_STATES, UNFINISHED_STATES, Batch, FrozenRow, Run
+
+
+class EarlierCopy(NamedTuple):
+    run: int
+    row_count: int
+    kept_until: datetime
+
+
+def earlier_copies(rows: QuerySet[FrozenRow], before: datetime | None = None) -> list[EarlierCopy]:
+    """The exports that still hold jobs with these rows' ids."""
+    exports = Export.objects.filter(removed_at=None)
+    if not exports.exists():
+        return []
+    exported = Batch.objects.filter(
+        run=OuterRef("rowset__run"),
+        state__in=EFFECTIVE_STATES,
+        file__isnull=False,
+        first_seq__lte=OuterRef("seq"),
+        last_seq__gte=OuterRef("seq"),
+    )
+    if before:
+        exported = exported.filter(opened_at__lt=before)
+    namesakes = FrozenRow.objects.filter(folded_key__in=rows.values("folded_key"), skipped__in=frozen.TAKEN)
+    by_run = namesakes.filter(Exists(exported)).values_list("rowset__run")
+    counts = dict(by_run.annotate(rows=Count("folded_key", distinct=True)))
+    return [
+        EarlierCopy(export.run_id, counts[export.run_id], kept_until(export))
+        for export in exports.filter(run_id__in=counts).order_by("run_id")
+    ]
+
+
+def earlier_copies_of(run: Run) -> list[EarlierCopy]:
+    """Of the rows that a run has deleted, or is still to."""
+    rows = FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=frozen.TAKEN)
+    if run.state not in UNFINISHED_STATES:
+        rows = frozen.taken_rows(run)
+    return [copy for copy in earlier_copies(rows, run.finished_at) if copy.run != run.pk]
