@@ -53,7 +53,7 @@ def play() -> Opening:
     place_hold(
         operator,
         table=Table.DLQ,
-        filter={"queues": ["billing"], "types": ["IssueRefund"]},
+        filter={"queues": [sample.REFUND_TYPE.queue], "types": [sample.REFUND_TYPE.name]},
         reason="Finance is checking failed refunds against the bank's statement.",
     )
     _choose_policies(operator, approver)

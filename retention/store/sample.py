@@ -41,17 +41,33 @@ ROWS_PER_INSERT = 2000
 TIME_LIMIT_SECONDS = 3600
 
 
+NAMESPACES = {
+    "mail": "Notifications",
+    "webhooks": "Integrations",
+    "billing": "Billing",
+    "images": "Media",
+    "reports": "Reporting",
+    "imports": "Catalog",
+    "default": "Customers",
+}
+
+
 class JobType(NamedTuple):
     queue: str
-    name: str
+    short_name: str
     successes: float  # its weight among finished jobs
     failures: float  # and among failed ones
     usual_ms: float
     payload: str  # {n} is a number of the job's own
 
+    @property
+    def name(self) -> str:
+        """With its namespace, as .NET names a type."""
+        return f"Acme.Commerce.{NAMESPACES[self.queue]}.Jobs.{self.short_name}Job"
+
 
 JOB_TYPES = (
-    JobType("mail", "SendReceipt", 24, 9, 180, '{{"to":"customer{n}@example.com","order":{n}}}'),
+    JobType("mail", "SendInvoice", 24, 9, 180, '{{"to":"customer{n}@example.com","order":{n}}}'),
     JobType("mail", "SendNewsletter", 17, 8, 140, '{{"to":"reader{n}@example.org","subject":"Новости ☕"}}'),
     JobType("mail", "SendPasswordReset", 3, 1, 160, '{{"to":"user{n}@example.net"}}'),
     JobType("webhooks", "DeliverWebhook", 22, 38, 420, '{{"url":"https://example.com/hook/{n}"}}'),
@@ -62,7 +78,7 @@ JOB_TYPES = (
     JobType("imports", "ImportCatalog", 1, 7, 41_000, '{{"supplier":{n},"file":"catalog-{n}.csv"}}'),
     JobType("default", "SyncContact", 10, 4, 260, '{{"contact":{n}}}'),
 )
-INCIDENT_TYPE, BULK_TYPE, LARGE_TYPE = JOB_TYPES[3], JOB_TYPES[1], JOB_TYPES[8]
+INCIDENT_TYPE, BULK_TYPE, LARGE_TYPE, REFUND_TYPE = JOB_TYPES[3], JOB_TYPES[1], JOB_TYPES[8], JOB_TYPES[5]
 
 
 class Failure(NamedTuple):
@@ -158,7 +174,7 @@ class Rows:
         moved = repeat((self._calendar.days_ago(120.61), BULK_TYPE, BULK_FAILURE), bulk)
         for at, kind, failure in heapq.merge(usual, spike, moved, key=itemgetter(0)):
             job = self._job(kind, failure.attempts, at - 30 * failure.attempts**2)
-            error = f"{failure.error}\n   at Shop.Jobs.{kind.name}Handler.HandleAsync()"
+            error = f"{failure.error}\n   at {kind.name}Handler.HandleAsync()"
             yield *job, failure.reason, error, self._calendar.stamp(at)
 
     def metrics(self, count: int) -> Iterator[Values]:

@@ -116,6 +116,7 @@ def _rows(request: HttpRequest, chosen: Filter, seconds: float) -> dict[str, Any
         page, queues = dlq_page(store, chosen, size=PAGE_SIZE, older=older, newer=newer), store.queues()
     return {
         "rows": page.rows,
+        "query": filter_query(chosen),
         "held": Coverage.of(Table.DLQ).held_keys(page.rows),
         "unnameable": {row.key for row in page.rows if not can_be_named(row.key)},
         "known_queues": queues,

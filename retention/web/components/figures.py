@@ -1,5 +1,6 @@
 """Numbers, sizes and names, in the viewer's language. A missing value shows as a dash."""
 
+import re
 from typing import Any
 
 from django.template import Library
@@ -11,6 +12,9 @@ from retention.store.chokaq import reason_name
 from retention.web.components.markup import NOTHING
 
 register = Library()
+
+# A name within a namespace, such as Acme.Jobs.SendInvoiceJob. Those differ at their end.
+_QUALIFIED = re.compile(r"[^\s@.:_/+]+[.:_/+][^\s@]+")
 
 
 @register.filter
@@ -44,7 +48,11 @@ def failure_reason(value: Any) -> str:
 @register.filter
 def name(text: Any) -> str:
     """A queue, type or id, which may be 255 characters without a space."""
-    return format_html('<bdi class="name" title="{0}">{0}</bdi>', text) if text else NOTHING
+    if not text:
+        return NOTHING
+    if _QUALIFIED.fullmatch(str(text)):
+        return format_html('<span class="name by-end" title="{0}"><bdi>{0}</bdi></span>', text)
+    return format_html('<bdi class="name" title="{0}">{0}</bdi>', text)
 
 
 @register.filter
