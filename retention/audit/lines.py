@@ -101,11 +101,11 @@ class Line:
         return [str(wording.WARNINGS.get(str(code), code)) for code in codes]
 
     @property
-    def before(self) -> dict[str, str]:
+    def before(self) -> dict[str, str | None]:
         return _facts(self.entry.before)
 
     @property
-    def after(self) -> dict[str, str]:
+    def after(self) -> dict[str, str | None]:
         after = self.entry.after
         return _facts(_without(after, "export") if self.provenance.copy else after)
 
@@ -158,9 +158,10 @@ def _without(values: Any, name: str) -> Any:
     )
 
 
-def _facts(values: Any) -> dict[str, str]:
+def _facts(values: Any) -> dict[str, str | None]:
     return {
-        wording.field_label(path): _shown(path[-1] if path else "", value) for path, value in _flat(values)
+        wording.field_label(path): _shown(path[-1] if path else "", value) or None
+        for path, value in _flat(values)
     }
 
 

@@ -151,7 +151,10 @@ class _Chain:
             started_by=start.actor if policy or not found.request else "",
             waivers=_names(start, "warnings") or found.waivers,
             copy=None if value_in(start.after, "source", int) else self._copy(entry, start),
-            sources=(*found.sources, *filter(None, (author, start))),
+            sources=(
+                *found.sources,
+                *filter(None, (author, start, self._last(entry, entry.subject, *_TOTALS))),
+            ),
         )
 
     def _copy(self, entry: Entry, start: Entry) -> Copy:

@@ -33,7 +33,7 @@ def is_for_pinned_store(request: Request) -> bool:
     if identity := request.terms.get("store"):
         return is_pinned(identity)
     # One that names no store is for whichever was pinned when it was made, or first after that.
-    opened = Entry.objects.filter(subject=f"request:{request.pk}").order_by("id").first()
+    opened = Entry.objects.filter(subject=f"request:{request.pk}").only("id").order_by("id").first()
     replaced = (
         entry.before for entry in _pinnings().filter(id__gt=opened.id if opened else 0) if entry.details
     )
@@ -86,7 +86,7 @@ def _addresses_before(pinning: Entry) -> list[dict[str, Any]]:
 
 
 def _pinnings() -> QuerySet[Entry]:
-    return Entry.objects.filter(action=PIN_STORE.code, outcome=Outcome.OK).order_by("id")
+    return Entry.objects.filter(action=PIN_STORE.code, outcome=Outcome.OK).defer("at").order_by("id")
 
 
 def _pin(
