@@ -236,7 +236,8 @@ def test_deleting_an_override_counts_what_the_default_would_take(browser, operat
     assert "They stay" in words(browser.get(f"/policies/{default.pk}/delete/"))
     assert submit(browser, f"/policies/{own.pk}/delete/").url == "/policies/"
     assert list(Policy.objects.all()) == [default]
-    assert browser.get(f"/policies/{own.pk}/").status_code == 404
+    assert "The policy is deleted." in browser.get(f"/policies/{own.pk}/").content.decode()
+    assert browser.get(f"/policies/{own.pk}/edit/").status_code == 404
 
 
 def test_deleting_a_queues_dlq_policy_is_a_request(browser, operator, approver):
