@@ -41,7 +41,8 @@ def quorum(request: Request, rules: Rules | None = None) -> int:
 def approvals(request: Request, rules: Rules | None = None) -> list[Decision]:
     """The votes that count. Uses prefetched decisions where there are any."""
     current = digest(request, rules)
-    return [d for d in request.decisions.all() if d.verdict == Verdict.APPROVE and d.digest == current]
+    votes = (d for d in request.decisions.all() if d.verdict == Verdict.APPROVE)
+    return [vote for vote in votes if vote.digest == current and not vote.dropped_at]
 
 
 def is_properly_approved(request: Request) -> bool:
@@ -57,8 +58,13 @@ def is_properly_approved(request: Request) -> bool:
 def awaited(request: Request) -> list[Any]:
     """The people whose vote would still count."""
     done = {request.requester_id, *kind_of(request).barred(request)}
+    done.update(decision.decider_id for decision in request.decisions.all() if decision.dropped_at)
     done.update(decision.decider_id for decision in approvals(request))
     return [person for person in host().deciders(request) if person.pk not in done]
+
+
+def lacks_approvers(request: Request) -> bool:
+    return len(approvals(request)) + len(awaited(request)) < quorum(request)
 
 
 def check_may_decide(actor: Actor, request: Request) -> None:
@@ -75,7 +81,16 @@ def check_may_approve(actor: Actor, request: Request) -> None:
     host().check_assurance(actor)
     if any(decision.decider_id == actor.user.pk for decision in approvals(request)):
         raise Conflict(_("You have approved this already. It waits for another person."), "already_voted")
-    kind_of(request).check_still_holds(request)
+    if any(vote.decider_id == actor.user.pk and vote.dropped_at for vote in request.decisions.all()):
+        raise Forbidden(_("You became an approver after this request was made."), "role_too_new")
+    check_still_holds(request)
+    kind_of(request).check_ready(request)
+
+
+def check_still_holds(request: Request) -> None:
+    host().check_requester(request)
+    if request.state == State.PENDING:  # one that is being prepared checks its own terms
+        kind_of(request).check_still_holds(request)
 
 
 def check_state(request: Request, *states: State) -> None:
@@ -85,6 +100,8 @@ def check_state(request: Request, *states: State) -> None:
         return
     if request.state == State.PREPARING:
         raise Conflict(_("This request is still being prepared."), "preparing")
+    if request.cause_code:
+        raise Conflict(request.cause, request.cause_code)
     if request.state == State.EXPIRED or overdue:
         raise Conflict(_("This request has expired."), "expired")
     raise Conflict(

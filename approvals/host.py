@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from django.conf import settings
 from django.utils.module_loading import import_string
 
-from approvals.models import Request
+from approvals.models import Decision, Request
 
 
 class Actor(Protocol):
@@ -28,6 +28,7 @@ class Event(StrEnum):
     EXPIRE = "expire"
     FAIL = "fail"
     COMMENT = "comment"
+    DROP_VOTE = "drop_vote"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,12 @@ class Host(Protocol):
 
     def announce(self, actor: Any, event: Event, request: Request, note: str = "") -> None:
         """Audit the transition and tell whom it concerns, inside its transaction."""
+
+    def announce_dropped(self, vote: Decision) -> None:
+        """As `announce`, for a vote that no longer counts."""
+
+    def check_requester(self, request: Request) -> None:
+        """Raise Conflict unless the person who made it could still make it."""
 
     def check_decider(self, actor: Any, request: Request) -> None:
         """Raise Forbidden unless this person had, and still has, the right to decide."""

@@ -1,17 +1,19 @@
 """A feature describes each kind of request that it needs in its `request_kinds` module."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict
-from approvals.models import Request
+from approvals.models import Request, State
 
 
 class Kind(ABC):
     name: str
     label: Any
+    requester_role = "operator"  # the host cancels the request of someone who loses it
     template: str  # shows the terms; it gets `approval_request` and whatever `page_context` returns
 
     @abstractmethod
@@ -23,8 +25,19 @@ class Kind(ABC):
         """Runs in the transaction of the last approval."""
 
     def check_still_holds(self, request: Request) -> None:
-        """Raise Conflict if the world has moved on, so that the terms no longer mean what they say."""
+        """Raise Conflict if the world has moved on for good, which cancels the request.
+
+        Runs at the end of every change to the application, so it must be quick.
+        """
         return
+
+    def check_ready(self, request: Request) -> None:
+        """Raise Conflict while something that will pass keeps it from being approved."""
+        return
+
+    def duplicates(self, request: Request, other: Request) -> bool:
+        """Whether two requests of this kind ask for the same thing."""
+        return False
 
     def barred(self, request: Request) -> set[int]:
         """Ids of people, besides the requester, who may not decide."""
@@ -36,6 +49,14 @@ class Kind(ABC):
     def warnings(self, request: Request) -> list[str]:
         """Terms that nobody may overlook, a few words each. Uses only the request's own fields."""
         return []
+
+    def cautions(self, requests: Sequence[Request]) -> dict[int, list[str]]:
+        """By id, sentences on what is happening around these pending requests. Lists ask for many at once."""
+        return {}
+
+    def circumstances(self, request: Request) -> Any:
+        """As JSON, whatever outside its terms decides what approving it does."""
+        return None
 
     def destroys(self, request: Request) -> bool:
         return False
@@ -70,6 +91,16 @@ def kind_of(request: Request) -> Kind:
 
 def all_kinds() -> list[Kind]:
     return list(_KINDS.values())
+
+
+def warnings_of(requests: Sequence[Request]) -> dict[int, list[str]]:
+    """By id, all that an approver must not overlook."""
+    found = {request.pk: list(kind_of(request).warnings(request)) for request in requests}
+    pending = [request for request in requests if request.state == State.PENDING]
+    for name in {request.kind for request in pending}:
+        for pk, cautions in _KINDS[name].cautions([each for each in pending if each.kind == name]).items():
+            found[pk] += cautions
+    return found
 
 
 def out_of_date(why: str) -> Conflict:

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 
@@ -33,6 +34,9 @@ class Request(models.Model):
     final_digest = models.CharField(max_length=64, blank=True)
     final_quorum = models.PositiveSmallIntegerField(null=True)
     failure = models.TextField(blank=True)
+    # Why the application cancelled it: a refusal's code, and its words in each language.
+    cause_code = models.CharField(max_length=40, blank=True)
+    cause_words = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
     submitted_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField(null=True)
@@ -43,6 +47,11 @@ class Request(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("requests:detail", args=[self.pk])
+
+    @property
+    def cause(self) -> str:
+        """In the reader's language. Empty unless the application cancelled it."""
+        return self.cause_words.get(get_language()) or self.cause_words.get("en", "")
 
 
 class Verdict(models.TextChoices):
@@ -59,6 +68,8 @@ class Decision(models.Model):
     digest = models.CharField(max_length=64)
     comment = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    # When its decider lost the right to decide, if the request was still pending then.
+    dropped_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["id"]

@@ -3,12 +3,18 @@
 preparing → pending → approved
    ↓          ↓
  failed     rejected | cancelled | expired
+
+Its requester may cancel it. So does the application, as soon as it can no longer be approved.
 """
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.utils import translation
 from django.utils.translation import gettext as _
 
 from approvals import decisions
@@ -44,6 +50,7 @@ def open_request(
         )
         if not preparing:
             _make_pending(request)
+        _allow_no_duplicate(request)
         host().announce(actor, Event.OPEN, request, reason)
     return request
 
@@ -75,6 +82,7 @@ def fail(request_id: int, *, why: str, findings: dict[str, Any] | None = None) -
 def approve(actor: Actor, request_id: int, *, digest: str, comment: str = "") -> Request:
     comment = clean_note(comment, "comment", required=False)
     expire_due()
+    reconcile(request_id)
     with host().transition(actor, Event.APPROVE, request_id):
         request = Request.objects.get(pk=request_id)
         decisions.check_may_approve(actor, request)
@@ -140,6 +148,26 @@ def expire_due(now: datetime | None = None) -> None:
                 host().announce(None, Event.EXPIRE, request)
 
 
+def reconcile(request_id: int) -> None:
+    """Cancel a request that can no longer be approved, or drop the votes of those who lost their say."""
+    with host().transition(None, Event.CANCEL, request_id):
+        if request := Request.objects.filter(pk=request_id, state__in=OPEN_STATES).first():
+            reconcile_locked(request)
+
+
+def reconcile_locked(request: Request) -> None:
+    """For a caller that read this open request inside a transition."""
+    if _cancel_unless(partial(decisions.check_still_holds, request), request):
+        return
+    if votes := list(request.decisions.filter(dropped_at=None)):
+        deciders = {person.pk for person in host().deciders(request)}
+        for vote in votes:
+            if vote.decider_id not in deciders:
+                vote.dropped_at = host().now()
+                vote.save(update_fields=["dropped_at"])
+                host().announce_dropped(vote)
+
+
 def apply_shorter_expiry() -> None:
     """Bring pending requests under the expiry now in force. It never gives one more time."""
     expiry = host().rules().expiry
@@ -147,6 +175,42 @@ def apply_shorter_expiry() -> None:
         if request.submitted_at and request.expires_at:
             request.expires_at = min(request.expires_at, request.submitted_at + expiry)
             request.save(update_fields=["expires_at"])
+
+
+def _allow_no_duplicate(request: Request) -> None:
+    others = Request.objects.filter(kind=request.kind, state=State.PENDING, expires_at__gt=request.created_at)
+    for other in others.exclude(pk=request.pk).order_by("pk"):
+        if not kind_of(request).duplicates(request, other):
+            continue
+        # Asking again is how an approver who came later gets a say.
+        if decisions.lacks_approvers(other) and not decisions.lacks_approvers(request):
+            _cancel_unless(partial(_replaced_by, request), other)
+        elif not _cancel_unless(partial(decisions.check_still_holds, other), other):
+            message = _("Request %(id)d by %(name)s already asks for this, and waits for approval.")
+            names = {"id": other.pk, "name": other.requester.get_username()}
+            raise Conflict(message % names, "already_requested")
+
+
+def _replaced_by(request: Request) -> None:
+    message = _("Too few people could approve it, and request %(id)d asks for the same.")
+    raise Conflict(message % {"id": request.pk}, "stale_request")
+
+
+def _cancel_unless(check: Callable[[], None], request: Request) -> bool:
+    """Whether it was cancelled. The cause is worded now for every reader, since the world moves on."""
+    for language, _name in settings.LANGUAGES:
+        with translation.override(language):
+            try:
+                check()
+            except Conflict as refusal:
+                request.cause_code, request.cause_words[language] = refusal.code, str(refusal)
+            else:
+                return False
+    _close(request, State.CANCELLED)
+    with translation.override(settings.LANGUAGE_CODE):
+        cause = request.cause
+    host().announce(None, Event.CANCEL, request, cause)
+    return True
 
 
 def _make_pending(request: Request) -> None:

@@ -12,7 +12,7 @@ from approvals.models import Request
 from retention.accounts.access import apply_grant, apply_reactivation
 from retention.accounts.access_requests import KIND, AccessTerms
 from retention.accounts.models import Role, User
-from retention.accounts.roles import ROLE_POWERS, labels, roles_of
+from retention.accounts.roles import ROLE_POWERS, labels
 from retention.core.actors import Actor
 
 
@@ -20,6 +20,7 @@ from retention.core.actors import Actor
 class Access(Kind):
     name = KIND
     label = gettext_lazy("Access")
+    requester_role = Role.ADMIN
     template = "accounts/access_terms.html"
 
     def title(self, request: Request) -> str:
@@ -41,8 +42,9 @@ class Access(Kind):
         terms = AccessTerms.read(request.terms)
         if not User.objects.filter(pk=terms.user, revision=terms.revision).exists():
             raise Conflict(_("The account has changed since this request was made. Ask again."), "stale")
-        if Role.ADMIN not in roles_of(request.requester):
-            raise Conflict(_("The person who made this request is no longer an admin."), "stale")
+
+    def duplicates(self, request: Request, other: Request) -> bool:
+        return request.terms == other.terms
 
     def barred(self, request: Request) -> set[int]:
         # Whoever invited the account may be the one who holds it, so cannot be the one who vouches for it.

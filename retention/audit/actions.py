@@ -93,6 +93,9 @@ REQUEST_ACTIONS = {
     Event.CANCEL: Action("request.cancel", _("%(actor)s cancelled the request %(subject)s")),
     Event.EXPIRE: Action("request.expire", _("%(actor)s marked the request %(subject)s as expired")),
     Event.FAIL: Action("request.fail", _("%(actor)s tried to prepare the request %(subject)s")),
+    Event.DROP_VOTE: Action(
+        "request.drop_vote", _("%(actor)s dropped an approval of the request %(subject)s")
+    ),
     Event.COMMENT: Action("request.comment", _("%(actor)s commented on the request %(subject)s")),
 }
 

@@ -23,6 +23,7 @@ from approvals.errors import Forbidden, Refusal
 from retention.audit.actions import Action, Subject
 from retention.audit.chain import document_of, hash_of, storable_json, storable_text
 from retention.audit.models import ChainHead, Entry, Outcome, RefusalCount, Word
+from retention.audit.signals import changed
 from retention.audit.words import keys_of
 from retention.core.actors import Actor
 from retention.core.errors import TooManyRefusals, describe
@@ -38,6 +39,7 @@ _SUBJECTS_NAMED = 20
 
 _entry_log = logging.getLogger("retention.audit.entries")
 _watching = ContextVar("watching_for_refusals", default=False)
+_recorded: ContextVar[list[Action] | None] = ContextVar("recorded_in_this_change", default=None)
 _precondition: ContextVar[Callable[[], None] | None] = ContextVar("precondition", default=None)
 
 
@@ -47,8 +49,23 @@ def serialized() -> Iterator[ChainHead]:
     with transaction.atomic():
         head = ChainHead.objects.select_for_update().get_or_create(pk=1)[0]
         # A worker that froze here would stop the whole console.
-        with pulse.watched():
+        with pulse.watched(), _announcing():
             yield head
+
+
+@contextmanager
+def _announcing() -> Iterator[None]:
+    """When nested, the outermost announces the change, so nobody sees one that is half made."""
+    if _recorded.get() is not None:
+        yield
+        return
+    token = _recorded.set([])
+    try:
+        yield
+        if _recorded.get():
+            changed.send(None)
+    finally:
+        _recorded.reset(token)
 
 
 @contextmanager
@@ -98,6 +115,8 @@ def record(
     reason: str = "",
     outcome: Outcome = Outcome.OK,
 ) -> Entry:
+    if (recorded := _recorded.get()) is not None:
+        recorded.append(action)
     return _append(
         **_naming(actor, action, subject),
         before=before,

@@ -87,6 +87,10 @@ def _unfinished_work(run: Run) -> Conflict | None:
     return None
 
 
+def hold_over_export(export: Export) -> Conflict | None:
+    return _hold_obstacle(Run.objects.select_related("rowset").get(pk=export.run_id))
+
+
 def _hold_obstacle(run: Run) -> Conflict | None:
     if hold := hold_over(run):
         return Conflict(_("Hold %(hold)s covers rows in this export.") % {"hold": hold.pk}, "held")

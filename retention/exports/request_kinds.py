@@ -12,6 +12,7 @@ from approvals.models import Request
 from retention.exports import lifetime
 from retention.exports.lifetime import RemovalTerms
 from retention.exports.writing import kept_export
+from retention.holds.models import Hold
 from retention.installation import problems
 
 
@@ -29,7 +30,13 @@ class ExportDeletionKind(Kind):
         if lifetime.removal_terms(export) != RemovalTerms.read(request.terms):
             message = _("The export has changed since this request was made. Make a new one.")
             raise Conflict(message, "stale_request")
-        lifetime.check_removable(export)
+        # Searching the rows is slow, and the holds from before the request were searched then.
+        newer_holds = Hold.objects.in_force().filter(table=export.table, placed_at__gte=request.created_at)
+        if newer_holds.exists() and (obstacle := lifetime.hold_over_export(export)):
+            raise obstacle
+
+    def check_ready(self, request: Request) -> None:
+        lifetime.check_removable(kept_export(RemovalTerms.read(request.terms).run))
         for kind in (problems.RENAMED, problems.RESTORED):
             if alert := kind.standing():
                 raise Conflict(kind.words(**alert.facts).text, "deletion_stopped")

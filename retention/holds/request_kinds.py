@@ -29,6 +29,9 @@ class HoldReleaseKind(Kind):
         if hold.id_count != terms.id_count:
             raise out_of_date(_("a restore has put more rows under this hold since it was made."))
 
+    def duplicates(self, request: Request, other: Request) -> bool:
+        return ReleaseTerms.read(request.terms).hold == ReleaseTerms.read(other.terms).hold
+
     def carry_out(self, request: Request, actor: Any) -> None:
         holds.release(actor, Hold.objects.get(pk=ReleaseTerms.read(request.terms).hold), request)
 

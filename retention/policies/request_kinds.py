@@ -50,6 +50,10 @@ class PolicyKind(Kind):
             except ValidationError as error:
                 raise out_of_date(describe(error)) from None
 
+    def duplicates(self, request: Request, other: Request) -> bool:
+        ours, theirs = PolicyRequestTerms.read(request.terms), PolicyRequestTerms.read(other.terms)
+        return (ours.policy, ours.after, ours.losses) == (theirs.policy, theirs.after, theirs.losses)
+
     def carry_out(self, request: Request, actor: Any) -> None:
         terms = PolicyRequestTerms.read(request.terms)
         policy = Policy.objects.get(pk=terms.policy) if terms.policy else Policy()

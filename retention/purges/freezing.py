@@ -11,15 +11,16 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import services
-from approvals.models import Request, State
+from approvals.models import State
 from retention.audit.recording import serialized
 from retention.core.times import not_within
 from retention.holds.coverage import Coverage
 from retention.purges.models import Preparation
+from retention.purges.overlaps import overlaps_of
 from retention.runs import frozen
 from retention.runs.engine.sealing import digest_of_rows
 from retention.runs.errors import Cause
-from retention.runs.models import FrozenRow, RowSet
+from retention.runs.models import RowSet
 from retention.store import additions
 from retention.store.connection import open_store
 from retention.store.errors import StoreError, StoreUnavailable
@@ -169,7 +170,7 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
         "groups": [{k: g[k] for k in ("queue", "type", "reason", "rows")} for g in groups[:_MOST_GROUPS]],
         "group_count": len(groups),
         "sample": _sample(rowset),
-        "overlaps": _overlaps(rowset),
+        "overlaps": overlaps_of(rowset),
     }
 
 
@@ -190,13 +191,3 @@ def _sample(rowset: RowSet) -> list[dict[str, Any]]:
     seqs = sorted({1 + (rowset.last_seq - 1) * step // (_SAMPLE_SIZE - 1) for step in range(_SAMPLE_SIZE)})
     rows = [row for seq in seqs for _, row in frozen.between(rowset.pk, seq, seq)]
     return [{"id": r.key, "at": r.at, "queue": r.queue, "type": r.type, "reason": r.reason} for r in rows]
-
-
-def _overlaps(rowset: RowSet) -> list[dict[str, int]]:
-    """Pending purges that froze some of the same jobs."""
-    overlaps = []
-    for other in Request.objects.filter(kind="purge", state=State.PENDING).order_by("pk").only("pk"):
-        theirs = FrozenRow.objects.filter(rowset_id=other.rowset.pk).values("folded_key")
-        if shared := rowset.rows.filter(folded_key__in=theirs).count():
-            overlaps.append({"request": other.pk, "rows": shared})
-    return overlaps

@@ -16,6 +16,15 @@ class Preparation(models.Model):
     attempts = models.PositiveIntegerField(default=0)  # since it last advanced
     advanced_at = models.DateTimeField(default=timezone.now)
     nudged_at = models.DateTimeField(null=True)
+    # The most rows that its requester was told would go without approval. None if nothing was shown.
+    most_unapproved = models.BigIntegerField(null=True)
+
+    # While it is pending: how many of its rows the last whole survey did not find at their version.
+    gone = models.BigIntegerField(default=0)
+    surveyed_at = models.DateTimeField(null=True)
+    # The survey in progress.
+    survey_seq = models.BigIntegerField(default=0)
+    survey_gone = models.BigIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"preparation of row set {self.rowset_id}"

@@ -1,11 +1,10 @@
 """The purge, as a kind of request."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.db.models import QuerySet
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
@@ -13,7 +12,9 @@ from approvals.kinds import Kind, register
 from approvals.models import OPEN_STATES, Request, State
 from retention.clocks.services import earliest_now
 from retention.core.actors import WORKER
-from retention.exports.lifetime import undo_if_approved, undo_of
+from retention.exports.lifetime import undo_if_approved
+from retention.purges import overlaps
+from retention.purges.models import Preparation
 from retention.requests.host import waivers_of
 from retention.runs.engine.authority import ALLOWANCE_PERIOD
 from retention.runs.services import start_purge
@@ -56,7 +57,9 @@ class PurgeKind(Kind):
         check_is_for_pinned_store(request)
 
     def needs_no_approval(self, request: Request) -> bool:
-        return not self.warnings(request) and request.findings["row_count"] <= allowance_left()
+        count = request.findings["row_count"]
+        more_than_shown = Preparation.objects.filter(rowset__request=request, most_unapproved__lt=count)
+        return not self.warnings(request) and count <= allowance_left() and not more_than_shown.exists()
 
     def carry_out(self, request: Request, actor: Any) -> None:
         start_purge(actor or WORKER, request)
@@ -64,6 +67,9 @@ class PurgeKind(Kind):
     def warnings(self, request: Request) -> list[str]:
         waivers = [str(_WARNINGS[waiver]) for waiver in waivers_of(request.terms)]
         return waivers + additions.in_words(request.findings.get("losses", []))
+
+    def cautions(self, requests: Sequence[Request]) -> dict[int, list[str]]:
+        return overlaps.cautions(requests)
 
     def destroys(self, request: Request) -> bool:
         return True
@@ -80,16 +86,10 @@ class PurgeKind(Kind):
         return review_of(request)
 
 
-def pending_purges() -> QuerySet[Request]:
-    return Request.objects.filter(kind="purge", state=State.PENDING, expires_at__gt=timezone.now())
-
-
 def review_of(request: Request) -> dict[str, Any]:
-    found, safeguards, run = request.findings, Safeguards.current(), getattr(request, "run", None)
-    context: dict[str, Any] = {"found": found, "run": run, "minimum_days": safeguards.minimum_dlq_days}
-    if run:
-        context["undo"] = undo_of(run)
-    elif request.state in OPEN_STATES:
+    found, safeguards = request.findings, Safeguards.current()
+    context: dict[str, Any] = {"found": found, "minimum_days": safeguards.minimum_dlq_days}
+    if request.state in OPEN_STATES:
         context["undo"] = undo_if_approved(
             skip_export=PurgeTerms.read(request.terms).skip_export, safeguards=safeguards, request=request
         )
@@ -102,15 +102,9 @@ def review_of(request: Request) -> dict[str, Any]:
         "table_rows": table_rows,
         "is_large_share": found["row_count"] >= table_rows * _LARGE_SHARE,
         "is_nearly_all": found["row_count"] > table_rows * _NEARLY_ALL,
-        "overlaps": _still_pending(found["overlaps"]) if request.state == State.PENDING else [],
         "largest_groups": groups[:_GROUPS_AT_A_GLANCE],
         "further_groups": groups[_GROUPS_AT_A_GLANCE:],
         "further_count": found["group_count"] - _GROUPS_AT_A_GLANCE,
         "unlisted_groups": found["group_count"] - len(groups),
         "unlisted_rows": found["row_count"] - sum(group["rows"] for group in groups),
     }
-
-
-def _still_pending(overlaps: list[dict[str, int]]) -> list[dict[str, int]]:
-    pending = set(pending_purges().values_list("pk", flat=True))
-    return [overlap for overlap in overlaps if overlap["request"] in pending]

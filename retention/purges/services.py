@@ -23,7 +23,7 @@ from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
 from retention.purges.models import Preparation
-from retention.purges.request_kinds import pending_purges
+from retention.purges.overlaps import live_purges
 from retention.runs.models import FrozenRow, RowSet
 from retention.runs.terms import PurgeTerms
 from retention.safeguards.models import Safeguards
@@ -39,8 +39,15 @@ _IDS_IN_TERMS = 100
 
 
 def request_purge(
-    actor: Actor, *, filter: object, reason: str, waive_minimum: bool = False, skip_export: bool = False
+    actor: Actor,
+    *,
+    filter: object,
+    reason: str,
+    waive_minimum: bool = False,
+    skip_export: bool = False,
+    most_unapproved: int | None = None,
 ) -> Request:
+    """With more rows than `most_unapproved`, it waits for approval whatever the daily allowance."""
     waivers = {"waive_minimum": waive_minimum, "skip_export": skip_export}
     with refusals(actor, REQUEST_ACTIONS[Event.OPEN], Subject("request", label="(purge)")):
         require(actor, Role.OPERATOR)
@@ -65,6 +72,7 @@ def request_purge(
                 rowset=RowSet.objects.create(table=Table.DLQ, request=request, traced=True),
                 filter=chosen.as_json(),
                 cutoff=to_stamp(cutoff),
+                most_unapproved=most_unapproved,
             )
             enqueue(Task.FREEZE_PURGE, request.pk)
     return request
@@ -89,8 +97,8 @@ def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimat
 
 
 def overlapping(chosen: Filter) -> list[tuple[Request, int]]:
-    """The pending purges that have frozen rows which match, each with how many."""
-    requests = pending_purges().select_related("requester", "rowset").order_by("pk")
+    """The pending and running purges that have frozen rows which match, each with how many."""
+    requests = live_purges().select_related("requester", "rowset", "run").order_by("pk")
     return [(request, rows) for request in requests if (rows := _frozen_matches(request, chosen))]
 
 

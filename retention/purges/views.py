@@ -52,6 +52,10 @@ class PurgeTermsForm(FilterForm):
 
 
 class PurgeForm(PurgeTermsForm):
+    # The preview writes it: how many rows it said would go at once, with nobody's approval.
+    most_unapproved = forms.IntegerField(
+        required=False, min_value=0, max_value=2**62, widget=forms.HiddenInput
+    )
     reason = NoteField(
         label=gettext_lazy("Why should these jobs go?"),
         help_text=gettext_lazy("The approver reads this, and the audit history keeps it. Paste no payloads."),
@@ -69,7 +73,7 @@ def new_purge(request: HttpRequest) -> HttpResponse:
     form = PurgeForm(request.POST)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        terms = {name: form.cleaned_data[name] for name in ("reason", *WAIVERS)}
+        terms = {name: form.cleaned_data[name] for name in ("reason", "most_unapproved", *WAIVERS)}
         try:
             with errors_on(form):
                 if form.chosen.ids:

@@ -13,10 +13,11 @@ from rest_framework.views import APIView
 
 from approvals import decisions, services
 from approvals.host import Rules, host
-from approvals.kinds import all_kinds, kind_of
+from approvals.kinds import all_kinds, kind_of, warnings_of
 from approvals.models import Comment, Request, State
 from approvals.text import MAX_NOTE_LENGTH
 from retention.core.serializers import ListQuery, StrictSerializer, TextOrNull
+from retention.requests.forms import check_period
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of, query_of
 
@@ -51,6 +52,7 @@ class RequestSummarySerializer(serializers.Serializer):
     approvals_required = serializers.SerializerMethodField()
     approvals = serializers.SerializerMethodField(help_text="Those that count.")
     failure = TextOrNull(help_text="Why it could not be prepared.")
+    cause = TextOrNull(help_text="Why the console cancelled it.")
     created_at = serializers.DateTimeField()
     expires_at = serializers.DateTimeField(allow_null=True)
     closed_at = serializers.DateTimeField(allow_null=True)
@@ -60,11 +62,15 @@ class RequestSummarySerializer(serializers.Serializer):
         """Read once for a whole list, whose rows share one serializer."""
         return host().rules()
 
+    @cached_property
+    def _warnings(self) -> dict[int, list[str]]:
+        return warnings_of(self.parent.instance if self.parent else [self.instance])  # type: ignore[arg-type,list-item]
+
     def get_title(self, request: Request) -> str:
         return kind_of(request).title(request)
 
     def get_warnings(self, request: Request) -> list[str]:
-        return kind_of(request).warnings(request)
+        return self._warnings[request.pk]
 
     def get_digest(self, request: Request) -> str | None:
         return decisions.digest(request, self._rules)
@@ -106,6 +112,16 @@ class CommentSerializer(serializers.Serializer):
 class RequestFilterSerializer(ListQuery):
     state = serializers.ChoiceField(State.values, required=False)
     kind = serializers.ChoiceField(KINDS, required=False)
+    after = serializers.DateTimeField(
+        source="created_at__gte", required=False, help_text="Made at this time or later."
+    )
+    before = serializers.DateTimeField(
+        source="created_at__lt", required=False, help_text="Made before this time."
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        check_period(attrs.get("created_at__gte"), attrs.get("created_at__lt"))
+        return attrs
 
 
 class DecisionSerializer(StrictSerializer):

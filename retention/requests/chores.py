@@ -1,13 +1,14 @@
 from datetime import datetime, timedelta
 
 from approvals import services
-from approvals.models import Request
+from approvals.models import OPEN_STATES, Request
 from retention.accounts.models import RoleGrant
 from retention.audit.recording import serialized
 from retention.clocks.chores import correction
 from retention.clocks.services import agreed_now
 from retention.core.times import TOLERANCE, bring_back
 from retention.requests.notices import warn_of_expiry
+from retention.requests.receivers import reconcile_open_requests
 from retention.worker.chores import chore
 
 chore(every=timedelta(minutes=5))(warn_of_expiry)
@@ -16,6 +17,14 @@ chore(every=timedelta(minutes=5))(warn_of_expiry)
 @chore(every=timedelta(minutes=1))
 def expire_due() -> None:
     services.expire_due(agreed_now())
+
+
+@chore(every=timedelta(minutes=1))
+def reconcile() -> None:
+    """For what no audited change announces, such as an upgrade or a restore that adds to a hold."""
+    if Request.objects.filter(state__in=OPEN_STATES).exists():
+        with serialized():
+            reconcile_open_requests()
 
 
 @correction

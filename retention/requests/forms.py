@@ -1,22 +1,22 @@
 """The forms of the inbox, of a decision, and of any change that can become a request."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from approvals.kinds import all_kinds
 from approvals.models import State
-from approvals.text import MAX_NOTE_LENGTH
-from retention.web.forms import NoteField
+from retention.core.errors import invalid
+from retention.web.forms import MomentField, NoteField
 
 
-def _note(label: Any, *, required: bool) -> forms.CharField:
-    # The service checks the length; the attribute only stops the typing.
-    widget = forms.Textarea({"rows": 2, "maxlength": MAX_NOTE_LENGTH})
-    return forms.CharField(label=label, required=required, widget=widget)
+def check_period(after: datetime | None, before: datetime | None) -> None:
+    if after and before and before <= after:
+        raise invalid("before", _("Write a time that is later than the start of the period."))
 
 
 class InboxFilterForm(forms.Form):
@@ -33,15 +33,26 @@ class InboxFilterForm(forms.Form):
         label=gettext_lazy("State"), required=False, choices=[("", gettext_lazy("Any state")), *State.choices]
     )
 
-    def lookups(self) -> dict[str, str]:
-        names = {"q": "reason__icontains", "requester": "requester__username__iexact"}
+    after = MomentField(label=gettext_lazy("From"), required=False, fold=1)
+    before = MomentField(label=pgettext_lazy("earlier than a time", "Before"), required=False)
+
+    def clean(self) -> None:
+        check_period(self.cleaned_data.get("after"), self.cleaned_data.get("before"))
+
+    def lookups(self) -> dict[str, Any]:
+        names = {
+            "q": "reason__icontains",
+            "requester": "requester__username__iexact",
+            "after": "created_at__gte",
+            "before": "created_at__lt",
+        }
         return {names.get(name, name): value for name, value in self.cleaned_data.items() if value}
 
 
 class DecisionForm(forms.Form):
-    """Serves approving and rejecting. The page adds the digest itself, so that it is always the one shown."""
+    """Serves every button of a request. The page adds the digest itself, so it is always the one shown."""
 
-    comment = _note(gettext_lazy("Note for the requester"), required=False)
+    comment = NoteField(label=gettext_lazy("Add a comment"), required=False, needed_at_times=True, rows=3)
 
     def __init__(self, data: Any = None, *, confirmation: str = "", must_confirm: bool = True) -> None:
         super().__init__(data, auto_id="decision_%s")
@@ -51,10 +62,6 @@ class DecisionForm(forms.Form):
                 required=must_confirm,
                 error_messages={"required": gettext_lazy("Tick this to approve, and only if it is true.")},
             )
-
-
-class CommentForm(forms.Form):
-    comment = _note(gettext_lazy("Add a comment"), required=True)
 
 
 def reason_field(help_text: Any, *, required: bool = False, needed_at_times: bool = False) -> NoteField:

@@ -8,9 +8,10 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from approvals import decisions
-from approvals.errors import Forbidden
+from approvals.errors import Conflict, Forbidden
 from approvals.host import Event, Rules
-from approvals.models import Request, State
+from approvals.kinds import kind_of
+from approvals.models import Decision, Request, State
 from retention.accounts.assurance import check_assurance
 from retention.accounts.models import Role, RoleGrant, User
 from retention.accounts.roles import holders, require, roles_of
@@ -24,10 +25,15 @@ from retention.safeguards.models import Safeguards
 from retention.store.pin import pinned
 
 WAIVERS = ("waive_minimum", "skip_export")
+_TOLD = (Event.GRANT, Event.REJECT, Event.EXPIRE, Event.FAIL)  # to the requester
 
 
 def waivers_of(terms: dict[str, Any]) -> list[str]:
     return [name for name in WAIVERS if terms.get(name)]
+
+
+def _subject(request: Request) -> Subject:
+    return Subject("request", request.pk, f"#{request.pk} ({request.kind})", f"request:{request.pk}")
 
 
 class ConsoleHost:
@@ -56,12 +62,14 @@ class ConsoleHost:
             details |= {k: request.findings[k] for k in ("row_count", "left_out") if k in request.findings}
             if digest := decisions.digest(request):
                 details["digest"] = digest
+        if event == Event.CANCEL and request.cause_code:
+            details["code"] = request.cause_code
         if event == Event.GRANT:
             details["approvers"] = [vote.decider.username for vote in decisions.approvals(request)]
         record(
             actor or WORKER,
             REQUEST_ACTIONS[event],
-            Subject("request", request.pk, f"#{request.pk} ({request.kind})", f"request:{request.pk}"),
+            _subject(request),
             after=request.terms if event == Event.OPEN else None,
             details=details,
             reason=note,
@@ -69,8 +77,23 @@ class ConsoleHost:
         )
         if event in (Event.OPEN, Event.SUBMIT) and request.state == State.PENDING:
             notices.awaits_you(request)
-        elif event in (Event.GRANT, Event.REJECT, Event.EXPIRE, Event.FAIL):
+        elif event in _TOLD or (event == Event.CANCEL and request.cause_code):
             notices.was_decided(request)
+
+    def announce_dropped(self, vote: Decision) -> None:
+        details = {"kind": vote.request.kind, "approver": vote.decider.username}
+        record(WORKER, REQUEST_ACTIONS[Event.DROP_VOTE], _subject(vote.request), details=details)
+        notices.lost_a_vote(vote)
+
+    def check_requester(self, request: Request) -> None:
+        role = Role(kind_of(request).requester_role)
+        if role in roles_of(request.requester):
+            return
+        if User.objects.filter(pk=request.requester_id, is_active=True).exists():
+            message = _("%(name)s, who made this request, no longer has the role: %(role)s.")
+        else:
+            message = _("The account of %(name)s, who made this request, was deactivated.")
+        raise Conflict(message % {"name": request.requester.username, "role": role.label}, "stale")
 
     def check_decider(self, actor: Actor, request: Request) -> None:
         if actor.user is None or Role.APPROVER not in roles_of(actor.user):

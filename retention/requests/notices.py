@@ -6,8 +6,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals import decisions
-from approvals.kinds import kind_of
-from approvals.models import Request, State
+from approvals.kinds import kind_of, warnings_of
+from approvals.models import Decision, Request, State
 from retention.notifications.outbox import in_installation_language, notify
 
 _MOST_WARNING = timedelta(hours=12)
@@ -29,9 +29,22 @@ def was_decided(request: Request) -> None:
     notify(
         event="request.decided",
         title=f"{State(request.state).label}: {kind_of(request).title(request)}",
-        body=_summary(request),
+        body="\n".join(filter(None, [request.cause, _summary(request)])),
         path=request.get_absolute_url(),
         people=[request.requester],
+    )
+
+
+@in_installation_language()
+def lost_a_vote(vote: Decision) -> None:
+    request = vote.request
+    lost = _("The approval by %(name)s no longer counts.") % {"name": vote.decider.username}
+    notify(
+        event="request.pending",
+        title=_("Approval needed: %(title)s") % {"title": kind_of(request).title(request)},
+        body=f"{lost}\n{_summary(request)}",
+        path=request.get_absolute_url(),
+        people=[request.requester, *decisions.awaited(request)],
     )
 
 
@@ -54,4 +67,4 @@ def warn_of_expiry() -> None:
 
 def _summary(request: Request) -> str:
     made = _("Request %(id)s, made by %(name)s.") % {"id": request.pk, "name": request.requester.username}
-    return "\n".join([made, *map(str, kind_of(request).warnings(request))])
+    return "\n".join([made, *map(str, warnings_of([request])[request.pk])])

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from approvals import decisions
 from approvals.errors import Refusal
 from approvals.host import Actor, host
-from approvals.kinds import kind_of
+from approvals.kinds import kind_of, warnings_of
 from approvals.models import OPEN_STATES, Decision, Request, State, Verdict
 from retention.core.errors import refusal_of
 
@@ -44,7 +44,12 @@ def _decided(decision: Decision, counts: bool) -> Moment:
     at, names = decision.created_at, {"name": decision.decider.get_username()}
     if decision.verdict == Verdict.REJECT:
         return Moment(at, _("%(name)s rejected it") % names, "close", "warning", decision.comment)
-    aside = "" if counts else _("This approval no longer counts, because the safeguards changed after it.")
+    if decision.dropped_at:
+        aside = _("This approval no longer counts: %(name)s was deactivated, or lost the role.") % names
+    else:
+        aside = (
+            "" if counts else _("This approval no longer counts, because the safeguards changed after it.")
+        )
     tone = "good" if counts else "neutral"
     return Moment(at, _("%(name)s approved it") % names, "check", tone, decision.comment, aside)
 
@@ -55,6 +60,8 @@ def _ending(request: Request) -> list[Moment]:
     if request.state == State.APPROVED:
         title = _("It has all its approvals") if request.final_quorum else _("It needed no approval")
         return [Moment(request.closed_at, title, "success", "good")]
+    if request.cause:
+        return [Moment(request.closed_at, _("The console cancelled it"), "stop", aside=request.cause)]
     if request.state == State.CANCELLED:
         title = _("%(name)s cancelled it") % {"name": request.requester.get_username()}
         return [Moment(request.closed_at, title, "stop")]
@@ -66,7 +73,7 @@ def _ending(request: Request) -> list[Moment]:
 
 @dataclass(frozen=True)
 class Summary:
-    """What a list shows of a request. It costs no query."""
+    """What a list shows of a request. A longer list costs no more queries."""
 
     request: Request
     label: Any
@@ -87,7 +94,8 @@ class Review:
     digest: str | None
     awaited: list[Any]
     approvals_missing: int
-    stale: Refusal | None
+    obstacle: Refusal | None
+    rejection: Decision | None
     may_not_decide: Refusal | None
     may_not_approve: Refusal | None
     may_cancel: bool
@@ -103,13 +111,13 @@ class Review:
 
 def summaries(requests: list[Request]) -> list[Summary]:
     """The requests come with their decisions prefetched."""
-    rules = host().rules()
+    rules, warnings = host().rules(), warnings_of(requests)
     return [
         Summary(
             request=request,
             label=(kind := kind_of(request)).label,
             title=kind.title(request),
-            warnings=kind.warnings(request),
+            warnings=warnings[request.pk],
             destroys=kind.destroys(request),
             votes=decisions.approvals(request, rules),
             quorum=decisions.quorum(request, rules),
@@ -124,19 +132,22 @@ def review(actor: Actor, request: Request) -> Review:
     digest = decisions.digest(request)
     [summary] = summaries([request])
     is_over = request.state not in (*OPEN_STATES, State.APPROVED)
-    stale = refusal_of(kind.check_still_holds, request) if pending else None
+    obstacle = None
+    if pending:
+        obstacle = refusal_of(decisions.check_still_holds, request) or refusal_of(kind.check_ready, request)
     return Review(
         summary=summary,
         digest=digest,
         awaited=decisions.awaited(request) if pending else [],
         approvals_missing=max(summary.quorum - len(summary.votes), 0) if pending else 0,
-        stale=stale,
+        obstacle=obstacle,
+        rejection=next((each for each in request.decisions.all() if each.verdict == Verdict.REJECT), None),
         may_not_decide=refusal_of(decisions.check_may_decide, actor, request),
         may_not_approve=refusal_of(decisions.check_may_approve, actor, request),
         may_cancel=request.state in OPEN_STATES and actor.user.pk == request.requester_id,
         may_comment=refusal_of(host().check_commenter, actor) is None,
         approve_label=kind.approve_label(request) if pending else "",
-        copy_url=kind.copy_url(request) if is_over or stale else "",
+        copy_url=kind.copy_url(request) if is_over else "",
         timeline=timeline(request, summary.votes),
     )
 
@@ -161,3 +172,19 @@ def pending(kind: str, **terms: int) -> list[Summary]:
     found = Request.objects.filter(kind=kind, state=State.PENDING, expires_at__gt=timezone.now())
     requests = found.select_related("requester").prefetch_related("decisions").order_by("pk")
     return summaries([each for each in requests if terms.items() <= each.terms.items()])
+
+
+class Stake(NamedTuple):
+    """The open requests that depend on one person's account."""
+
+    made: list[Summary]
+    approved: list[Summary]
+
+
+def stake_of(user: Any) -> Stake:
+    found = Request.objects.filter(state__in=OPEN_STATES).exclude(expires_at__lte=timezone.now())
+    rows = summaries(list(found.select_related("requester").prefetch_related("decisions").order_by("pk")))
+    return Stake(
+        made=[row for row in rows if row.request.requester_id == user.pk],
+        approved=[row for row in rows if any(vote.decider_id == user.pk for vote in row.votes)],
+    )

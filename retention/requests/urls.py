@@ -7,6 +7,7 @@ urlpatterns = [
     path("requests/", views.inbox, name="inbox"),
     path("requests/<int:pk>/", views.detail, name="detail"),
     path("requests/<int:pk>/prepared/", views.prepared, name="prepared"),
+    path("requests/<int:pk>/progress/", views.progress, name="progress"),
     path("requests/<int:pk>/approve/", views.approve, name="approve"),
     path("requests/<int:pk>/reject/", views.reject, name="reject"),
     path("requests/<int:pk>/cancel/", views.cancel, name="cancel"),

@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.forms import Form
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
@@ -19,10 +18,13 @@ from approvals.host import Actor, host
 from approvals.kinds import kind_of
 from approvals.models import Request, State
 from retention.core.errors import refusal_of
-from retention.requests.forms import CommentForm, DecisionForm, InboxFilterForm
+from retention.exports.lifetime import undo_of
+from retention.requests.forms import DecisionForm, InboxFilterForm
 from retention.requests.review import review, summaries, waiting_for
+from retention.runs.models import UNFINISHED_STATES, Run
 from retention.web.forms import errors_on, status_of
 from retention.web.paging import keyset_page
+from retention.web.regions import render_region
 
 
 class ActorRequest(HttpRequest):
@@ -73,6 +75,26 @@ def prepared(request: ActorRequest, pk: int) -> HttpResponse:
     return HttpResponse(status=204, headers={} if state == State.PREPARING else {"HX-Refresh": "true"})
 
 
+@require_safe
+def progress(request: ActorRequest, pk: int) -> HttpResponse:
+    """Polled while the run that carries a request out is unfinished."""
+    if not (context := _progress_of(get_object_or_404(Request, pk=pk))):
+        return redirect("requests:detail", pk)
+    title, stop = _("Carried out by"), not context["is_unfinished"]
+    return render_region(request, "requests/progress.html", context, title=title, stop=stop)
+
+
+def _progress_of(subject: Request) -> dict[str, Any]:
+    if (run := Run.objects.filter(request=subject).first()) is None:
+        return {}
+    return {
+        "run": run,
+        "is_unfinished": run.state in UNFINISHED_STATES,
+        "left_alone": sum(run.skips.values()) - run.in_doubt,
+        "undo": undo_of(run) if subject.kind == "purge" else None,
+    }
+
+
 def _action(view: Callable[[ActorRequest, Request], HttpResponse]) -> Callable[..., HttpResponse]:
     @require_http_methods(["GET", "POST"])
     @wraps(view)
@@ -98,7 +120,7 @@ def approve(request: ActorRequest, subject: Request) -> HttpResponse:
             else:
                 messages.success(request, _("Your approval is recorded. The request waits for another."))
             return redirect(subject)
-    return _show(request, subject.pk, decision_form=form)
+    return _show(request, subject.pk, form)
 
 
 @_action
@@ -109,7 +131,7 @@ def reject(request: ActorRequest, subject: Request) -> HttpResponse:
             services.reject(request.actor, subject.pk, comment=form.cleaned_data["comment"])
             messages.success(request, _("You rejected the request."))
             return redirect(subject)
-    return _show(request, subject.pk, decision_form=form)
+    return _show(request, subject.pk, form)
 
 
 @_action
@@ -120,24 +142,24 @@ def cancel(request: ActorRequest, subject: Request) -> HttpResponse:
             services.cancel(request.actor, subject.pk, comment=form.cleaned_data["comment"])
             messages.success(request, _("You cancelled the request."))
             return redirect(subject)
-    return _show(request, subject.pk, decision_form=form)
+    return _show(request, subject.pk, form)
 
 
 @_action
 def comment(request: ActorRequest, subject: Request) -> HttpResponse:
-    form = CommentForm(request.POST)
+    form = DecisionForm(request.POST, confirmation=_confirmation(subject), must_confirm=False)
     if form.is_valid():
         with errors_on(form):
             services.add_comment(request.actor, subject.pk, text=form.cleaned_data["comment"])
             return redirect(f"{subject.get_absolute_url()}#activity")
-    return _show(request, subject.pk, comment_form=form)
+    return _show(request, subject.pk, form)
 
 
 def _confirmation(subject: Request) -> str:
     return kind_of(subject).confirmation(subject) if subject.state == State.PENDING else ""
 
 
-def _show(request: ActorRequest, pk: int, **refused: Form) -> HttpResponse:
+def _show(request: ActorRequest, pk: int, refused: DecisionForm | None = None) -> HttpResponse:
     services.expire_due()
     requests = Request.objects.select_related("requester").prefetch_related("decisions__decider")
     subject = get_object_or_404(requests, pk=pk)
@@ -149,12 +171,10 @@ def _show(request: ActorRequest, pk: int, **refused: Form) -> HttpResponse:
         "terms": render_to_string(
             kind.template, {"approval_request": subject, **kind.page_context(subject)}, request
         ),
-        "decision_form": DecisionForm(confirmation=_confirmation(subject)),
-        "comment_form": CommentForm(),
-        **refused,
+        "decision_form": refused or DecisionForm(confirmation=_confirmation(subject)),
+        **_progress_of(subject),
     }
-    status = max(map(status_of, refused.values()), default=200)
-    return render(request, "requests/detail.html", context, status=status)
+    return render(request, "requests/detail.html", context, status=status_of(context["decision_form"]))
 
 
 def to_request(request: HttpRequest, asked: Request) -> HttpResponse:

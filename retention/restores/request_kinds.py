@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy
 
 from approvals.kinds import Kind, register
 from approvals.models import Request
+from retention.exports.writing import kept_export
 from retention.filters.validation import abridged
 from retention.restores.services import check_restorable, queue_restore
 from retention.runs.models import Run
@@ -26,7 +27,13 @@ class RestoreKind(Kind):
 
     def check_still_holds(self, request: Request) -> None:
         check_is_for_pinned_store(request)
+        kept_export(_terms(request).run)
+
+    def check_ready(self, request: Request) -> None:
         check_restorable(_source(request))
+
+    def duplicates(self, request: Request, other: Request) -> bool:
+        return request.terms == other.terms
 
     def carry_out(self, request: Request, actor: Any) -> None:
         queue_restore(actor, _source(request), _terms(request).chosen, request.reason, request)
@@ -43,7 +50,6 @@ class RestoreKind(Kind):
             "chosen": abridged(_terms(request).chosen),
             "deleted_from": StoreIdentity(**_terms(request).deleted_from),
             "restored_into": StoreIdentity(**_terms(request).store),
-            "run": getattr(request, "run", None),
         }
 
 

@@ -36,6 +36,9 @@ class SafeguardsKind(Kind):
         except ValidationError as error:
             raise out_of_date(" ".join(error.messages)) from None
 
+    def duplicates(self, request: Request, other: Request) -> bool:
+        return request.terms == other.terms
+
     def carry_out(self, request: Request, actor: Any) -> None:
         after = SafeguardsTerms.read(request.terms).after
         safeguards.apply_values(actor, after, reason=request.reason, request=request)

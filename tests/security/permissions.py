@@ -36,7 +36,7 @@ _TABLE = [
     ("POST", ADMIN, "notifications:test notifications:retry"),
     # Requests
     ("GET", VIEWER, "requests:inbox requests:detail requests:prepared policies:exposure"),
-    ("GET", VIEWER, "requests:approve requests:reject requests:cancel requests:comment"),
+    ("GET", VIEWER, "requests:approve requests:reject requests:cancel requests:comment requests:progress"),
     ("GET", VIEWER, "api:requests api:request api:request_comments"),
     ("POST", APPROVER, "requests:approve requests:reject api:request_approve api:request_reject"),
     ("POST", REQUESTER, "requests:cancel api:request_cancel"),

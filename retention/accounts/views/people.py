@@ -16,6 +16,7 @@ from retention.accounts.models import Invitation, Role, User
 from retention.accounts.people import accounts
 from retention.accounts.roles import BASIC_ROLES, ROLE_POWERS, granted, labels, reach, roles_of
 from retention.accounts.views.sign_in import ways_in
+from retention.requests.review import stake_of
 from retention.web.access import actor_of, requires
 from retention.web.forms import errors_on, status_of
 from retention.web.reloads import once
@@ -114,7 +115,12 @@ def revoke(request: HttpRequest, user_id: int) -> HttpResponse:
         with errors_on(form):
             warning = access.revoke_roles(actor_of(request), user_id=user_id, **form.cleaned_data)
             return _taken(request, warning, _("The roles are revoked."), user_id)
-    page = {"account": user, "form": form, "last_approver": _is_last_approver(user, keeps_account=True)}
+    page = {
+        "account": user,
+        "form": form,
+        "last_approver": _is_last_approver(user, keeps_account=True),
+        "stake": stake_of(user),
+    }
     return render(request, "accounts/revoke.html", page, status=status_of(form))
 
 
@@ -133,6 +139,7 @@ def deactivate(request: HttpRequest, user_id: int) -> HttpResponse:
         "form": form,
         "last_approver": _is_last_approver(user),
         "why_not": access.why_admin_stays(user),
+        "stake": stake_of(user),
     }
     return render(request, "accounts/deactivate.html", page, status=status_of(form))
 
