@@ -52,6 +52,9 @@ class Host(Protocol):
     def transition(self, actor: Any, event: Event, request_id: int | None) -> AbstractContextManager[None]:
         """A transaction that excludes every other change, and records a refusal after its rollback."""
 
+    def exclusive(self) -> AbstractContextManager[Any]:
+        """The same transaction, for the application's own tidying, which nothing refuses."""
+
     def announce(self, actor: Any, event: Event, request: Request, note: str = "") -> None:
         """Audit the transition and tell whom it concerns, inside its transaction."""
 

@@ -54,9 +54,9 @@ class Kind(ABC):
         """By id, sentences on what is happening around these pending requests. Lists ask for many at once."""
         return {}
 
-    def circumstances(self, request: Request) -> Any:
-        """As JSON, whatever outside its terms decides what approving it does."""
-        return None
+    def exposes(self, request: Request) -> list[str]:
+        """The tables in which its page counts what approving would expose, under the other rules in force."""
+        return []
 
     def destroys(self, request: Request) -> bool:
         return False

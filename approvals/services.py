@@ -142,7 +142,7 @@ def expire_due(now: datetime | None = None) -> None:
     """Close the requests whose time is certainly up. Also called before requests are shown or decided."""
     due = Request.objects.filter(state=State.PENDING, expires_at__lte=now or host().earliest_now())
     for request_id in list(due.values_list("pk", flat=True)):
-        with host().transition(None, Event.EXPIRE, request_id):
+        with host().exclusive():
             if request := due.filter(pk=request_id).first():
                 _close(request, State.EXPIRED)
                 host().announce(None, Event.EXPIRE, request)
@@ -150,13 +150,13 @@ def expire_due(now: datetime | None = None) -> None:
 
 def reconcile(request_id: int) -> None:
     """Cancel a request that can no longer be approved, or drop the votes of those who lost their say."""
-    with host().transition(None, Event.CANCEL, request_id):
+    with host().exclusive():
         if request := Request.objects.filter(pk=request_id, state__in=OPEN_STATES).first():
             reconcile_locked(request)
 
 
 def reconcile_locked(request: Request) -> None:
-    """For a caller that read this open request inside a transition."""
+    """For a caller that read this open request while excluding other changes."""
     if _cancel_unless(partial(decisions.check_still_holds, request), request):
         return
     if votes := list(request.decisions.filter(dropped_at=None)):

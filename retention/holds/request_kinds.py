@@ -35,6 +35,9 @@ class HoldReleaseKind(Kind):
     def carry_out(self, request: Request, actor: Any) -> None:
         holds.release(actor, Hold.objects.get(pk=ReleaseTerms.read(request.terms).hold), request)
 
+    def exposes(self, request: Request) -> list[str]:
+        return [ReleaseTerms.read(request.terms).table]
+
     def approve_label(self, request: Request) -> str:
         return _("Approve the release")
 

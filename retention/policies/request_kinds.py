@@ -17,6 +17,7 @@ from retention.policies.periods import keep_in_words
 from retention.policies.terms import PolicyRequestTerms, Terms, check_minimum
 from retention.store import additions
 from retention.store.pin import check_is_for_pinned_store
+from retention.store.tables import Table
 
 
 @register
@@ -64,6 +65,9 @@ class PolicyKind(Kind):
 
     def destroys(self, request: Request) -> bool:
         return True
+
+    def exposes(self, request: Request) -> list[str]:
+        return [Table.DLQ]
 
     def approve_label(self, request: Request) -> str:
         is_removal = PolicyRequestTerms.read(request.terms).after is None

@@ -48,7 +48,7 @@ def overlaps_of(rowset: RowSet) -> list[dict[str, int]]:
 def cautions(requests: Sequence[Request]) -> dict[int, list[str]]:
     """Each overlap was counted when the later of two purges was frozen. What it means now is read here."""
     shared = _shared_rows(requests)
-    others = Request.objects.filter(pk__in={pk for rows in shared.values() for pk in rows})
+    others = Request.objects.filter(pk__in=set(shared).union(*shared.values()))
     others = others.select_related("run").only("state", "run__state", "run__deleted", "run__request")
     by_id = {other.pk: other for other in others}
     surveyed = Preparation.objects.filter(rowset__request__in=list(shared), gone__gt=0)

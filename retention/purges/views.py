@@ -23,6 +23,7 @@ from retention.purges.request_kinds import allowance_left
 from retention.purges.services import estimate, overlapping, request_purge
 from retention.requests.host import WAIVERS
 from retention.safeguards.models import Safeguards
+from retention.safeguards.services import SAFEGUARDS, values_of
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.filters import Filter
@@ -30,6 +31,7 @@ from retention.store.tables import Table
 from retention.web.access import actor_of, requires
 from retention.web.forms import NoteField, errors_on, status_of
 from retention.web.regions import render_region
+from retention.web.shown import shows
 
 
 class PurgeTermsForm(FilterForm):
@@ -63,8 +65,14 @@ class PurgeForm(PurgeTermsForm):
     )
 
 
+def _safeguards_shown(request: HttpRequest) -> dict[Any, Any]:
+    values = values_of(Safeguards.current())
+    return {SAFEGUARDS[name].label: values[name] for name in ("minimum_dlq_days", "export_required")}
+
+
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@shows(_safeguards_shown)
 def new_purge(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         original = _original(request)

@@ -17,7 +17,7 @@ from retention.accounts.models import Role, RoleGrant, User
 from retention.accounts.roles import holders, require, roles_of
 from retention.audit.actions import REQUEST_ACTIONS, Subject
 from retention.audit.models import Outcome
-from retention.audit.recording import change, record
+from retention.audit.recording import change, record, serialized
 from retention.clocks.services import earliest_now, stamp_now
 from retention.core.actors import WORKER, Actor
 from retention.requests import notices
@@ -53,6 +53,9 @@ class ConsoleHost:
     ) -> AbstractContextManager[None]:
         subject = Subject("request", request_id, f"#{request_id}" if request_id else "")
         return change(actor or WORKER, REQUEST_ACTIONS[event], subject)
+
+    def exclusive(self) -> AbstractContextManager[Any]:
+        return serialized()
 
     def announce(self, actor: Actor | None, event: Event, request: Request, note: str = "") -> None:
         details: dict[str, Any] = {"kind": request.kind, "state": str(request.state)}

@@ -15,16 +15,20 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals import decisions, services
 from approvals.errors import Forbidden
 from approvals.host import Actor, host
-from approvals.kinds import kind_of
+from approvals.kinds import kind_of, warnings_of
 from approvals.models import Request, State
 from retention.core.errors import refusal_of
 from retention.exports.lifetime import undo_of
+from retention.holds.models import Hold
+from retention.policies.models import Policy
+from retention.policies.periods import keep_in_words
 from retention.requests.forms import DecisionForm, InboxFilterForm
 from retention.requests.review import review, summaries, waiting_for
 from retention.runs.models import UNFINISHED_STATES, Run
 from retention.web.forms import errors_on, status_of
 from retention.web.paging import keyset_page
 from retention.web.regions import render_region
+from retention.web.shown import FIELD, shows
 
 
 class ActorRequest(HttpRequest):
@@ -61,8 +65,21 @@ def inbox(request: ActorRequest) -> HttpResponse:
     return render(request, "requests/inbox.html", context, status=status_of(form))
 
 
+def _beyond_the_digest(request: HttpRequest, pk: int) -> dict[str, Any]:
+    """What an approver sees that the terms and the safeguards do not settle."""
+    subject = get_object_or_404(Request, pk=pk)
+    facts: dict[str, Any] = {_("Unusual in this request"): warnings_of([subject])[pk]}
+    if tables := kind_of(subject).exposes(subject):
+        for policy in Policy.objects.filter(table__in=tables).order_by("pk"):
+            facts[str(policy)] = keep_in_words(policy.keep) if policy.enabled else _("Disabled")
+        holds = Hold.objects.in_force().filter(table__in=tables).order_by("pk")
+        facts[_("Holds")] = [f"#{hold}" for hold in holds.values_list("pk", flat=True)]
+    return facts
+
+
 @require_safe
 @never_cache
+@shows(_beyond_the_digest)
 def detail(request: ActorRequest, pk: int) -> HttpResponse:
     return _show(request, pk)
 
@@ -97,6 +114,7 @@ def _progress_of(subject: Request) -> dict[str, Any]:
 
 def _action(view: Callable[[ActorRequest, Request], HttpResponse]) -> Callable[..., HttpResponse]:
     @require_http_methods(["GET", "POST"])
+    @shows(_beyond_the_digest)
     @wraps(view)
     def act(request: ActorRequest, pk: int) -> HttpResponse:
         subject = get_object_or_404(Request, pk=pk)
@@ -104,6 +122,18 @@ def _action(view: Callable[[ActorRequest, Request], HttpResponse]) -> Callable[.
         return view(request, subject) if request.method == "POST" else redirect(subject)
 
     return act
+
+
+def _whatever_was_shown(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """The buttons share one form, but only approving rests on what the page showed."""
+
+    @wraps(view)
+    def unchecked(request: HttpRequest, pk: int) -> HttpResponse:
+        request.POST = sent = request.POST.copy()  # type: ignore[assignment]
+        sent.pop(FIELD, None)
+        return view(request, pk)
+
+    return unchecked
 
 
 @_action
@@ -123,6 +153,7 @@ def approve(request: ActorRequest, subject: Request) -> HttpResponse:
     return _show(request, subject.pk, form)
 
 
+@_whatever_was_shown
 @_action
 def reject(request: ActorRequest, subject: Request) -> HttpResponse:
     form = DecisionForm(request.POST, confirmation=_confirmation(subject), must_confirm=False)
@@ -134,6 +165,7 @@ def reject(request: ActorRequest, subject: Request) -> HttpResponse:
     return _show(request, subject.pk, form)
 
 
+@_whatever_was_shown
 @_action
 def cancel(request: ActorRequest, subject: Request) -> HttpResponse:
     form = DecisionForm(request.POST)
@@ -145,6 +177,7 @@ def cancel(request: ActorRequest, subject: Request) -> HttpResponse:
     return _show(request, subject.pk, form)
 
 
+@_whatever_was_shown
 @_action
 def comment(request: ActorRequest, subject: Request) -> HttpResponse:
     form = DecisionForm(request.POST, confirmation=_confirmation(subject), must_confirm=False)
@@ -167,6 +200,7 @@ def _show(request: ActorRequest, pk: int, refused: DecisionForm | None = None) -
     context: dict[str, Any] = {
         "approval_request": subject,
         "review": review(request.actor, subject),
+        "is_counted": bool(kind.exposes(subject)),
         "facts": host().context(),
         "terms": render_to_string(
             kind.template, {"approval_request": subject, **kind.page_context(subject)}, request

@@ -13,6 +13,7 @@ from approvals.models import Request
 from retention.safeguards import services as safeguards
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SafeguardsTerms
+from retention.store.tables import Table
 
 
 @register
@@ -42,6 +43,11 @@ class SafeguardsKind(Kind):
     def carry_out(self, request: Request, actor: Any) -> None:
         after = SafeguardsTerms.read(request.terms).after
         safeguards.apply_values(actor, after, reason=request.reason, request=request)
+
+    def exposes(self, request: Request) -> list[str]:
+        terms = SafeguardsTerms.read(request.terms)
+        minimums = {"minimum_dlq_days": Table.DLQ, "minimum_archive_days": Table.ARCHIVE}
+        return [minimums[name] for name in safeguards.loosened(terms.before, terms.after) if name in minimums]
 
     def approve_label(self, request: Request) -> str:
         return _("Approve looser safeguards")

@@ -147,7 +147,7 @@ def test_a_request_goes_stale_when_its_admin_is_removed(admin, approver, viewer)
     request = ask(admin, viewer)
     access.deactivate(SHELL, user_id=admin.user.pk)
 
-    with pytest.raises(Conflict, match="no longer an admin"):
+    with pytest.raises(Conflict, match="admin, who made this request, was deactivated"):
         approve(approver, request)
 
 

@@ -24,14 +24,14 @@ def test_a_hold_beats_an_earlier_approval_and_its_waivers(queue, operator, appro
 def test_release_needs_a_second_person(queue, operator, approver):
     queue.add("dlq", 3)
     hold = place_hold(operator, table="dlq", filter=ALL_QUEUES, reason="Litigation")
-    release, duplicate = (request_release(operator, hold.pk, reason="Settled") for _ in range(2))
+    release = request_release(operator, hold.pk, reason="Settled")
     assert pending_purge(operator).state == "failed"
 
     approve(approver, release)
 
     assert pending_purge(operator).findings["row_count"] == 3
     with pytest.raises(Conflict):
-        approve(approver, duplicate)
+        request_release(operator, hold.pk, reason="Settled")
 
 
 def test_a_hold_on_ids_and_a_queue_needs_both_to_match(queue, operator):

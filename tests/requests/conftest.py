@@ -16,6 +16,7 @@ class Sample(kinds.Kind):
     def __init__(self):
         self.carried_out = []
         self.stale = False
+        self.is_ready = True
 
     def title(self, request):
         return request.terms.get("title", f"Sample {request.pk}")
@@ -26,6 +27,10 @@ class Sample(kinds.Kind):
     def check_still_holds(self, request):
         if self.stale:
             raise Conflict("The policy has changed since.", "stale_request")
+
+    def check_ready(self, request):
+        if not self.is_ready:
+            raise Conflict("A run is still going.", "still_running")
 
     def barred(self, request):
         return set(request.terms.get("barred", ()))

@@ -14,3 +14,8 @@ def press(actor, request, button, **fields):
 
 def state_of(request):
     return Request.objects.get(pk=request.pk).state
+
+
+def carried_by(response):
+    """What the page's form sends back by itself."""
+    return dict(re.findall(r'name="(digest|shown|most_unapproved)" value="([^"]+)"', response.text))

@@ -6,10 +6,11 @@ from django.test import Client
 
 from approvals import decisions
 from retention.audit.models import Entry
-from tests.requests.pages import digest_on, press, state_of
+from retention.holds.services import place_hold, request_release
+from tests.requests.pages import carried_by, digest_on, press, state_of
 from tests.support.people import browser_of, person
 from tests.support.reading import look, words
-from tests.support.work import set_safeguards
+from tests.support.work import policy, set_safeguards
 
 
 def test_an_approver_approves_what_the_page_showed(ask, kind, approver):
@@ -134,3 +135,30 @@ def test_comments(ask, approver, viewer):
     for bad in ("  ", "x" * 2001):
         assert press(approver, request, "comment", comment=bad).status_code == 400
     assert request.comments.count() == 1
+
+
+def test_a_rejection_heads_the_page(ask, operator, approver):
+    request = ask()
+    press(approver, request, "reject", comment="<b>Billing</b> needs these")
+    text = words(look(operator, request))
+    assert text.index("approver rejected it <b>Billing</b> needs these") < text.index("operator asked")
+
+
+@pytest.mark.parametrize("button", ["approve", "reject"])
+def test_what_was_typed_survives_a_decision_by_another(ask, approver, second_approver, button):
+    request = ask()
+    seen = carried_by(look(approver, request))
+    press(second_approver, request, "reject")
+    late = press(approver, request, button, comment="My findings", **seen)
+    assert late.status_code == 409 and "My findings</textarea>" in late.text
+
+
+def test_a_release_is_shown_again_if_a_policy_came_to_expose_its_rows(queue, operator, approver):
+    hold = place_hold(operator, table="archive", filter={"queues": ["mail"]}, reason="Litigation")
+    request = request_release(operator, hold.pk, reason="Settled")
+    seen = carried_by(look(approver, request))
+    policy(operator, keep="30d")
+    again = press(approver, request, "approve", **seen)
+    assert "Changed while this page was open" in words(again) and state_of(request) == "pending"
+    press(approver, request, "approve", **carried_by(again))
+    assert state_of(request) == "approved"

@@ -10,7 +10,7 @@ from approvals.models import Request
 from retention.core.errors import refusal_of
 from retention.requests.review import waiting_for
 from tests.support.factories import RequestFactory, RoleGrantFactory
-from tests.support.people import browser_of, person
+from tests.support.people import api_of, browser_of, person
 from tests.support.reading import words
 from tests.support.work import approve, set_safeguards
 
@@ -41,8 +41,8 @@ def test_an_expired_request_stops_waiting_without_a_worker(ask, approver):
         assert listed(browser_of(approver), "?state=expired") == [request.pk]
 
 
-def test_views_and_filters(ask, operator, approver, admin):
-    mine, theirs = ask(reason="Poison MAIL 100%"), ask(by=admin)
+def test_views_and_filters(ask, operator, approver):
+    mine, theirs = ask(reason="Poison MAIL 100%"), ask(by=person("colleague", "operator"))
     services.reject(approver, theirs.pk)
     browser = browser_of(operator)
     assert listed(browser) == listed(browser, "?view=waiting") == [theirs.pk, mine.pk]
@@ -95,3 +95,18 @@ def test_the_number_of_queries_is_fixed(ask, operator, approver, second_approver
             assert listed(browser, f"?view={view}")
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_the_page_and_the_api_filter_by_time(ask, operator):
+    old, new = ask(), ask()
+    Request.objects.filter(pk=old.pk).update(created_at="2026-03-01T12:00:00Z")
+    browser, api = browser_of(operator), api_of(operator)
+    for name, expected in (("after", [new.pk, old.pk]), ("before", [])):
+        query = f"?{name}=2026-03-01T12:00:00Z"
+        assert listed(browser, query) == expected
+        assert [each["id"] for each in api.get(f"/api/v1/requests/{query}").json()["results"]] == expected
+    assert listed(browser, "?after=2026-03-01T00:00:00Z&before=2026-03-02T00:00:00Z") == [old.pk]
+    for bad in ("?before=soon", "?after=2026-03-02T00:00:00Z&before=2026-03-01T00:00:00Z"):
+        assert browser.get(f"/requests/{bad}").status_code == 400
+        refused = api.get(f"/api/v1/requests/{bad}")
+        assert refused.status_code == 400 and "before" in refused.text

@@ -20,7 +20,7 @@ def test_it_says_who_why_what_and_where(ask, approver, settings):
     ):
         assert expected in text
     assert text.index("No export") < text.index("operator asked")
-    assert '<button class="button wide danger">Approve purge of 12,408 jobs' in page.text
+    assert 'class="button wide danger">Approve purge of 12,408 jobs' in page.text
 
 
 def test_only_destruction_is_red(ask, approver):
@@ -40,11 +40,11 @@ def test_a_new_approver_is_told_why_not(ask):
     assert "You became an approver after" in words(look(late, request))
 
 
-def test_a_stale_request_can_be_rejected_but_not_approved(ask, kind, approver):
+def test_a_request_with_a_passing_obstacle_can_be_rejected_but_not_approved(ask, kind, approver):
     request = ask()
-    kind.stale = True
+    kind.is_ready = False
     page = look(approver, request)
-    assert "It can no longer be approved The policy has changed since." in words(page)
+    assert "It cannot be approved now A run is still going." in words(page)
     assert 'aria-disabled="true"' in page.text and "/reject/" in page.text
 
 

@@ -150,6 +150,9 @@ def test_approvals_and_exports_carry_over_to_the_same_store_moved(
     waiting = pending_purge(operator, {"queues": ["billing"]})
     moved = switch_to(copy_of(sqlite_queue, tmp_path), settings, *at_first)
     switch_to(moved, settings, "--moved")
+    if not at_first:  # it was cancelled while the store was taken for another
+        assert Request.objects.get(pk=waiting.pk).state == "cancelled"
+        waiting = pending_purge(operator, {"queues": ["billing"]})
 
     assert finish(approve(approver, waiting).run).deleted == 3
     assert clean(operator, dlq_policy).deleted == 3
