@@ -127,7 +127,7 @@ def _action(view: Callable[[ActorRequest, Request], HttpResponse]) -> Callable[.
 def _whatever_was_shown(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
     """The buttons share one form, but only approving rests on what the page showed."""
 
-    @wraps(view)
+    @wraps(view, updated=())  # without the mark of a checked view
     def unchecked(request: HttpRequest, pk: int) -> HttpResponse:
         request.POST = sent = request.POST.copy()  # type: ignore[assignment]
         sent.pop(FIELD, None)

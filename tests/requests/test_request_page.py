@@ -20,7 +20,7 @@ def test_it_says_who_why_what_and_where(ask, approver, settings):
     ):
         assert expected in text
     assert text.index("No export") < text.index("operator asked")
-    assert 'class="button wide danger">Approve purge of 12,408 jobs' in page.text
+    assert '<button class="button wide danger">Approve purge of 12,408 jobs' in page.text
 
 
 def test_only_destruction_is_red(ask, approver):
