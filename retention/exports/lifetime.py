@@ -19,7 +19,6 @@ from retention.audit.actions import REMOVE_EXPORT, Subject
 from retention.audit.recording import change, record, serialized
 from retention.clocks.services import agreed_now, earliest_now
 from retention.core.actors import WORKER, Actor
-from retention.exports.earlier import EarlierCopy, earlier_copies, earlier_copies_of
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.exports.writing import kept_export
@@ -27,6 +26,7 @@ from retention.holds.models import Hold
 from retention.installation.problems import DeletionStopped
 from retention.installation.services import check_may_delete
 from retention.runs import frozen
+from retention.runs.earlier_copies import EarlierCopy, earlier_copies, earlier_copies_of
 from retention.runs.engine.authority import mandate_for
 from retention.runs.errors import Halt
 from retention.runs.models import (

@@ -19,13 +19,13 @@ from retention.audit.models import Entry
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
 from retention.exports import manifests
-from retention.exports.earlier import earlier_copies_of
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.keys.signing import sign
 from retention.receipts.checking import FORMAT, VERSION
 from retention.receipts.models import Receipt
 from retention.runs import frozen
+from retention.runs.earlier_copies import earlier_copies_of
 from retention.runs.models import BatchState, Run
 from retention.store.filters import fold
 from retention.store.tables import Table
