@@ -17,7 +17,7 @@ from approvals.kinds import all_kinds, kind_of, warnings_of
 from approvals.models import Comment, Request, State
 from approvals.text import MAX_NOTE_LENGTH
 from retention.core.serializers import ListQuery, StrictSerializer, TextOrNull
-from retention.requests.forms import check_period
+from retention.filters.validation import check_period
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of, query_of
 

@@ -1,6 +1,5 @@
 """The forms of the inbox, of a decision, and of any change that can become a request."""
 
-from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -10,13 +9,8 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from approvals.kinds import all_kinds
 from approvals.models import State
-from retention.core.errors import invalid
+from retention.filters.validation import check_period
 from retention.web.forms import MomentField, NoteField
-
-
-def check_period(after: datetime | None, before: datetime | None) -> None:
-    if after and before and before <= after:
-        raise invalid("before", _("Write a time that is later than the start of the period."))
 
 
 class InboxFilterForm(forms.Form):
