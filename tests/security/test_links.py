@@ -4,20 +4,22 @@ import pytest
 
 from retention.accounts.models import Role
 from retention.audit.signals import checkpoint_failed
+from retention.policies.models import Policy
 from retention.policies.services import delete_policy
-from tests.security.routes import ConsoleInUse
+from tests.security.routes import WHY, ConsoleInUse
 from tests.support.crawling import crawl, route_of
 from tests.support.people import browser_of, person
-from tests.support.work import clean, policy
+from tests.support.work import approve, clean, policy
 
 
 @pytest.fixture
 def console(queue, operator, approver, admin):
     """With a policy that ran and is gone, and a message about a page that its admin may not open."""
     console = ConsoleInUse(queue, operator, approver, admin)
-    gone = policy(operator, table="metrics")
-    console.orphan = clean(operator, gone)
-    delete_policy(operator, gone.pk)
+    gone = policy(operator, approver, table="dlq", queue="old", keep="40d")
+    console.orphans = [gone.approval, clean(operator, gone)]
+    approve(approver, delete_policy(operator, gone.pk, reason=WHY))
+    assert not Policy.objects.filter(pk=gone.pk)
     checkpoint_failed.send(None, cause="The storage is full.")
     return console
 
@@ -33,7 +35,7 @@ def broken(visits):
 @pytest.mark.servers
 @pytest.mark.parametrize("role", Role.values)
 def test_no_link_leads_a_role_to_a_refusal(request, console, role):
-    particular = [*console.requests, console.orphan, console.run]
+    particular = [*console.requests, *console.orphans, console.run]
     # Some of these are error pages, whose own links must work too.
     starts = ["/", "/trace/?job_id=job-3", "/nowhere/", "/audit/", "/notifications/"]
     browser = browser_of(request.getfixturevalue(role))
