@@ -53,9 +53,10 @@ soak: install ## 1,000 random faults
 benchmark: install ## Speed and memory against a plain delete loop (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks $(ARGS)
 
-benchmark-history: install ## Audit search, trace and verification at a million entries (needs PostgreSQL)
+benchmark-history: install ## Audit search, trace, verification and report at a million entries (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.audit $(ARGS)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.trace $(ARGS)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.period_report $(ARGS)
 
 benchmark-outage: install ## The probe and an approval while the job store hangs (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.outage $(ARGS)

@@ -96,7 +96,11 @@ def page_opener(username: str) -> Callable[[str, str], str]:
 
 
 def compare_times(
-    title: str, small: SizedConsole, large: SizedConsole, cases: Callable[[int], Cases]
+    title: str,
+    small: SizedConsole,
+    large: SizedConsole,
+    cases: Callable[[int], Cases],
+    most: float = MOST_TIME_RATIO,
 ) -> bool:
     """The least of many tries, since other work on the machine can only add time. The sizes take turns."""
     rounds = [(small.do(_one_round, cases), large.do(_one_round, cases)) for _ in range(_ROUNDS)]
@@ -107,7 +111,7 @@ def compare_times(
         ratios.append(long / short)
         found = few if few == many else f"{few}; {many}"
         print(f"{name:40}{short:10.2f}{long:11.2f}{ratios[-1]:7.2f}   {found}", flush=True)
-    return max(ratios) <= MOST_TIME_RATIO
+    return max(ratios) <= most
 
 
 def _one_round(size: int, cases: Callable[[int], Cases]) -> dict[str, tuple[float, str]]:

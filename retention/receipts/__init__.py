@@ -1,1 +1,1 @@
-"""The signed record of a run that deleted DLQ rows."""
+"""Signed documents: the receipt of a run that deleted DLQ rows, and the report on a period."""

@@ -1,4 +1,4 @@
-"""Checking a receipt's file with nothing but a public key: no database, no data folder."""
+"""Checking the file of a receipt or a period report with only a public key: no database, no data folder."""
 
 import json
 from typing import Any
@@ -8,10 +8,12 @@ from retention.keys.signing import verify
 
 FORMAT = "retention-console/receipt"
 VERSION = 1
+REPORT_FORMAT = "retention-console/period-report"
+VERSIONS = {FORMAT: VERSION, REPORT_FORMAT: 1}
 
 
 def check_receipt(content: bytes, public_key: str) -> dict[str, Any]:
-    """The receipt, or BadSignature. Its layout and encoding may have changed on the way; no value may."""
+    """The document, or BadSignature. Its layout and encoding may have changed on the way; no value may."""
     try:
         signed = json.loads(content, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -21,9 +23,9 @@ def check_receipt(content: bytes, public_key: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         raise BadSignature("It is not JSON text. Give the .json file from the receipt's page.") from None
     document = verify(signed, public_key)
-    if document.get("format") != FORMAT:
+    if document.get("format") not in VERSIONS:
         raise BadSignature("It is signed, but it is another kind of document.")
-    if document["version"] != VERSION:
+    if document["version"] != VERSIONS[document["format"]]:
         raise BadSignature("It is signed, but by a later version of Retention Console. Upgrade to read it.")
     return document
 

@@ -52,6 +52,7 @@ _SECTIONS = (
         _("Oversight"),
         (
             Entry("audit:list", _("Audit history"), "audit"),
+            Entry("receipts:report", _("Period report"), "receipt"),
             Entry("accounts:people", _("People"), "people"),
             Entry("notifications:list", _("Notifications"), "bell"),
             Entry("dashboard:store", _("Job store"), "database"),

@@ -82,6 +82,8 @@ _TABLE = [
     ("GET", AUDITOR, "audit:list audit:entry audit:thread audit:proof audit:checkpoints audit:checkpoint"),
     ("GET", AUDITOR, "api:audit api:audit-csv api:audit-jsonl"),
     ("POST", AUDITOR, "audit:csv audit:jsonl audit:verify"),
+    ("GET", AUDITOR, "receipts:report api:report api:report-csv"),
+    ("POST", AUDITOR, "receipts:report_json receipts:report_csv"),
 ]
 
 RULES = {
