@@ -6,12 +6,11 @@ from django.utils.translation import gettext_lazy as _
 
 from retention.audit.forms import Moment
 from retention.receipts.period.periods import Period
-from retention.web.forms import MomentInput
 
 
 class PeriodForm(forms.Form):
-    after = Moment(label=_("From"), widget=MomentInput)
-    before = Moment(label=_("Before"), widget=MomentInput)
+    after = Moment(label=_("From"))
+    before = Moment(label=_("Before"))
 
     def __init__(self, data: QueryDict | None) -> None:
         super().__init__(data)

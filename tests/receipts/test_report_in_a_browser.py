@@ -20,13 +20,13 @@ def test_an_auditor_picks_a_period_downloads_and_prints(page_of, queue, operator
 
     see(page, "Export waived")
     check_page(page)
+    page.set_viewport_size(PHONE)
+    check_page(page)
     with page.expect_download() as signed:
         press(page, "Download signed file")
     assert check_receipt(signed.value.path().read_bytes(), current_pin().signing_key)["totals"]["dlq"] == 3
     with page.expect_download() as sheet:
         press(page, "Deletions as CSV")
     assert ",purge,dlq,3," in sheet.value.path().read_text()
-    page.set_viewport_size(PHONE)
-    check_page(page)
     page.emulate_media(media="print")
     assert page.locator("#exceptions").is_visible() and not page.get_by_label("Usual periods").is_visible()

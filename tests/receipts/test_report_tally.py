@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import combinations
+from itertools import combinations, cycle
 
 import pytest
 from django.utils import timezone
@@ -38,6 +38,7 @@ class History:
     def __init__(self, seed, queue, clocks):
         self.random, self.queue, self.clocks = random.Random(seed), queue, clocks
         self.names = (f"queue{number}" for number in range(1000))
+        self.tables = cycle(self.random.sample(TABLES, len(TABLES)))
         self.operators = [person(name, "operator") for name in ("olga", "omar")]
         self.approvers = [person(name, "approver") for name in ("ada", "abe")]
         self.keeps, self.minimum, self.holds = {}, 7, set()
@@ -76,7 +77,7 @@ class History:
         self.restorable += [run] * (copy == "all")
 
     def cleanup(self, name):
-        table = self.random.choice(TABLES)
+        table = next(self.tables)
         self.queue.add(table, self.random.randint(1, 5), queue=name)
         export = table == "archive" and self.random.random() < 0.5
         made = policy(self.operator, self.approver, table=table, queue=name, export=export)

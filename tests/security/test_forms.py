@@ -24,7 +24,7 @@ _UNCHECKED = {
     """,
     "It only reads": """
         purges:preview restores:preview jobs:job_reveal exports:rows exports:files exports:verify
-        audit:csv audit:jsonl audit:verify
+        audit:csv audit:jsonl audit:verify receipts:report_json receipts:report_csv
     """,
     "It can only keep rows, or stop something": """
         holds:new policies:disable runs:pause runs:cancel runs:keep_window requests:reject requests:cancel

@@ -9,6 +9,7 @@ from retention.accounts.models import Role
 from retention.audit.lines import Line
 from retention.audit.models import Entry, Outcome
 from retention.audit.provenance import Copy
+from retention.audit.wording import actor_name, reason_of
 from retention.receipts.period.runs import UNFINISHED
 from retention.runs.models import RunKind, RunState
 from retention.store.tables import Table
@@ -32,7 +33,7 @@ def named(code: str, vocabulary: str) -> Any:
 
 @register.filter
 def person(name: str | None) -> str:
-    return Line(Entry(actor=name)).actor if name else "—"
+    return actor_name(name) if name else "—"
 
 
 @register.filter
@@ -62,3 +63,9 @@ def as_attempt(group: dict[str, Any]) -> Line:
     return Line(
         Entry(actor=group["actor"], action=group["action"], subject_label=subjects, outcome=Outcome.REFUSED)
     )
+
+
+@register.filter
+def as_cause(reason: str) -> str:
+    """Why something failed or was refused, which the console wrote itself."""
+    return reason_of(Entry(reason=reason, outcome=Outcome.FAILED))
