@@ -15,10 +15,12 @@ from retention.policies.services import change_policy, create_policy
 from retention.purges.services import request_purge
 from retention.requests.chores import reconcile
 from retention.requests.review import waiting_for
+from retention.restores.services import start_restore
 from retention.runs.models import Run
 from retention.safeguards.services import change_safeguards
 from tests.requests.pages import state_of
 from tests.support.factories import RoleGrantFactory
+from tests.support.moving import another_store, switch_to
 from tests.support.people import api_of, browser_of, person
 from tests.support.reading import look, words
 from tests.support.work import (
@@ -123,6 +125,23 @@ def test_a_hold_cancels_the_deletion_of_an_export_that_it_covers(queue, operator
     assert state_of(request) == "pending"
     place_hold(operator, table="dlq", filter={"queues": ["mail"]}, reason="Litigation")
     check_cancelled(request, approver, "covers rows in this export")
+
+
+def test_a_restore_into_another_store_is_asked_once_and_ends_with_its_export(
+    sqlite_queue, operator, approver, settings, tmp_path
+):
+    sqlite_queue.add("dlq", 2)
+    run = finish(approved_purge(operator, approver))
+    sqlite_queue.add("dlq", 2)
+    purge = pending_purge(operator)
+    switch_to(another_store(tmp_path), settings)
+    check_cancelled(purge, approver, "made for another job store")
+
+    restore = start_restore(operator, run.pk, reason="Mistake")
+    with pytest.raises(Conflict, match="already asks"):
+        start_restore(operator, run.pk, reason="Again")
+    approve(approver, request_removal(operator, run.pk, reason="Erasure"))
+    check_cancelled(restore, approver, "was removed")
 
 
 @pytest.mark.parametrize("finder", ["the chore", "approving"])
