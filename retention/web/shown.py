@@ -33,7 +33,7 @@ class Snapshot:
     facts: dict[str, Any] = field(default_factory=dict)  # by label, as a person reads them
     initial: dict[str, Any] = field(default_factory=dict)  # an editor's values when it was opened
     # Facts are compared in the words that they were first put in, whatever the person has switched to since.
-    language: str = field(default_factory=translation.get_language)
+    language: str | None = field(default_factory=translation.get_language)
     time_zone: str = field(default_factory=timezone.get_current_timezone_name)
     good_until: float | None = None
 
@@ -98,7 +98,7 @@ def shows(facts: Reader, *, initial: Reader | None = None) -> Callable[[View], V
 
 
 def shown_of(request: HttpRequest) -> Shown:
-    return request.shown  # type: ignore[attr-defined,no-any-return]
+    return request.shown  # type: ignore[attr-defined]
 
 
 def _sent_back(request: HttpRequest) -> Snapshot | None:

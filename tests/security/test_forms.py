@@ -33,6 +33,7 @@ _UNCHECKED = {
     "It adds something new, and rests on nothing that was shown": """
         requests:comment accounts:invite accounts:resend notifications:test notifications:retry
     """,
+    "It puts back one named job from one named export, and never over another": "jobs:restore",
     "A run's terms never change, and the worker checks its authority for each batch": """
         runs:resume runs:ignore_window
     """,
