@@ -123,6 +123,7 @@ NAMES = {
     "all_queues": pgettext_lazy("audit field", "all queues"),
     "already_present": pgettext_lazy("audit field", "already present"),
     "approvals_required": pgettext_lazy("audit field", "approvals required"),
+    "approver": pgettext_lazy("audit field", "approver"),
     "approvers": pgettext_lazy("audit field", "approvers"),
     "batch_size": pgettext_lazy("audit field", "batch size"),
     "before": pgettext_lazy("audit field", "before"),
