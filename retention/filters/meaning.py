@@ -39,8 +39,7 @@ def as_meant_for_keeping(chosen: Filter, table: Table) -> Filter:
     """For a hold, which keeps both spellings where the job store does not settle it."""
 
     def choose(part: str, written: str, tidy: str, real: set[str]) -> list[str]:
-        found = [each for each in (tidy, written) if fold(each) in real]
-        return found or ([tidy] if part == "ids" else [tidy, written])
+        return [each for each in (tidy, written) if fold(each) in real] or [tidy, written]
 
     try:
         return _respelt(chosen, in_store(table, seconds=_SECONDS_FOR_A_HOLD, wait=False), choose)

@@ -102,6 +102,12 @@ def test_a_job_that_is_really_called_so_is_never_taken_for_another(jobs, queue, 
     assert odd in filter_summary(Hold.objects.get())["ids"]
 
 
+def test_a_hold_keeps_a_job_in_braces_that_fails_later(queue, api):
+    queue.add("hot", id="{a}")
+    body = {"table": "dlq", "filter": {"ids": ["{a}"]}, "reason": "Dispute"}
+    assert api.post("/api/v1/holds/", body).json()["filter"] == {"ids": ["a", "{a}"]}
+
+
 def test_a_purge_lists_what_matches_nothing_first(jobs, browser):
     typed = {"ids": "- a\r\n- gone", "reason": "Fixed"}
     assert "1 id matches nothing gone" in words(browser.post("/dlq/purge/preview/", typed, headers=HTMX))
