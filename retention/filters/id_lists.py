@@ -192,19 +192,24 @@ def _in_printout(lines: list[str], heading: int) -> Found:
         raise _on_line(heading, _("no column is named “Id”."), fix)
     column = _id_column(names, columns, heading)
     is_padded = any(len(name) < end - start for name, (start, end) in zip(names, spans, strict=True))
+    are_guids = None
     for number, line in _with_content(lines, heading):
         if line == lines[heading - 1]:  # repeated on each page
             continue
+        # A value with line breaks, such as an error message, goes on in lines that are no rows.
         if is_padded:
-            key = line[slice(*spans[column])].strip()
-        elif len(words := line.split(" ")) == len(names):
-            key = words[column]
+            is_a_row = not any(line[end : end + 1].strip() for _start, end in spans[:-1])
+            key = line[slice(*spans[column])].strip() if is_a_row else ""
+        elif len(words := line.split(" ")) <= len(names):
+            key = words[column] if len(words) == len(names) else ""
         else:
             # Some value has spaces in it, so the ids' column can be found only by its place or its form.
             guids = _GUID_AS_A_WORD.findall(line)
             at_an_end = {0: words[0], len(names) - 1: words[-1]}.get(column, "")
             key = at_an_end or (guids[0] if len(guids) == 1 else "")
-        if not key:
+        is_guid = bool(_GUIDS.fullmatch(key))
+        are_guids = is_guid if are_guids is None else are_guids
+        if not key or (are_guids and not is_guid):
             raise _on_line(number, _("the id cannot be told from the other columns."), fix)
         yield number, key
 
