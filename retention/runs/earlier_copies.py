@@ -3,12 +3,16 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from django.core.cache import caches
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.runs import frozen
 from retention.runs.models import EFFECTIVE_STATES, UNFINISHED_STATES, Batch, FrozenRow, Run
+
+# A page asks every two seconds while its run goes. For more rows than this, the answer is kept for a minute.
+_MANY_ROWS = 20_000
 
 
 class EarlierCopy(NamedTuple):
@@ -42,6 +46,12 @@ def earlier_copies(rows: QuerySet[FrozenRow], before: datetime | None = None) ->
 
 def earlier_copies_of(run: Run) -> list[EarlierCopy]:
     """Of the rows that a run has deleted, or is still to."""
+    if run.is_active and (run.expected or 0) > _MANY_ROWS:
+        return caches["process"].get_or_set(f"earlier-copies:{run.pk}", lambda: _look_up(run), 60) or []
+    return _look_up(run)
+
+
+def _look_up(run: Run) -> list[EarlierCopy]:
     rows = FrozenRow.objects.filter(rowset_id=run.rowset_id or 0, skipped__in=frozen.TAKEN)
     if run.state not in UNFINISHED_STATES:
         rows = frozen.taken_rows(run)

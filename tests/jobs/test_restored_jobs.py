@@ -7,6 +7,7 @@ import pytest
 
 from retention.exports.lifetime import request_removal
 from retention.restores.services import start_restore
+from retention.runs import earlier_copies
 from retention.runs.models import Batch
 from retention.runs.pruning import prune
 from tests.support.interleaving import Crash, raising
@@ -134,3 +135,17 @@ def test_a_removed_export_names_the_earlier_copy_and_other_jobs_have_none(
 
     assert f"The export of run {purge.pk} has an earlier copy of 1" in words(look(operator, again))
     assert "No copy of these jobs is kept" in words(look(operator, unrelated))
+
+
+def test_a_large_run_is_not_searched_at_every_poll(
+    purge, ids, operator, approver, clocks, monkeypatch, django_assert_num_queries
+):
+    monkeypatch.setattr(earlier_copies, "_MANY_ROWS", 1)
+    restore(operator, purge, ids[:2])
+    clocks.advance(days=8)
+    run = approved_purge(operator, approver, skip_export=True)
+
+    [copy] = earlier_copies.earlier_copies_of(run)
+    with django_assert_num_queries(0):
+        assert earlier_copies.earlier_copies_of(run) == [copy]
+    assert (copy.run, copy.row_count) == (purge.pk, 2)
