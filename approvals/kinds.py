@@ -27,7 +27,7 @@ class Kind(ABC):
     def check_still_holds(self, request: Request) -> None:
         """Raise Conflict if the world has moved on for good, which cancels the request.
 
-        Runs at the end of every change to the application, so it must be quick.
+        Runs under the application's lock at the end of its changes, so it must be quick.
         """
         return
 

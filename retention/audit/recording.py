@@ -62,8 +62,8 @@ def _announcing() -> Iterator[None]:
     token = _recorded.set([])
     try:
         yield
-        if _recorded.get():
-            changed.send(None)
+        if actions := _recorded.get():
+            changed.send(None, actions=actions)
     finally:
         _recorded.reset(token)
 

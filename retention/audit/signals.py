@@ -7,7 +7,7 @@ verification_failed = Signal()
 # Sent with `cause`, when a key or a storage keeps a checkpoint from being written.
 checkpoint_failed = Signal()
 
-# Sent once at the end of a change that recorded anything, inside its transaction and under its lock.
+# Sent with `actions`, once at the end of a change that recorded any, in its transaction and under its lock.
 changed = Signal()
 
 # A receiver of these two objects by raising an ExpectedFailure.

@@ -3,9 +3,11 @@
 from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.core.cache import cache
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from approvals.canonical import digest_of
 from approvals.errors import Conflict
 from approvals.kinds import Kind, register
 from approvals.models import Request
@@ -14,6 +16,8 @@ from retention.exports.lifetime import RemovalTerms
 from retention.exports.writing import kept_export
 from retention.holds.models import Hold
 from retention.installation import problems
+
+_SEARCH_STANDS = 24 * 3600  # seconds
 
 
 @register
@@ -30,10 +34,13 @@ class ExportDeletionKind(Kind):
         if lifetime.removal_terms(export) != RemovalTerms.read(request.terms):
             message = _("The export has changed since this request was made. Make a new one.")
             raise Conflict(message, "stale_request")
-        # Searching the rows is slow, and the holds from before the request were searched then.
-        newer_holds = Hold.objects.in_force().filter(table=export.table, placed_at__gte=request.created_at)
-        if newer_holds.exists() and (obstacle := lifetime.hold_over_export(export)):
-            raise obstacle
+        # Searching the rows is slow, so it is done once for each new hold. Approving searches in any case.
+        holds = Hold.objects.in_force().filter(table=export.table, placed_at__gte=request.created_at)
+        newer, key = list(holds.order_by("pk").values_list("pk", "id_count")), f"holds_searched:{request.pk}"
+        if newer and cache.get(key) != digest_of(newer):
+            if obstacle := lifetime.hold_over_export(export):
+                raise obstacle
+            cache.set(key, digest_of(newer), _SEARCH_STANDS)
 
     def check_ready(self, request: Request) -> None:
         lifetime.check_removable(kept_export(RemovalTerms.read(request.terms).run))

@@ -8,7 +8,7 @@ from retention.clocks.chores import correction
 from retention.clocks.services import agreed_now
 from retention.core.times import TOLERANCE, bring_back
 from retention.requests.notices import warn_of_expiry
-from retention.requests.receivers import reconcile_open_requests
+from retention.requests.receivers import checking
 from retention.worker.chores import chore
 
 chore(every=timedelta(minutes=5))(warn_of_expiry)
@@ -22,9 +22,10 @@ def expire_due() -> None:
 @chore(every=timedelta(minutes=1))
 def reconcile() -> None:
     """For what no audited change announces, such as an upgrade or a restore that adds to a hold."""
-    if Request.objects.filter(state__in=OPEN_STATES).exists():
-        with serialized():
-            reconcile_open_requests()
+    # The lock is taken for one at a time, so that a run's next batch does not wait for them all.
+    for pk in list(Request.objects.filter(state__in=OPEN_STATES).order_by("pk").values_list("pk", flat=True)):
+        with checking(pk):
+            services.reconcile(pk)
 
 
 @correction

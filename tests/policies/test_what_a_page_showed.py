@@ -82,6 +82,19 @@ def test_run_now_counts_again_when_old_rows_have_arrived(browser, archive, queue
     assert not Run.objects.exists()
 
 
+def test_run_now_starts_nothing_on_a_count_that_it_cannot_check(browser, archive, take_store_down):
+    url = reverse("policies:run", args=[archive.pk])
+    opened = whole_run(browser.get(url))
+    take_store_down()
+
+    again = browser.post(url, opened)
+
+    assert again.status_code == 409 and not Run.objects.exists()
+    assert "Run without a count" in words(again)
+    assert browser.post(url, whole_run(again)).status_code == 302
+    assert Run.objects.count() == 1
+
+
 def test_a_count_does_not_stand_for_long(browser, archive):
     url = reverse("policies:run", args=[archive.pk])
     opened = whole_run(browser.get(url))

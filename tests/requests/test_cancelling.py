@@ -1,13 +1,16 @@
 """The inbox holds only what can be decided."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import translation
 
-from approvals import decisions
+from approvals import decisions, services
 from approvals.errors import Conflict
 from approvals.models import Request
 from retention.accounts.access import deactivate, grant_roles, revoke_roles
 from retention.audit.models import Entry
+from retention.exports import lifetime
 from retention.exports.lifetime import request_removal
 from retention.holds.services import place_hold, request_release
 from retention.notifications.models import Message
@@ -17,6 +20,7 @@ from retention.requests.chores import reconcile
 from retention.requests.review import waiting_for
 from retention.restores.services import start_restore
 from retention.runs.models import Run
+from retention.runs.services import start_cleanup
 from retention.safeguards.services import change_safeguards
 from tests.requests.pages import state_of
 from tests.support.factories import RoleGrantFactory
@@ -186,3 +190,30 @@ def test_asking_again_replaces_a_request_that_nobody_could_approve(operator):
     second = request_release(operator, hold.pk, reason="Settled")
     assert f"request {second.pk} asks for the same" in Request.objects.get(pk=first.pk).cause
     assert approve(late, second).state == "approved"
+
+
+def test_everyday_work_costs_the_same_however_many_requests_are_open(queue, ask, operator, approver):
+    rule = policy(operator, approver, table="archive", keep="90d")
+
+    def queries():
+        with CaptureQueriesContext(connection) as made:
+            services.add_comment(operator, ask().pk, text="Soon, please")
+            finish(start_cleanup(operator, rule.pk))
+        return len(made)
+
+    queries()
+    among_few = queries()
+    for _ in range(10):
+        ask()
+    assert queries() <= among_few
+
+
+def test_an_export_is_searched_once_for_each_new_hold(queue, operator, approver, monkeypatch):
+    queue.add("dlq", 2, queue="mail")
+    request = request_removal(operator, finish(approved_purge(operator, approver)).pk, reason="Erasure")
+    searched, search = [], lifetime.hold_over
+    monkeypatch.setattr(lifetime, "hold_over", lambda run: searched.append(run) or search(run))
+    place_hold(operator, table="dlq", filter={"queues": ["billing"]}, reason="Another matter")
+    policy(operator, approver, table="archive", keep="90d")
+    reconcile()
+    assert len(searched) == 1 and state_of(request) == "pending"

@@ -62,8 +62,12 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _check_count(policy: Policy, cutoff: datetime, shown: int) -> None:
     """Old rows can arrive too, as when someone loads them from a backup."""
-    found = try_counting(lambda store: preview(store, policy, no_later_than=cutoff)).get("counted")
-    if found and found.row_count > shown:
+    found = try_counting(lambda store: preview(store, policy, no_later_than=cutoff))
+    if "count_failure" in found:
+        raise Conflict(
+            _("Nothing was done, because the rows could not be counted again."), "page_out_of_date"
+        )
+    if found["counted"].row_count > shown:
         message = _("Nothing was done, because more rows would go than the page said. It has the new count.")
         raise Conflict(message, "page_out_of_date")
 
