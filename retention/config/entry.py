@@ -6,13 +6,13 @@ import sys
 from contextlib import nullcontext
 from typing import NoReturn
 
-import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 
 from retention.config.demo_sandbox import sandbox
 from retention.config.environment import check_names
 from retention.core.errors import ExpectedFailure
+from retention.core.loading import set_up_django
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def main() -> None:
 def _run(arguments: list[str]) -> None:
     try:
         warnings = check_names()
-        django.setup()
+        set_up_django()
         for warning in warnings:
             logger.warning(warning)
         ours = get_commands().get(arguments[0], "").startswith("retention.")

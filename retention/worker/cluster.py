@@ -6,8 +6,7 @@ import signal
 import sys
 from typing import Any
 
-import django
-
+from retention.core.loading import set_up_django
 from retention.worker import link
 from retention.worker.link import Report
 
@@ -74,7 +73,7 @@ def main() -> None:
     reports, stop, lifeline = map(int, sys.argv[1:])
     _die_with_supervisor(lifeline)
     link.connect(reports=reports, stop=stop)
-    django.setup()
+    set_up_django()
     _run()
     # A normal exit would wait for the cluster's processes. The supervisor sees to those.
     sys.stdout.flush()
