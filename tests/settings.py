@@ -1,10 +1,20 @@
 """The product's settings, in a scratch data folder and with quick password hashing."""
 
 import atexit
+import gc
 import os
 import shutil
+import sys
 import tempfile
 
+from tests.support.scratch import keep_in_memory
+
+# Container images often forbid caching bytecode, and every start would then compile the tests again.
+sys.dont_write_bytecode = False
+# With Python's own threshold of 700, collecting garbage takes a large share of the tests' time.
+gc.set_threshold(50_000)
+
+keep_in_memory()
 _scratch = tempfile.mkdtemp(prefix="retention-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 
