@@ -63,8 +63,7 @@ def test_the_worker_mails_an_invitation_that_works_without_the_sso_extra(tmp_pat
 
 def test_guesses_at_two_servers_at_once_share_one_limit(tmp_path):
     with scratch_database() as database, Installation(tmp_path, RETENTION_DATABASE_URL=database) as console:
-        console.manage("migrate")
-        console.add_user("approver", "approver")
+        console.set_up(approver=["approver"])
         servers = []
         for _ in range(2):
             console.serve("--no-worker")

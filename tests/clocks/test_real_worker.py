@@ -47,9 +47,7 @@ def test_a_year_ahead_for_a_while_loses_nothing_and_needs_no_restart(tmp_path):
     with Installation(tmp_path, **variables) as site:
         queue = Queue(site.env["RETENTION_STORE_URL"]).create()
         ids = set(queue.add("dlq", 5))
-        site.manage("migrate")
-        site.add_user("olga", "operator")
-        site.add_user("anna", "approver")
+        site.set_up(olga=["operator"], anna=["approver"])
         site.serve()
         operator, approver = site.api("olga"), site.api("anna")
         approved(operator.post("purges/", {"filter": {"all_queues": True}, "reason": "Fixed upstream"}))

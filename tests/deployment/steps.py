@@ -22,6 +22,7 @@ for role in ("operator", "approver"):
 
 def set_up(site):
     """Returns the API clients of an operator and an approver. One process runs all five commands."""
+    site.copy_tables()
     tokens = site.manage("shell", "--no-imports", "-c", _SET_UP).stdout.split()[-2:]
     return [Api(site.url, token) for token in tokens]
 

@@ -57,8 +57,7 @@ def site(tmp_path_factory):
             f"http://{plain}",
             f"https://{secure}",
         )
-        site.manage("migrate")
-        site.add_user("auditor", "auditor")
+        site.set_up(auditor=["auditor"])
         site.serve("--no-worker")
         nginx = start_nginx(site, plain, secure)
         try:

@@ -1,12 +1,11 @@
 """Takes the README's three pictures from a fresh demo: python -m tests.journeys.readme_pictures"""
 
-import shutil
 import tempfile
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.support.browser import new_page, settle, sign_in
+from tests.support.browser import find_chromium, new_page, settle, sign_in
 from tests.support.demo import running_demo
 
 FOLDER = Path(__file__).parents[2] / "docs" / "images"
@@ -29,7 +28,7 @@ def main():
         running_demo(folder) as demo,
         sync_playwright() as playwright,
     ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=find_chromium())
         for name, person, path, dark in PICTURES:
             page = new_page(browser, demo.installation.url, dark=dark)
             sign_in(page, person, demo.passwords[person])

@@ -18,11 +18,8 @@ PATIENCE = 90_000  # milliseconds, for what the worker does
 def console(any_queue, tmp_path):
     store = {"RETENTION_STORE_URL": any_queue.url, "RETENTION_STORE_SCHEMA": any_queue.schema}
     with Installation(tmp_path / "console", RETENTION_BATCH_SIZE="10", **store) as installation:
-        installation.manage("migrate")
         # Even with the approver's role, the operator must not get their own request through.
-        installation.add_user("operator", "operator", "approver")
-        installation.add_user("approver", "approver")
-        installation.add_user("auditor", "auditor")
+        installation.set_up(operator=["operator", "approver"], approver=["approver"], auditor=["auditor"])
         yield installation
 
 

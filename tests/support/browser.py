@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -16,7 +17,11 @@ PHONE = {"width": 375, "height": 740}
 _AXE = files("axe_playwright_python") / "axe.min.js"
 _RUN_AXE = """async () => {
     const rules = {"target-size": {enabled: true}};  // new in WCAG 2.2, and off by default
-    const {violations} = await axe.run(document, {rules, resultTypes: ["violations"], preload: false});
+    // A finding has its rule's impact, so these rules could find nothing that counts below.
+    for (const {id, impact} of axe._audit.rules)
+        if (impact === "minor" || impact === "moderate") rules[id] = {enabled: false};
+    const options = {rules, resultTypes: ["violations"], preload: false, selectors: false};
+    const {violations} = await axe.run(document, options);
     return violations
         .filter(({impact}) => impact === "serious" || impact === "critical")
         .flatMap(({id, nodes}) =>
@@ -32,6 +37,12 @@ _OVERFLOW = "() => document.documentElement.scrollWidth - document.documentEleme
 
 _problems = WeakKeyDictionary()
 _pictures = count(1)
+
+
+def find_chromium():
+    """The shell is the same engine without the browser's own windows, which are slow to open."""
+    programs = ("chromium-headless-shell", "chromium", "chromium-browser")
+    return next(filter(None, map(shutil.which, programs)), None)
 
 
 def new_page(browser, base_url, *, phone=False, dark=False, **options):

@@ -1,11 +1,15 @@
 """A real installation in a folder of its own, driven from outside as an operator would."""
 
 import os
+import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -15,6 +19,15 @@ PASSWORD = "correct horse battery staple"
 MANAGE = (sys.executable, str(Path(__file__).parents[2] / "manage.py"))
 # Without cached bytecode, each of a test's many processes would compile the whole product again.
 _NOT_INHERITED = ("RETENTION_", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
+_SET_UP = """
+import io, sys
+from django.core.management import call_command
+
+call_command("migrate", verbosity=0)
+for name, roles in {people!r}.items():
+    sys.stdin = io.StringIO({password!r})
+    call_command("add_user", name, *("--role=" + role for role in roles), password_stdin=True)
+"""
 
 
 def free_port():
@@ -59,6 +72,17 @@ def kill_tree(process):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
     process.wait()
+
+
+@cache
+def _empty_tables():
+    """The console database that `migrate` makes, without the keys that it pins. The folder must be held."""
+    folder = tempfile.TemporaryDirectory(prefix="retention-tables-")
+    site = Installation(folder.name)
+    site.manage("migrate")
+    with closing(sqlite3.connect(site.data / "console.sqlite3", isolation_level=None)) as database:
+        database.execute("DELETE FROM keys_keypin")
+    return site.data / "console.sqlite3", folder
 
 
 class Api:
@@ -153,6 +177,17 @@ class Installation:
         self.manage(
             "add_user", name, *(f"--role={role}" for role in roles), "--password-stdin", stdin=PASSWORD
         )
+
+    def copy_tables(self):
+        """Leaves a first `migrate` only the keys to make, if this is the checkout on its default database."""
+        if self.command == MANAGE and not self.env.get("RETENTION_DATABASE_URL"):
+            self.data.mkdir(mode=0o700)
+            shutil.copy(_empty_tables()[0], self.data)
+
+    def set_up(self, **people):
+        """`migrate`, then `add_user` for each name and its list of roles, all in one process."""
+        self.copy_tables()
+        self.manage("shell", "--no-imports", "-c", _SET_UP.format(people=people, password=PASSWORD))
 
     def api(self, name):
         return Api(self.url, self.manage("issue_token", name).stdout.strip())

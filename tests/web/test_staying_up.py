@@ -45,9 +45,7 @@ def store():
 @pytest.fixture(scope="module")
 def console(store, tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("up"), RETENTION_STORE_URL=store.url) as installation:
-        installation.manage("migrate")
-        installation.add_user("olga", "operator", "auditor")
-        installation.add_user("anna", "approver")
+        installation.set_up(olga=["operator", "auditor"], anna=["approver"])
         installation.command = (MANAGE[0], "-c", IMPATIENT, MANAGE[1])
         installation.server = installation.serve("--no-worker")
         installation.command = MANAGE
