@@ -119,8 +119,10 @@ class Clauses:
 
     @property
     def same_place_by_age(self) -> str:
-        # With "=" for the Id, the planner would take the key's index.
-        return f'{self.age} = k."At" AND t."{ID}" BETWEEN k."{ID}" AND k."{ID}"'
+        # With a plain "=" for the Id, the planner would take the key's index. With none, a hash join
+        # would compare every pair of the rows that share a time.
+        own, listed = of_t(ID), f'k."{ID}"'
+        return f"""{self.age} = k."At" AND {own} BETWEEN {listed} AND {listed} AND {own} || '' = {listed}"""
 
     @property
     def same_version(self) -> str:
