@@ -12,6 +12,7 @@ from retention.holds.models import Hold
 from tests.security.permissions import RULES
 from tests.security.routes import ConsoleInUse, all_routes
 from tests.support.people import api_of, browser_of, person
+from tests.support.reading import form_values
 
 SHORT = 20_000
 HOLD = {"table": "dlq", "reason": "Evidence"}
@@ -120,5 +121,8 @@ def test_100_000_ids_fit_in_a_hold_and_a_purge(queue, operator):
 
     assert api.post("/api/v1/holds/", HOLD | {"filter": {"ids": ids}}).status_code == 201
     assert api.post("/api/v1/purges/", {"filter": {"ids": ids}, "reason": "Why"}).status_code == 202
-    assert browser_of(operator).post("/dlq/purge/", {"ids": typed, "reason": "Why"}).status_code == 302
+    browser = browser_of(operator)
+    warning = browser.post("/dlq/purge/", {"ids": typed, "reason": "Why"})
+    assert "some ids match nothing" in warning.text
+    assert browser.post("/dlq/purge/", form_values(warning)).status_code == 302
     assert Hold.objects.get().id_count == 100_000
