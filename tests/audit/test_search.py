@@ -48,6 +48,7 @@ def matches(entry, query):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.large
 def test_every_mix_of_filters_agrees_with_reading_every_entry(seed, monkeypatch):
     """With ties in time, a clock that jumps both ways, and stretches far shorter than the history."""
     monkeypatch.setattr(searching, "STRETCH", 7)

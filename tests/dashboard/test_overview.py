@@ -104,6 +104,7 @@ def test_a_silent_worker_and_tables_with_no_policy(queue, viewer):
     ]
 
 
+@pytest.mark.large
 def test_a_queue_that_a_disabled_policy_shields_has_none_in_effect(all_is_well, queue, operator):
     queue.add("archive", 1, queue="<b>mail</b>", age=timedelta(days=1))
     own = policy(operator, queue="<B>mail</b> ", keep="forever")
@@ -115,6 +116,7 @@ def test_a_queue_that_a_disabled_policy_shields_has_none_in_effect(all_is_well, 
     assert "&lt;b&gt;mail" in overview(operator).text
 
 
+@pytest.mark.large
 def test_the_checklist_follows_the_facts_and_then_goes(settings, tmp_path, operator):
     def done():
         return [step.done for step in overview(operator).context["steps"]]

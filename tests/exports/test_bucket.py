@@ -103,6 +103,7 @@ def test_a_bucket_without_versioning_needs_no_more_permissions(mock_s3, purge, r
 
 
 @pytest.mark.parametrize("obstacle", ["object lock", *sorted(VERSION_PERMISSIONS)])
+@pytest.mark.large
 def test_versions_that_cannot_go_are_reported_and_tried_again(
     mock_s3, purge, remove, clear_later, viewer, obstacle
 ):
@@ -134,6 +135,7 @@ def test_versions_that_cannot_go_are_reported_and_tried_again(
     assert not pages_that_say(VERSIONS_REMAIN, run, viewer)
 
 
+@pytest.mark.large
 def test_one_file_that_cannot_go_holds_up_no_other(mock_s3, purge, remove, clear_later, viewer):
     first, second = purge(), purge()
     stuck = ExportFile.objects.earliest("pk").name
@@ -151,6 +153,7 @@ def test_one_file_that_cannot_go_holds_up_no_other(mock_s3, purge, remove, clear
     assert not of_run(mock_s3, first) and not pages_that_say(FILES_REMAIN, first, viewer)
 
 
+@pytest.mark.large
 def test_a_missing_bucket_is_neither_damage_nor_a_removal(mock_s3, purge, remove, viewer):
     run = purge()
     mock_s3.gone = True
@@ -165,6 +168,7 @@ def test_a_missing_bucket_is_neither_damage_nor_a_removal(mock_s3, purge, remove
     assert not pages_that_say(FILES_REMAIN, run, viewer)
 
 
+@pytest.mark.large
 def test_a_locked_file_that_no_export_keeps_is_followed_up_too(mock_s3, purge, queue, clear_later, viewer):
     mock_s3.versioning = mock_s3.locked = True
     run = purge()

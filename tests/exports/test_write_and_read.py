@@ -49,6 +49,7 @@ def test_awkward_values_come_back_exactly():
 
 @settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.text() | st.floats(allow_nan=False, allow_infinity=False), min_size=1))
+@pytest.mark.large
 def test_any_text_or_number_comes_back_exactly(values):
     rows = [dlq_row(f"job-{n}", Payload=value) for n, value in enumerate(values)]
 

@@ -45,6 +45,7 @@ def trace_page(actor, key):
 
 
 @pytest.mark.parametrize("journal", ["new", "of an earlier release", "a month old"])
+@pytest.mark.large
 def test_each_job_names_only_the_run_that_restored_it(purge, ids, operator, clocks, journal):
     part = [*ids[:10], ids[14], ids[24]]  # a whole batch, the middle of one, and the end
     first, rest = restore(operator, purge, part), restore(operator, purge)
@@ -90,6 +91,7 @@ def test_it_says_who_and_when_wherever_the_job_is_now(purge, ids, queue, viewer,
     assert "This console deleted the job" not in text
 
 
+@pytest.mark.large
 def test_after_a_crash_it_tells_the_restored_from_the_doubtful(purge, ids, queue, operator, steps):
     run = start_restore(operator, purge.pk, reason="Needed")
     steps.after_write(raising(Crash))

@@ -145,6 +145,7 @@ def test_the_audit_history_failed_verification(told, operator):
     assert told("not intact", "/") == ["admin", "auditor"]
 
 
+@pytest.mark.large
 def test_an_export_failed_verification(told, operator, approver, export_folder, time_machine):
     finish(approved_purge(operator, approver))
     file = ExportFile.objects.get()

@@ -49,6 +49,7 @@ def test_the_rule_in_effect_for_every_queue(viewer, operator, approver, queue):
     assert "sms Kept: policy disabled Own policy" in table
 
 
+@pytest.mark.large
 def test_pages_have_a_fixed_number_of_queries(browser, operator, queue):
     default = policy(operator)
     clean(operator, default)
@@ -177,6 +178,7 @@ def test_saving_does_not_undo_a_change_made_meanwhile(browser, operator):
     assert Policy.objects.get().export
 
 
+@pytest.mark.large
 def test_shortening_a_dlq_policy_needs_a_reason_and_leads_to_the_request(browser, operator, approver, queue):
     queue.add("dlq", 4)
     made = policy(operator, approver, table="dlq", keep="90d")
@@ -191,6 +193,7 @@ def test_shortening_a_dlq_policy_needs_a_reason_and_leads_to_the_request(browser
         assert f"Waiting for approval #{asked.pk} Change the policy" in words(browser.get(page))
 
 
+@pytest.mark.large
 def test_a_trial_and_then_a_whole_run(browser, operator, queue):
     queue.add("archive", 7)
     made = policy(operator)
@@ -256,6 +259,7 @@ def test_a_viewer_sees_no_controls_and_can_use_none(viewer, operator):
     assert browser.get(NEW).status_code == 403
 
 
+@pytest.mark.large
 def test_policies_can_be_managed_while_the_job_store_is_down(browser, operator, take_store_down):
     url = policy(operator, queue="mail", keep="90d").get_absolute_url()
     take_store_down()

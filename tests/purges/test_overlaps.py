@@ -1,5 +1,7 @@
 """Rows that another purge covers, or that are gone, and a page that said less than its button would do."""
 
+import pytest
+
 from approvals import services
 from approvals.models import Request
 from retention.purges import overlaps
@@ -21,6 +23,7 @@ def warnings(actor, request):
     return found
 
 
+@pytest.mark.large
 def test_the_warning_follows_the_other_purge(queue, operator, approver):
     ids = queue.add("dlq", 5)
     first, second = pending_purge(operator, {"ids": ids[:3]}), pending_purge(operator, {"ids": ids[1:]})
@@ -56,6 +59,7 @@ def test_asking_for_rows_that_a_run_covers(queue, operator, approver):
     assert "is already purging 3" in warnings(approver, pending_purge(operator))[0]
 
 
+@pytest.mark.large
 def test_rows_that_another_tool_took_are_counted_over_several_turns(queue, operator, approver, monkeypatch):
     ids = queue.add("dlq", 3)
     request = pending_purge(operator)
@@ -71,6 +75,7 @@ def test_rows_that_another_tool_took_are_counted_over_several_turns(queue, opera
     assert "approving deletes nothing" in warnings(approver, request)[0]
 
 
+@pytest.mark.large
 def test_a_warning_that_came_after_the_page_is_shown_before_approving(queue, operator, approver):
     queue.add("dlq", 2)
     request = pending_purge(operator)

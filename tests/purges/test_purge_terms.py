@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from approvals import services
@@ -104,6 +105,7 @@ def test_before_and_without_findings(queue, operator, approver):
     assert "undone" not in failed
 
 
+@pytest.mark.large
 def test_many_ids_and_groups_are_all_accounted_for_at_a_fixed_cost(queue, operator, approver):
     browser = browser_of(operator)
     ids = queue.add("dlq", 70, queue=MARKUP, type=MARKUP)

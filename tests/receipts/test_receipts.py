@@ -74,6 +74,7 @@ def test_it_has_terms_people_totals_checksums_and_its_place_in_the_chain(run, vi
     assert "someone@example.com" not in response.text
 
 
+@pytest.mark.large
 def test_a_dlq_cleanup_has_one_and_other_runs_have_none(run, queue, operator, approver, viewer):
     queue.add("archive")
     agreed = policy(operator, approver, table="dlq")
@@ -121,6 +122,7 @@ def test_it_comes_about_once_though_the_worker_dies_as_the_run_ends(
     assert Receipt.objects.count() == Entry.objects.filter(action="receipt.issue").count() == 1
 
 
+@pytest.mark.large
 def test_a_resumed_run_gets_a_second_edition_and_the_first_stays(
     queue, operator, approver, viewer, settings, key_folder
 ):
@@ -157,6 +159,7 @@ def test_the_page_disowns_a_receipt_edited_in_the_database(run, viewer):
     assert "Do not rely on this receipt" in browser_of(viewer).get(f"/runs/{run.pk}/receipt/").text
 
 
+@pytest.mark.large
 def test_the_command_needs_no_database_and_makes_no_data_folder(file, tmp_path):
     with Installation(tmp_path / "auditor") as elsewhere:
         done = elsewhere.manage("verify_receipt", file, "--key", current_pin().signing_key)

@@ -115,6 +115,7 @@ def test_a_scheduled_cleanup_is_credited_to_those_behind_its_policy(queue, opera
     ]
 
 
+@pytest.mark.large
 def test_a_run_that_ends_twice_across_an_edge_counts_each_row_once(
     queue, operator, approver, auditor, settings, key_folder, edge
 ):
@@ -184,6 +185,7 @@ def test_entries_written_while_the_clock_was_behind_count_by_their_time(
     assert report_of(auditor, now + DAY, now + 40 * DAY)["totals"] == NOTHING
 
 
+@pytest.mark.large
 def test_doubt_damage_and_purges_without_approval_are_exceptions(queue, operator, approver, auditor, steps):
     [only] = queue.add("dlq")
     doubtful = approved_purge(operator, approver)
@@ -205,6 +207,7 @@ def test_doubt_damage_and_purges_without_approval_are_exceptions(queue, operator
         assert page.index(text) < page.index('id="totals"')
 
 
+@pytest.mark.large
 def test_the_rules_at_the_start_and_each_change_since(queue, operator, approver, auditor, edge):
     kept, gone = policy(operator, approver, table="dlq", keep="90d"), policy(operator)
     delete_policy(operator, gone.pk)
@@ -350,6 +353,7 @@ def move_out_of_the_period(entry):
         ("hold.place", edit),
     ],
 )
+@pytest.mark.large
 def test_damage_is_said_first_and_never_repeated_as_fact(
     queue, operator, approver, auditor, edge, tmp_path, capsys, action, tamper
 ):
@@ -391,6 +395,7 @@ def test_damage_that_only_a_full_verification_found(purge, operator, auditor, ed
     assert (verification["intact"], verification["latest_full"]["state"]) == (False, "broken")
 
 
+@pytest.mark.large
 def test_what_people_typed_stays_text(queue, operator, approver, auditor):
     formula, markup = '=HYPERLINK("x");@SUM(1)\n<script>alert(1)</script>', "+<img src=x>"
     queue.add("dlq"), queue.add("archive", queue=markup)

@@ -120,6 +120,7 @@ class History:
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.large
 def test_every_period_equals_the_tally(seed, queue, clocks, auditor, settings):
     settings.RETENTION_BATCH_SIZE = 2
     history = History(seed, queue, clocks)

@@ -51,6 +51,7 @@ def check_cancelled(request, approver, cause):
         approve(approver, request)
 
 
+@pytest.mark.large
 def test_a_deactivated_requester_leaves_nothing_open(queue, operator, approver, admin):
     queue.add("dlq", 3)
     pending = pending_purge(operator)
@@ -122,6 +123,7 @@ def test_approving_one_change_of_a_safeguard_cancels_its_rival(operator, approve
     check_cancelled(second, approver, "these safeguards have changed")
 
 
+@pytest.mark.large
 def test_a_hold_cancels_the_deletion_of_an_export_that_it_covers(queue, operator, approver):
     queue.add("dlq", 2, queue="mail")
     request = request_removal(operator, finish(approved_purge(operator, approver)).pk, reason="Erasure")
@@ -131,6 +133,7 @@ def test_a_hold_cancels_the_deletion_of_an_export_that_it_covers(queue, operator
     check_cancelled(request, approver, "covers rows in this export")
 
 
+@pytest.mark.large
 def test_a_restore_into_another_store_is_asked_once_and_ends_with_its_export(
     sqlite_queue, operator, approver, settings, tmp_path
 ):

@@ -261,6 +261,7 @@ def test_a_restore_whose_rows_are_requeued_states_its_doubt(any_queue, operator,
     assert (run.already_present, any_queue.ids("dlq")) == (0, set(ids[requeued:]))
 
 
+@pytest.mark.large
 def test_a_restore_that_was_rolled_back_brings_back_all_but_an_id_in_use(
     any_queue, operator, approver, steps
 ):

@@ -11,6 +11,7 @@ from tests.support.work import approved_purge, crash, finish, one_slice
 pytestmark = pytest.mark.usefixtures("small_batches")
 
 
+@pytest.mark.large
 def test_a_run_that_keeps_killing_its_worker_fails_aloud_and_can_be_resumed(
     queue, operator, approver, monkeypatch
 ):
@@ -33,6 +34,7 @@ def test_a_run_that_keeps_killing_its_worker_fails_aloud_and_can_be_resumed(
     assert finish(runs.resume(operator, run.pk)).deleted == 25
 
 
+@pytest.mark.large
 def test_deaths_with_progress_between_them_do_not_add_up(queue, operator, approver, steps):
     queue.add("dlq", 80)
     run = approved_purge(operator, approver)
@@ -54,6 +56,7 @@ def test_a_row_too_large_to_hold_in_memory_is_never_fetched(sqlite_queue, operat
     assert (run.deleted, run.skips, sqlite_queue.ids("dlq")) == (3, {"unexportable": 1}, {huge})
 
 
+@pytest.mark.large
 def test_waiting_for_the_table_between_deaths_is_no_progress(queue, operator, approver, steps):
     queue.add("dlq", 25)
     run = approved_purge(operator, approver)
