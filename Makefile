@@ -24,7 +24,7 @@ install: $(VENV)/.everything ## Install the product, every extra and the test to
 test: install ## The quick tests
 	$(PYTEST) -n auto -m "not ($(SLOW))" $(ARGS)
 
-large: install ## The tests with big inputs or long searches
+large: install ## The tests that take over a second, such as those with big inputs
 	$(PYTEST) -n auto -m large $(ARGS)
 
 lint: install ## Ruff, mypy, the import rules and missing migrations
