@@ -141,6 +141,7 @@ def test_an_auditors_own_copy_exposes_a_rewrite_when_both_places_were_emptied(ex
     rehash(2, 10)
     for file in [*local_checkpoints(), *(export_folder / "checkpoints").iterdir()]:
         file.unlink()
+    verify("--mend-index")
 
     assert "Checkpoints: 0." in verify()
     assert "among entries 1 to 8" in complaints("--checkpoint", copy)[0]

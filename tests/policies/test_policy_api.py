@@ -81,7 +81,9 @@ def test_a_dlq_policy_is_a_request_with_a_reason(api, approver):
     assert api.patch(url, {"keep": "120d"}).status_code == 200
     assert as_described(api.patch(url, {"keep": "60d", "reason": "Disk"}), ONE)["state"] == "pending"
     assert list(api.delete(url).json()) == ["reason"]
-    assert as_described(api.delete(url, {"reason": "In the body"}), ONE)["reason"] == "In the body"
+    removal = as_described(api.delete(url, {"reason": "In the body"}), ONE)
+    assert removal["reason"] == "In the body"
+    api.post(f"/api/v1/requests/{removal['id']}/cancel/")
     assert api.delete(f"{url}?reason=In+the+address").json()["reason"] == "In the address"
     assert Policy.objects.get().keep == "120d"
 

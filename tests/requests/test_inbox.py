@@ -21,6 +21,7 @@ def listed(browser, query=""):
 
 def test_what_waits_for_you_is_exactly_what_you_may_approve(ask, operator, approver, second_approver, viewer):
     set_safeguards(operator, approvals_required=2)
+    RoleGrantFactory(user=approver.user, role="operator")
     ask(by=approver), ask(barred=[approver.user.pk]), ask(preparing=True)
     approve(approver, ask())
     services.reject(second_approver, ask().pk)
