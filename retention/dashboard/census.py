@@ -1,13 +1,12 @@
 """Counting one table in the job store: its rows by age and queue, and how far behind each policy is."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from itertools import accumulate, pairwise
 
 from retention.clocks.services import safe_now
-from retention.policies.models import Policy
-from retention.policies.previews import cutoff_of, scope, unheld_by_age, unheld_by_queue
+from retention.policies.previews import unheld_by_age, unheld_by_queue
+from retention.policies.rules import Rules
 from retention.policies.schedules import last_time_before
 from retention.store.filters import Selection
 from retention.store.interface import JobStore
@@ -64,7 +63,7 @@ def take_census(store: JobStore, table: Table, *, since: datetime | None) -> Cen
     times = sorted({*census.edges, *midnights(now), *ages, since or now, now})
     counts = store.histogram(everything, [to_stamp(moment) for moment in times])
     census.rows, census.before = sum(counts), dict(zip(times, accumulate(counts), strict=False))
-    _count_expired(store, census, list(Policy.objects.filter(table=table)))
+    _count_expired(store, census, Rules.of(table))
     return census
 
 
@@ -75,16 +74,19 @@ def _chart_edges(oldest: datetime, now: datetime) -> list[datetime]:
     return [now - width * step for step in range(steps, 0, -1)]
 
 
-def _count_expired(store: JobStore, census: Census, policies: Sequence[Policy]) -> None:
+def _count_expired(store: JobStore, census: Census, rules: Rules) -> None:
     edges = [to_stamp(edge) for edge in census.edges]
     census.expired = [0] * (len(edges) + 1)
-    shielded = [policy.queue for policy in policies if policy.queue]
-    for policy in policies:
-        if not policy.enabled or (cutoff := cutoff_of(policy, census.now)) is None:
+    for rule in rules:
+        policy, cutoff, expired = (
+            rule.policy,
+            rule.cutoff(census.now),
+            rules.due(rule, census.now, sharing=False),
+        )
+        if cutoff is None or expired is None:
             continue
-        if not policy.queue:
+        if rule.conditions.are_none:
             census.cutoff = cutoff
-        expired = replace(scope(policy.table, policy.queue, shielded), cutoff=to_stamp(cutoff))
         by_bar = unheld_by_age(store, expired, edges)
         census.expired = [so_far + more for so_far, more in zip(census.expired, by_bar, strict=True)]
         due = overdue = sum(by_bar)

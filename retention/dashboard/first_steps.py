@@ -8,9 +8,10 @@ from django.utils.translation import gettext as _
 
 from retention.accounts.models import Role
 from retention.accounts.roles import holders, reach
+from retention.core.periods import keep_in_words
 from retention.dashboard.tables import Standing
-from retention.policies.models import Policy, scope_in_words
-from retention.policies.periods import keep_in_words
+from retention.policies.conditions import Conditions, scope_in_words
+from retention.policies.models import Policy
 from retention.runs.models import Run, RunKind, RunState
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SAFEGUARDS
@@ -92,7 +93,7 @@ class Suggestion:
 
     @property
     def scope(self) -> str:
-        return scope_in_words(self.table, self.queue)
+        return scope_in_words(self.table, Conditions(self.queue or None))
 
     @property
     def keep(self) -> str:

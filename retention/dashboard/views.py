@@ -14,7 +14,8 @@ from retention.dashboard.attention import needing_attention
 from retention.dashboard.first_steps import first_steps, suggest
 from retention.dashboard.models import TableFigure
 from retention.dashboard.tables import Standing, standings
-from retention.policies.rules import period_in_words
+from retention.policies.rules import Rule, period_in_words
+from retention.safeguards.models import Safeguards
 from retention.store.connection import examine_store
 from retention.store.errors import StoreNotConfigured
 from retention.store.grants import grant_script
@@ -60,7 +61,8 @@ def await_figures(request: HttpRequest) -> HttpResponse:
 
 def _card(standing: Standing) -> dict[str, Any]:
     default = standing.default
-    card = {"standing": standing, "keep": period_in_words(default.table, default.keep) if default else ""}
+    keep = period_in_words(Rule(default, Safeguards.current())) if default else ""
+    card = {"standing": standing, "keep": keep}
     if not standing.figure:
         return card
     names = {"table": standing.table.label}

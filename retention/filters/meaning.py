@@ -47,10 +47,10 @@ def as_meant_for_keeping(chosen: Filter, table: Table) -> Filter:
         return _respelt(chosen, lambda _part, values: set(map(fold, values)), choose)
 
 
-def queue_as_meant(name: str, table: Table) -> str:
-    """For a policy, which may be written before its queue has a job."""
+def name_as_meant(part: str, name: str, table: Table) -> str:
+    """For a policy, which may be written before its queue or type has a job."""
     tidy = tidy_name(name)
-    return name if fold(tidy) != fold(name) and in_store(table)("queues", [name]) else tidy
+    return name if fold(tidy) != fold(name) and in_store(table)(part, [name]) else tidy
 
 
 def in_store(table: Table, *, seconds: float = _SECONDS, wait: bool = True) -> Finder:

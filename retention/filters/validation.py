@@ -16,11 +16,11 @@ from retention.core.serializers import (
     ListQuery,
     Strict,
     StrictBoolean,
-    StrictInteger,
     StrictList,
     StrictSerializer,
 )
 from retention.filters.spelling import tidy_id, tidy_name
+from retention.store.chokaq import FAILURE_REASONS, REASON_NUMBERS
 from retention.store.filters import Filter, fold
 from retention.store.tables import Table
 
@@ -66,14 +66,33 @@ class _Ids(_Names):
     tidy = staticmethod(tidy_id)
 
 
-@extend_schema_field({"type": "integer", "format": "int32"})
-class _Reason(StrictInteger):
-    pass
+@extend_schema_field(
+    {"oneOf": [{"type": "integer", "format": "int32"}, {"type": "string", "enum": list(REASON_NUMBERS)}]}
+)
+class ReasonField(serializers.Field):
+    """A failure reason's number, given as that or as its name in any case."""
+
+    _BY_NAME = {name.lower(): number for name, number in REASON_NUMBERS.items()}
+
+    def __init__(self, *, known_only: bool = False, **options: Any) -> None:
+        super().__init__(**options)
+        # A newer queue may write a number that we have no name for, and a filter must reach its rows.
+        self.numbers = FAILURE_REASONS if known_only else range(-(2**31), 2**31)
+
+    def to_internal_value(self, data: Any) -> int:
+        number = self._BY_NAME.get(data.strip().lower()) if isinstance(data, str) else data
+        if type(number) is not int or number not in self.numbers:
+            message = _("Unknown failure reason. Give one of these, or its number: %(names)s.")
+            raise serializers.ValidationError(message % {"names": ", ".join(REASON_NUMBERS)})
+        return number
+
+    def to_representation(self, value: int) -> int:
+        return value
 
 
 class _Reasons(StrictList):
-    child = _Reason(min_value=-(2**31), max_value=2**31 - 1)
-    item_problem = _("Give whole numbers, such as 7 for Timeout.")
+    child = ReasonField()
+    item_problem = _("Give names or whole numbers, such as Timeout or 7.")
 
 
 class _Moment(Strict, serializers.DateTimeField):

@@ -6,10 +6,10 @@ from django.urls import reverse_lazy
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from retention.core.periods import FOREVER
 from retention.core.times import zone_names
 from retention.policies.models import Policy
-from retention.policies.periods import FOREVER
-from retention.policies.terms import with_queue_as_meant
+from retention.policies.terms import with_names_as_meant
 from retention.policies.wording import schedule_in_words
 from retention.requests.forms import reason_field
 from retention.runs.services import MOST_ROWS
@@ -122,7 +122,7 @@ class PolicyForm(ScheduleForm):
 
 def new_scope(typed: Mapping[str, str]) -> Mapping[str, Any]:
     """The table and queue of a new policy. A blank queue is the table's default."""
-    return with_queue_as_meant(
+    return with_names_as_meant(
         {"table": typed["table"], "queue": typed["queue"] if typed["queue"].strip() else None}
     )
 

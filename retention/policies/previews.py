@@ -3,14 +3,16 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from retention.clocks.services import safe_now
 from retention.holds.coverage import Coverage, filters_of
 from retention.holds.models import Hold
+from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
-from retention.policies.periods import FOREVER
+from retention.policies.rules import Rules
 from retention.policies.terms import Terms, with_terms
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter, Selection, fold
@@ -23,47 +25,29 @@ _SCAN_SIZE = 4000
 _IDS_AT_ONCE = 4000
 
 
-def overriding(policy: Policy) -> list[Policy]:
-    """The queue policies that shield their queues from this default, disabled ones included."""
-    if policy.queue:
-        return []
-    return list(Policy.objects.filter(table=policy.table).exclude(folded_queue=""))
-
-
-def scope(table: str, queue: str | None, shielded: Iterable[str]) -> Selection:
-    """A policy's rows of any age."""
-    if queue:
-        return Selection(Table(table), Filter(queues=(queue,)))
-    queues = tuple(sorted(set(shielded)))
-    return Selection(Table(table), excluding=(Filter(queues=queues),) if queues else ())
-
-
-def cutoff_of(policy: Policy, now: datetime) -> datetime | None:
-    if policy.keep == FOREVER:
-        return None
-    return now - max(policy.span, Safeguards.current().minimum_for(policy.table))
-
-
 @dataclass(frozen=True)
 class Preview:
     cutoff: datetime | None  # None when the policy keeps rows for ever
     row_count: int
     by_queue: list[tuple[str, int]]  # largest first
     held: int  # old enough, but under a hold
-    overriding: list[Policy]
+    overriding: list[Policy]  # those that take rows away from it
+    reach: Selection  # its rows of any age
     safeguards: Safeguards = field(default_factory=Safeguards.current)
 
 
 def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None = None) -> Preview:
     """What a run would delete now, were the policy enabled. The policy need not be saved."""
-    others = overriding(policy)
-    cutoff = cutoff_of(policy, safe_now(store))
-    if cutoff is None:
-        return Preview(None, 0, [], 0, others)
+    enabled = copy(policy)
+    enabled.enabled = True
+    rules = Rules.of(policy.table).including(enabled)
+    rule = rules[enabled]
+    reach, others = rules.reach(rule), [other.policy for other in rules.overriding(rule)]
+    if (cutoff := rule.cutoff(safe_now(store))) is None:
+        return Preview(None, 0, [], 0, others, reach)
     cutoff = min(cutoff, no_later_than or cutoff)
-    expired = replace(scope(policy.table, policy.queue, (p.queue for p in others)), cutoff=to_stamp(cutoff))
-    by_queue, held = unheld_by_queue(store, expired)
-    return Preview(cutoff, sum(rows for _, rows in by_queue), by_queue, held, others)
+    by_queue, held = unheld_by_queue(store, replace(reach, cutoff=to_stamp(cutoff)))
+    return Preview(cutoff, sum(rows for _, rows in by_queue), by_queue, held, others, reach)
 
 
 def unheld_by_queue(store: JobStore, selection: Selection) -> tuple[list[tuple[str, int]], int]:
@@ -120,7 +104,7 @@ class PolicyExposure:
 def deciding(table: str, queue: str | None, terms: Terms | None) -> Policy | None:
     """An unsaved policy with these terms. With none, the table's default as it would apply to this queue."""
     if terms is None and queue:
-        default = Policy.objects.filter(table=table, folded_queue="").first()
+        default = Policy.objects.with_conditions(table, Conditions()).first()
         terms = replace(Terms.of(default), queue=queue) if default else None
     return with_terms(Policy(), terms) if terms else None
 

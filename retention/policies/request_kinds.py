@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy
 from approvals.kinds import Kind, out_of_date, register
 from approvals.models import Request
 from retention.core.errors import describe
+from retention.core.periods import keep_in_words
 from retention.policies import services
-from retention.policies.models import Policy, scope_in_words
-from retention.policies.periods import keep_in_words
+from retention.policies.conditions import scope_in_words
+from retention.policies.models import Policy
 from retention.policies.terms import PolicyRequestTerms, Terms, check_minimum
 from retention.store import additions
 from retention.store.pin import check_is_for_pinned_store
@@ -30,7 +31,7 @@ class PolicyKind(Kind):
         terms = PolicyRequestTerms.read(request.terms)
         whole = terms.after or terms.before
         assert whole
-        names = {"scope": scope_in_words(whole.table, whole.queue), "keep": keep_in_words(whole.keep)}
+        names = {"scope": scope_in_words(whole.table, whole.conditions), "keep": keep_in_words(whole.keep)}
         if terms.after is None:
             return _("Remove the policy for %(scope)s") % names
         if terms.before is None:

@@ -19,15 +19,14 @@ from retention.audit.actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY,
 from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
+from retention.core.periods import span_of
 from retention.policies.models import Policy
-from retention.policies.periods import span_of
 from retention.policies.schedules import times_after
-from retention.policies.terms import PolicyRequestTerms, Terms, clean_terms, with_queue_as_meant, with_terms
+from retention.policies.terms import PolicyRequestTerms, Terms, clean_terms, with_names_as_meant, with_terms
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.additions import Losses, beyond, in_words, known_losses
 from retention.store.connection import open_store
-from retention.store.filters import fold
 from retention.store.pin import is_for_pinned_store, pinned
 from retention.store.tables import Table
 
@@ -39,12 +38,14 @@ def create_policy(actor: Actor, *, terms: Mapping[str, Any], reason: str = "") -
         _look_at_the_dlq()
     with refusals(actor, CREATE_POLICY, Subject("policy")):
         require(actor, Role.OPERATOR)
-        terms = with_queue_as_meant(terms)
+        terms = with_names_as_meant(terms)
     with change(actor, CREATE_POLICY, Subject("policy")):
         require(actor, Role.OPERATOR)
         after = clean_terms(terms)
-        if Policy.objects.filter(table=after.table, folded_queue=fold(after.queue or "")).exists():
-            raise Conflict(_("This table and queue have a policy already. Edit that one."), "policy_exists")
+        if Policy.objects.with_conditions(after.table, after.conditions).exists():
+            raise Conflict(
+                _("A policy with these conditions exists already. Edit that one."), "policy_exists"
+            )
         return _apply_or_ask(actor, Policy(), None, after, reason)
 
 
@@ -90,8 +91,8 @@ def needs_approval(before: Terms | None, after: Terms | None) -> bool:
     if before.table != Table.DLQ:
         return False
     if after is None:
-        # Even a disabled policy shields its queue from the default.
-        return before.queue is not None
+        # Even a disabled policy shields its rows from the default.
+        return not before.conditions.are_none
     return after.enabled > before.enabled or span_of(after.keep) < span_of(before.keep)
 
 
@@ -167,7 +168,8 @@ def is_approved(policy: Policy) -> bool:
     return (
         bool(request.final_quorum)
         and is_properly_approved(request)
-        and (agreed.table, fold(agreed.queue or ""), agreed.enabled) == (Table.DLQ, fold(policy.queue), True)
+        and (agreed.table, agreed.enabled) == (Table.DLQ, True)
+        and agreed.conditions.folded() == policy.conditions.folded()
         and span_of(agreed.keep) <= policy.span
     )
 

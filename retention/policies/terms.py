@@ -10,12 +10,13 @@ from django.utils.translation import gettext_lazy as _
 from approvals.stored import Stored
 from approvals.text import is_storable
 from retention.core.errors import invalid
+from retention.core.periods import clean_keep, clean_period, span_of
 from retention.core.serializers import ParsedText, StrictBoolean, StrictPattern, StrictSerializer, cleaned
-from retention.filters.meaning import queue_as_meant
+from retention.filters.meaning import name_as_meant
 from retention.filters.spelling import tidy_name
-from retention.filters.validation import MAX_NAME_LENGTH
+from retention.filters.validation import MAX_NAME_LENGTH, ReasonField
+from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
-from retention.policies.periods import clean_keep, span_of
 from retention.policies.schedules import MAX_SCHEDULE_LENGTH, check_steps, clean_schedule, clean_time_zone
 from retention.safeguards.models import Safeguards
 from retention.store.additions import Losses
@@ -24,6 +25,7 @@ from retention.store.filters import fold
 from retention.store.tables import Table
 
 _TRUE_OR_FALSE = _("Write true or false.")
+_CONDITION = "Null for any. It never changes."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,15 +34,23 @@ class Terms(Stored):
 
     table: str
     queue: str | None = None
+    type: str | None = None
+    failure_reason: int | None = None
     keep: str
+    waive_minimum: bool = False
     schedule: str | None = None
     time_zone: str = "UTC"
     enabled: bool = True
     export: bool = False
+    export_keep: str | None = None
 
     @classmethod
     def of(cls, policy: Policy) -> Self:
         return cls.read(policy.terms())
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(self.queue, self.type, self.failure_reason)
 
 
 @dataclass(frozen=True)
@@ -62,14 +72,18 @@ class PolicyRequestTerms(Stored):
         return {key: value for key, value in stored.items() if value or key not in ("store", "losses")}
 
 
-def _clean_queue(value: object) -> str | None:
+def _clean_name(value: object) -> str | None:
     if value is None:
         return None
     if not isinstance(value, str) or not value.strip() or not is_storable(value):
-        raise ValidationError(_("Name a queue, or send null for the table's default."))
+        raise ValidationError(_("Write a name, or send null for any."))
     if len(value) > MAX_NAME_LENGTH:
         raise ValidationError(_("Write at most %(limit)d characters.") % {"limit": MAX_NAME_LENGTH})
     return value.rstrip(" ")
+
+
+def _clean_export_keep(value: object) -> str | None:
+    return None if value is None else clean_period(value)
 
 
 class TermsSerializer(StrictSerializer):
@@ -78,12 +92,15 @@ class TermsSerializer(StrictSerializer):
         help_text="archive, dlq or metrics. It never changes.",
         problem=_("Write archive, dlq or metrics."),
     )
-    keep = ParsedText(clean_keep, help_text="Hours or days, such as 12h or 30d, or forever.")
-    queue = ParsedText(
-        _clean_queue,
-        max_length=MAX_NAME_LENGTH,
-        allow_null=True,
-        help_text="Null for the table's default. It never changes.",
+    keep = ParsedText(clean_keep, help_text="Hours, days or years, such as 12h, 30d or 7y, or forever.")
+    queue = ParsedText(_clean_name, max_length=MAX_NAME_LENGTH, allow_null=True, help_text=_CONDITION)
+    type = ParsedText(_clean_name, max_length=MAX_NAME_LENGTH, allow_null=True, help_text=_CONDITION)
+    failure_reason = ReasonField(
+        known_only=True, allow_null=True, help_text=f"Only for the DLQ: its number or its name. {_CONDITION}"
+    )
+    waive_minimum = StrictBoolean(
+        help_text="Allows a keep under the table's minimum. Only with a condition, and always by approval.",
+        problem=_TRUE_OR_FALSE,
     )
     schedule = ParsedText(
         clean_schedule,
@@ -93,10 +110,15 @@ class TermsSerializer(StrictSerializer):
     )
     time_zone = ParsedText(clean_time_zone, help_text="Of the schedule, such as Europe/Berlin.")
     enabled = StrictBoolean(
-        help_text="A queue's disabled policy still shields it from the default.", problem=_TRUE_OR_FALSE
+        help_text="A disabled policy keeps its rows, unless a narrower one applies.", problem=_TRUE_OR_FALSE
     )
     export = StrictBoolean(
         help_text="Export rows before deleting them. Only for the archive.", problem=_TRUE_OR_FALSE
+    )
+    export_keep = ParsedText(
+        _clean_export_keep,
+        allow_null=True,
+        help_text="How long its exports stay, such as 7y. Null follows the safeguard, the DLQ's least.",
     )
 
     def validate_table(self, table: str) -> str:
@@ -109,19 +131,22 @@ class TermsSerializer(StrictSerializer):
         return schedule
 
 
-def with_queue_as_meant(given: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_names_as_meant(given: Mapping[str, Any]) -> Mapping[str, Any]:
     """For a new policy. It may ask the job store, so it comes before the console's lock."""
-    queue, table = given.get("queue"), given.get("table")
-    if not (isinstance(queue, str) and queue.strip() and is_storable(queue) and table in Table.values):
-        return given
-    try:
-        return {**given, "queue": queue_as_meant(queue, Table(table))}
-    except StoreError:
-        message = _(
-            "This name has a space round it, and the job store cannot say now whether a queue is really "
-            "called so. Remove the space, or try again later."
-        )
-        raise invalid("queue", message) from None
+    meant, table = dict(given), given.get("table")
+    for field_name, part in (("queue", "queues"), ("type", "types")):
+        name = given.get(field_name)
+        if not (isinstance(name, str) and name.strip() and is_storable(name) and table in Table.values):
+            continue
+        try:
+            meant[field_name] = name_as_meant(part, name, Table(table))
+        except StoreError:
+            message = _(
+                "This name has a space round it, and the job store cannot say now whether it is really "
+                "spelt so. Remove the space, or try again later."
+            )
+            raise invalid(field_name, message) from None
+    return meant
 
 
 def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
@@ -130,16 +155,30 @@ def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
     serializer = TermsSerializer(data={**start.as_json(), **given}, context={"schedule": start.schedule})
     terms = Terms(**cleaned(serializer))
     if before:
-        for name in ("table", "queue"):
-            if fold(tidy_name(getattr(terms, name) or "")) != fold(tidy_name(getattr(before, name) or "")):
+        for name in ("table", *Conditions._fields):
+            if _loosely(getattr(terms, name)) != _loosely(getattr(before, name)):
                 raise invalid(name, _("This never changes. Create another policy instead."))
-        terms = replace(terms, queue=before.queue)
+        terms = replace(terms, queue=before.queue, type=before.type)
+    _check_suits_the_table(terms)
+    check_minimum(before, terms)
+    return terms
+
+
+def _loosely(value: object) -> object:
+    return fold(tidy_name(value)) if isinstance(value, str) else value
+
+
+def _check_suits_the_table(terms: Terms) -> None:
+    if terms.type and terms.table == Table.METRICS:
+        raise invalid("type", _("Metrics have no job type. Leave this out."))
+    if terms.failure_reason is not None and terms.table != Table.DLQ:
+        raise invalid("failure_reason", _("Only a DLQ policy can name a failure reason. Leave this out."))
     if terms.export and terms.table != Table.ARCHIVE:
         raise invalid(
             "export", _("Only an archive policy can ask for it. The safeguards decide for the DLQ.")
         )
-    check_minimum(before, terms)
-    return terms
+    if terms.export_keep and not (terms.export or terms.table == Table.DLQ):
+        raise invalid("export_keep", _("This policy makes no exports. Switch them on, or leave this out."))
 
 
 def check_minimum(before: Terms | None, after: Terms) -> None:
@@ -157,6 +196,11 @@ def check_minimum(before: Terms | None, after: Terms) -> None:
 def with_terms(policy: Policy, terms: Terms) -> Policy:
     """Sets the fields, and does not save."""
     for name, value in terms.as_json().items():
-        setattr(policy, name, "" if value is None else value)
-    policy.folded_queue = fold(policy.queue)
+        setattr(policy, name, "" if value is None and name != "failure_reason" else value)
     return policy
+
+
+def as_if_approved(terms: Terms, safeguards: Safeguards) -> Policy:
+    """An unsaved policy, for working out what these terms would do."""
+    waived_days = safeguards.minimum_for(terms.table).days if terms.waive_minimum else None
+    return with_terms(Policy(waived_days=waived_days), terms)

@@ -9,7 +9,7 @@ from django.utils.dates import WEEKDAYS
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from retention.policies.periods import keep_in_words
+from retention.core.periods import keep_in_words
 from retention.policies.schedules import spelt_out
 from retention.policies.terms import Terms
 from retention.store.tables import Table

@@ -18,10 +18,10 @@ from approvals.host import Actor, host
 from approvals.kinds import kind_of, warnings_of
 from approvals.models import Request, State
 from retention.core.errors import refusal_of
+from retention.core.periods import keep_in_words
 from retention.exports.lifetime import undo_of
 from retention.holds.models import Hold
 from retention.policies.models import Policy
-from retention.policies.periods import keep_in_words
 from retention.requests.forms import DecisionForm, InboxFilterForm
 from retention.requests.review import review, summaries, waiting_for
 from retention.runs.models import UNFINISHED_STATES, Run

@@ -27,7 +27,7 @@ from retention.core.actors import Actor
 from retention.core.errors import invalid
 from retention.holds.models import Hold
 from retention.policies.models import Policy
-from retention.policies.previews import overriding
+from retention.policies.rules import Rules
 from retention.requests.host import waivers_of
 from retention.runs import frozen, transitions
 from retention.runs.engine import authority, restore
@@ -41,7 +41,7 @@ from retention.runs.models import (
     RunKind,
     RunState,
 )
-from retention.runs.terms import ApprovedRows, PurgeTerms
+from retention.runs.terms import ApprovedRows, PurgeTerms, left_to_others
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import values_of
 from retention.store.rows import to_stamp
@@ -70,7 +70,8 @@ def start_cleanup(
                 _("This policy keeps its rows for ever, so it has nothing to run."), "keeps_forever"
             )
         check_no_other_run(policy)
-        shielded = [other.queue for other in overriding(policy)]
+        rules = Rules.of(policy.table)
+        others = left_to_others(rules.reach(rules[policy]).excluding)
         bound = {"counted_to": to_stamp(counted_to)} if counted_to else {}
         run = Run(
             kind=RunKind.CLEANUP,
@@ -78,7 +79,7 @@ def start_cleanup(
             started_by=actor.user,
             policy=policy,
             policy_approval=policy.approval,
-            terms={**policy.terms(), "policy": policy.pk, "shielded": shielded, **bound},
+            terms={**policy.terms(), "policy": policy.pk, **others, **bound},
             max_rows=max_rows,
             ignore_window=in_foreground,
         )

@@ -1,12 +1,27 @@
 """What a run was asked to do, and where it stands, as typed values. Each is stored as JSON."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from approvals.stored import Stored
+from retention.policies.conditions import Conditions
 from retention.store.additions import Losses
 from retention.store.filters import Filter
 from retention.store.rows import Stamp
+
+
+def left_to_others(excluding: Sequence[Filter]) -> dict[str, list[Any]]:
+    """As a cleanup's terms and an intent store them. Version 1 knew only of whole queues."""
+    queues = [one for one in excluding if one == Filter(queues=one.queues)]
+    return {
+        "shielded": [name for one in queues for name in one.queues],
+        "left_to_others": [one.as_json() for one in excluding if one not in queues],
+    }
+
+
+def _filters(shielded: list[str], others: list[dict[str, Any]]) -> tuple[Filter, ...]:
+    return (*(Filter(queues=(name,)) for name in shielded), *map(Filter.from_json, others))
 
 
 @dataclass(frozen=True)
@@ -19,6 +34,17 @@ class CleanupTerms(Stored):
     export: bool
     shielded: list[str]  # queues that had a policy of their own
     counted_to: Stamp | None = None  # the cutoff of the count that its starter saw
+    type: str | None = None
+    failure_reason: int | None = None
+    left_to_others: list[dict[str, Any]] = field(default_factory=list)  # filters, besides those queues
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions(self.queue, self.type, self.failure_reason)
+
+    @property
+    def excluding(self) -> tuple[Filter, ...]:
+        return _filters(self.shielded, self.left_to_others)
 
 
 @dataclass(frozen=True)
@@ -75,6 +101,7 @@ class Intent(Stored):
     cutoff: Stamp | None = None
     holds: list[int] = field(default_factory=list)
     shielded: list[str] = field(default_factory=list)
+    left_to_others: list[dict[str, Any]] = field(default_factory=list)
     # A range's two ends.
     first: list[str] = field(default_factory=list)
     last: list[str] = field(default_factory=list)
@@ -84,3 +111,7 @@ class Intent(Stored):
     # Added when a restore's batch is settled in doubt: the rows that were back, and those that may have been.
     back: list[int] = field(default_factory=list)
     doubtful: list[int] = field(default_factory=list)
+
+    @property
+    def excluding(self) -> tuple[Filter, ...]:
+        return _filters(self.shielded, self.left_to_others)

@@ -31,6 +31,7 @@ class Filter:
     failure_reasons: tuple[int, ...] = ()
     after: datetime | None = None  # inclusive
     before: datetime | None = None  # exclusive
+    unless: tuple["Filter", ...] = ()  # exceptions; only overlapping policies need them
 
     def matches(self, row: Row) -> bool:
         queues, types, ids = self._folded
@@ -41,6 +42,7 @@ class Filter:
             and (not self.failure_reasons or row.reason in self.failure_reasons)
             and (self.after is None or row.at >= to_stamp(self.after))
             and (self.before is None or row.at < to_stamp(self.before))
+            and not (self.unless and any(other.matches(row) for other in self.unless))
         )
 
     @cached_property
@@ -55,6 +57,8 @@ class Filter:
         for name in ("after", "before"):
             if moment := getattr(self, name):
                 data[name] = moment.isoformat()
+        if self.unless:
+            data["unless"] = [other.as_json() for other in self.unless]
         return data
 
     @classmethod
@@ -67,6 +71,7 @@ class Filter:
             failure_reasons=tuple(data.get("failure_reasons", ())),
             after=datetime.fromisoformat(data["after"]) if "after" in data else None,
             before=datetime.fromisoformat(data["before"]) if "before" in data else None,
+            unless=tuple(map(cls.from_json, data.get("unless", ()))),
         )
 
 
@@ -78,3 +83,10 @@ class Selection:
     filter: Filter = Filter()
     cutoff: Stamp | None = None  # exclusive
     excluding: tuple[Filter, ...] = ()
+
+    def matches(self, row: Row) -> bool:
+        return (
+            self.filter.matches(row)
+            and (self.cutoff is None or row.at < self.cutoff)
+            and not any(other.matches(row) for other in self.excluding)
+        )

@@ -115,7 +115,6 @@ class PolicyFactory(DjangoModelFactory):
 
     keep = "30d"
     queue = ""
-    folded_queue = LazyAttribute(lambda policy: policy.queue.lower())
 
 
 class PolicyFigureFactory(DjangoModelFactory):

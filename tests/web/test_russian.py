@@ -13,10 +13,10 @@ from django.utils import translation
 from django.utils.html import strip_tags
 
 from retention.audit.models import Entry
+from retention.core.periods import keep_in_words
 from retention.core.retelling import retold
 from retention.dashboard.models import TableFigure
 from retention.exports.models import Export
-from retention.policies.periods import keep_in_words
 from retention.runs.models import Run
 from retention.safeguards.services import change_safeguards
 from retention.store.errors import connection_lost, timed_out, unreachable

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.template import Library
 
+from retention.core.periods import keep_in_words
 from retention.policies.models import Policy
-from retention.policies.periods import keep_in_words
-from retention.policies.rules import period_in_words
+from retention.policies.rules import Rule, period_in_words
 from retention.policies.wording import schedule_in_words, terms_in_words
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SAFEGUARDS, Values, loosened
@@ -20,7 +20,7 @@ register.filter(loosened)
 
 @register.filter
 def period(policy: Policy, safeguards: Safeguards | None = None) -> str:
-    return period_in_words(policy.table, policy.keep, safeguards)
+    return period_in_words(Rule(policy, safeguards or Safeguards.current()))
 
 
 @register.filter

@@ -13,10 +13,11 @@ from django.views.decorators.http import require_http_methods, require_safe
 from approvals.canonical import digest_of
 from approvals.models import Request
 from retention.accounts.models import Role
+from retention.core.periods import span_of
 from retention.policies import services as policies
+from retention.policies.conditions import scope_in_words
 from retention.policies.forms import KEEP_SUGGESTIONS, PolicyForm, ScheduleForm, initial_values, new_scope
-from retention.policies.models import Policy, scope_in_words
-from retention.policies.periods import span_of
+from retention.policies.models import Policy
 from retention.policies.previews import deciding_around, policy_exposure
 from retention.policies.schedules import check_steps, clean_schedule, clean_time_zone
 from retention.policies.services import is_exported
@@ -86,7 +87,7 @@ def _ask_to_confirm(
     context = {
         "typed": [(name, request.POST[name]) for name in form.fields if name in request.POST],
         "policy": form.policy,
-        "scope": scope_in_words(after.table, after.queue),
+        "scope": scope_in_words(after.table, after.conditions),
         "before": old and Terms.of(old),
         "after": after,
         "confirmed": digest_of(after.as_json()),

@@ -1,5 +1,6 @@
 """Reading policies: the list, the rules in effect, and one policy's page."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice
@@ -16,14 +17,16 @@ from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
 from retention.audit.actions import DELETE_POLICY
 from retention.audit.models import Entry, Outcome
+from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
-from retention.policies.previews import Preview, preview, scope, unheld_by_age
-from retention.policies.rules import rule_of, rules_by_queue
+from retention.policies.previews import Preview, preview, unheld_by_age
+from retention.policies.rules import Rule, Rules
 from retention.policies.schedules import times_after
 from retention.policies.services import is_exported, reasons_to_renew
 from retention.requests.review import pending
 from retention.runs.models import UNFINISHED_STATES, Run
 from retention.safeguards.models import Safeguards
+from retention.store.filters import fold
 from retention.store.interface import JobStore
 from retention.store.rows import from_stamp, to_stamp
 from retention.store.tables import Table
@@ -54,10 +57,7 @@ def policy_list(request: HttpRequest) -> HttpResponse:
     latest = Run.objects.filter(policy__isnull=False).values("policy").annotate(last=Max("pk")).values("last")
     last_runs = {run.policy_id: run for run in Run.objects.filter(pk__in=latest).defer("terms")}
     safeguards = Safeguards.current()
-    rows = [
-        (policy, rule_of(policy.table, policy, safeguards), last_runs.get(policy.pk))
-        for policy in Policy.objects.all()
-    ]
+    rows = [(policy, Rule(policy, safeguards), last_runs.get(policy.pk)) for policy in Policy.objects.all()]
     return render(request, "policies/list.html", {"rows": rows, "pending": pending("policy")})
 
 
@@ -65,12 +65,26 @@ def policy_list(request: HttpRequest) -> HttpResponse:
 def rules(request: HttpRequest) -> HttpResponse:
     queues = try_counting(lambda store: store.queues())
     context = {
-        "rows": rules_by_queue(queues.get("counted", ())),
+        "rows": _rules_by_queue(queues.get("counted", ())),
         "count_failure": queues.get("count_failure"),
         "tables": list(Table),
         "may_edit": Role.OPERATOR in roles_of(actor_of(request).user),
     }
     return render_region(request, "policies/rules.html", context, title=_("The rule for each queue"))
+
+
+def _rules_by_queue(queues: Iterable[str]) -> list[tuple[str, list[tuple[Table, Rule | None]]]]:
+    """For these queues and those that policies name. First comes "", for any other."""
+    tables = [Rules.of(table) for table in Table]
+    named = (rule.policy.queue for rules in tables for rule in rules)
+    names = {fold(name): name for name in (*named, *queues, "")}
+    return [
+        (
+            name,
+            [(each.table, next(iter(each.fate(Conditions(name or None)).deciding), None)) for each in tables],
+        )
+        for _folded, name in sorted(names.items())
+    ]
 
 
 @require_safe
@@ -81,7 +95,7 @@ def policy_detail(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
     context = {
         "policy": policy,
-        "rule": rule_of(policy.table, policy, Safeguards.current()),
+        "rule": Rule(policy, Safeguards.current()),
         "reasons_to_renew": reasons_to_renew(policy),
         "exported": is_exported(policy),
         "timetable": timetable_of(policy.schedule, policy.time_zone)
@@ -103,7 +117,7 @@ def policy_preview(request: HttpRequest, pk: int) -> HttpResponse:
 
 def age_chart(store: JobStore, policy: Policy, found: Preview) -> Chart | None:
     """None if the policy has no rows of any age."""
-    selection = scope(policy.table, policy.queue, (other.queue for other in found.overriding))
+    selection = found.reach
     if not (oldest := store.scan(selection, limit=1)):
         return None
     edges, cutoff = _edges(from_stamp(oldest[0].at)), found.cutoff

@@ -8,9 +8,9 @@ from django.shortcuts import render
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_safe
 
+from retention.core.periods import keep_in_words
 from retention.keys.errors import BadSignature
 from retention.keys.signing import verify
-from retention.policies.periods import keep_in_words
 from retention.receipts.models import Receipt
 from retention.receipts.services import receipt_of
 from retention.requests.host import waivers_of

@@ -9,11 +9,11 @@ from django.utils import timezone
 from approvals.decisions import is_properly_approved
 from approvals.models import Request
 from retention.clocks.services import earliest_now
+from retention.core.periods import span_of
 from retention.exports.models import Export
 from retention.holds.coverage import Coverage
 from retention.policies.models import Policy
-from retention.policies.periods import span_of
-from retention.policies.previews import overriding, scope
+from retention.policies.rules import Rules
 from retention.policies.services import accepted_losses, is_approved, is_for_another_store
 from retention.runs.engine.sealing import rows_are_those_approved
 from retention.runs.errors import Cause, Halt
@@ -148,10 +148,12 @@ def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
     cutoff = _clock(run) - max(span, rules.minimum_for(run.table))
     if terms.counted_to:
         cutoff = min(cutoff, from_stamp(terms.counted_to))
-    # A queue that was shielded when the run began stays so, even if its policy has gone since.
-    shielded = [*terms.shielded, *(other.queue for other in overriding(policy))]
+    policies = Rules.of(run.table, rules)
+    reach = policies.reach(policies[policy])
+    # Rows that another policy had when the run began stay, even if that policy has gone since.
+    excluding = tuple(dict.fromkeys((*terms.excluding, *reach.excluding)))
     return Mandate(
-        reach=replace(scope(run.table, policy.queue, shielded), cutoff=to_stamp(cutoff)),
+        reach=replace(reach, excluding=excluding, cutoff=to_stamp(cutoff)),
         cutoff=cutoff,
         coverage=Coverage.of(run.table),
         exporting=exports(run, current) or (run.table != Table.DLQ and policy.export),

@@ -15,7 +15,7 @@ from retention.runs.engine.authority import Mandate, check_allowance, mandate_fo
 from retention.runs.engine.one_row import read_value, update_row
 from retention.runs.errors import StartAgain, Superseded
 from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, TableEpoch
-from retention.runs.terms import Intent
+from retention.runs.terms import Intent, left_to_others
 from retention.runs.transitions import keep_running
 from retention.store.errors import LockLost, Mismatch, RowsLocked, RowsReferenced, StoreReadOnly
 
@@ -104,7 +104,7 @@ class Journal:
             intent or Intent(),
             cutoff=reach.cutoff,
             holds=list(self.mandate.coverage.hold_ids),
-            shielded=[queue for other in reach.excluding for queue in other.queues],
+            **left_to_others(reach.excluding),
         )
         return Batch.objects.create(
             run_id=self._run_id,

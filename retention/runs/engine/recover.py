@@ -5,14 +5,13 @@ A batch counts as done, or as rolled back, only if every one of its rows says so
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 from django.conf import settings
 
 from retention.audit.actions import SETTLE_RUN
 from retention.audit.recording import serialized
 from retention.holds.models import Hold
-from retention.policies.previews import scope
 from retention.runs import frozen, transitions
 from retention.runs.engine import restore
 from retention.runs.engine.journal import close_batch, raise_epoch
@@ -98,10 +97,10 @@ def _survey(store: JobStore, batch: Batch, listed: frozen.Numbered) -> Survey:
 
 def _selection_of(run: Run, intent: Intent) -> Selection:
     """The predicate that the delete had, whatever the rules are now."""
-    reach = scope(run.table, CleanupTerms.read(run.terms).queue, intent.shielded)
+    chosen = CleanupTerms.read(run.terms).conditions.as_filter()
     holds = Hold.objects.filter(pk__in=intent.holds, id_count=0)
     held = tuple(Filter.from_json(hold.conditions) for hold in holds)
-    return replace(reach, cutoff=intent.cutoff, excluding=reach.excluding + held)
+    return Selection(Table(run.table), chosen, intent.cutoff, intent.excluding + held)
 
 
 def _record(batch: Batch, verdict: Verdict) -> None:

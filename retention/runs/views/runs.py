@@ -15,7 +15,8 @@ from django.views.decorators.http import require_safe
 from approvals import decisions
 from retention.core.errors import refusal_of
 from retention.exports.lifetime import undo_of
-from retention.policies.rules import period_in_words
+from retention.policies.rules import Rule, period_in_words
+from retention.policies.terms import Terms, as_if_approved
 from retention.requests.host import waivers_of
 from retention.restores.services import check_restorable
 from retention.runs.errors import Cause, detail_in_words
@@ -24,7 +25,6 @@ from retention.runs.models import UNDONE, FrozenRow, Pacing, Run, RunKind, Skip,
 from retention.runs.pacing import next_opening
 from retention.runs.progress import Progress, progress_of, total_of
 from retention.runs.services import can_resume
-from retention.runs.terms import CleanupTerms
 from retention.runs.transitions import doubt_in_words
 from retention.runs.views.controls import controls_for
 from retention.safeguards.models import Safeguards
@@ -177,4 +177,5 @@ def skipped(request: HttpRequest, run_id: int, reason: str) -> HttpResponse:
 def _period_of(run: Run) -> str:
     if run.kind != RunKind.CLEANUP:
         return ""
-    return period_in_words(run.table, CleanupTerms.read(run.terms).keep, Safeguards(**run.safeguards))
+    then = Safeguards(**run.safeguards)
+    return period_in_words(Rule(as_if_approved(Terms.read(run.terms), then), then))

@@ -140,13 +140,16 @@ def where(clauses: Clauses, parameters: Parameters, selection: Selection) -> str
     if selection.cutoff is not None:
         conditions.append(f"{clauses.age} < {parameters.bind(selection.cutoff, MOMENT)}")
     folded = _names(clauses, parameters, selection.filter)
-    for kept in _merged(selection.excluding):
-        parts = _bounds(clauses, parameters, kept) + _names(clauses, parameters, kept)
-        # No column that a filter reads is nullable, so NOT is never unknown.
-        folded.append(f"NOT ({' AND '.join(parts) or ALWAYS})")
+    folded += _none_of(clauses, parameters, selection.excluding)
     if folded:
         conditions.append(clauses.session.residual(" AND ".join(folded)))
     return " AND ".join(conditions) or ALWAYS
+
+
+def _none_of(clauses: Clauses, parameters: Parameters, filters: Iterable[Filter]) -> list[str]:
+    each = (_bounds(clauses, parameters, one) + _names(clauses, parameters, one) for one in _merged(filters))
+    # No column that a filter reads is nullable, so NOT is never unknown.
+    return [f"NOT ({' AND '.join(parts) or ALWAYS})" for parts in each]
 
 
 def _merged(filters: Iterable[Filter]) -> list[Filter]:
@@ -177,7 +180,8 @@ def _bounds(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str
 
 def _names(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str]:
     parts = ((QUEUE, given.queues), (TYPE, given.types), (ID, given.ids))
-    return [_among(clauses, parameters, name, names) for name, names in parts if names]
+    named = [_among(clauses, parameters, name, names) for name, names in parts if names]
+    return named + _none_of(clauses, parameters, given.unless) if given.unless else named
 
 
 def _among(clauses: Clauses, parameters: Parameters, column_name: str, names: tuple[str, ...]) -> str:
