@@ -1,11 +1,12 @@
 """Counting one table in the job store: its rows by age and queue, and how far behind each policy is."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
 from itertools import accumulate, pairwise
 
 from retention.clocks.services import safe_now
-from retention.policies.previews import unheld_by_age, unheld_by_queue
+from retention.policies.models import Policy
+from retention.policies.previews import tally_due
 from retention.policies.rules import Rules
 from retention.policies.schedules import last_time_before
 from retention.store.filters import Selection
@@ -75,27 +76,27 @@ def _chart_edges(oldest: datetime, now: datetime) -> list[datetime]:
 
 
 def _count_expired(store: JobStore, census: Census, rules: Rules) -> None:
-    edges = [to_stamp(edge) for edge in census.edges]
-    census.expired = [0] * (len(edges) + 1)
-    for rule in rules:
-        policy, cutoff, expired = (
-            rule.policy,
-            rule.cutoff(census.now),
-            rules.due(rule, census.now, sharing=False),
-        )
-        if cutoff is None or expired is None:
+    now = census.now
+    cutoffs = {rule: cutoff for rule in rules if (cutoff := rule.cutoff(now))}
+    census.cutoff = next((cutoff for rule, cutoff in cutoffs.items() if rule.conditions.are_none), None)
+    census.expired = [0] * (len(census.edges) + 1)
+    if not cutoffs:
+        return
+    # Rows that expired since a policy's last turn are only waiting for the next.
+    last_cutoffs = {rule: _last_turn(rule.policy, now) - rule.span for rule in cutoffs}
+    tally = tally_due(store, now, rules, times=[*census.edges, *last_cutoffs.values()])
+    census.behind = {rule.policy.pk: (0, 0) for rule in cutoffs}
+    for kind in tally.kinds:
+        # On a tie the rows count under one policy alone.
+        rule = next(iter(rules.fate(kind).deciding), None)
+        if rule not in cutoffs:
             continue
-        if rule.conditions.are_none:
-            census.cutoff = cutoff
-        by_bar = unheld_by_age(store, expired, edges)
-        census.expired = [so_far + more for so_far, more in zip(census.expired, by_bar, strict=True)]
-        due = overdue = sum(by_bar)
-        if due and policy.schedule:
-            # Rows that expired since its last turn are only waiting for the next.
-            lateness = census.now - last_time_before(policy.schedule, policy.time_zone, census.now)
-            overdue = _unheld_rows(store, replace(expired, cutoff=to_stamp(cutoff - lateness)))
-        census.behind[policy.pk] = (due, overdue)
+        totals = [tally.older_than(kind, min(time, cutoffs[rule])) for time in (*census.edges, now)]
+        for bar, (earlier, later) in enumerate(pairwise([0, *totals])):
+            census.expired[bar] += later - earlier
+        due, overdue = census.behind[rule.policy.pk]
+        census.behind[rule.policy.pk] = due + totals[-1], overdue + tally.older_than(kind, last_cutoffs[rule])
 
 
-def _unheld_rows(store: JobStore, selection: Selection) -> int:
-    return sum(rows for _, rows in unheld_by_queue(store, selection)[0])
+def _last_turn(policy: Policy, now: datetime) -> datetime:
+    return last_time_before(policy.schedule, policy.time_zone, now) if policy.schedule else now

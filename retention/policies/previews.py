@@ -1,11 +1,12 @@
 """Which rows a policy reaches, and which a change or a hold's release would leave open to deletion."""
 
-from bisect import bisect_right
-from collections import defaultdict
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from retention.clocks.services import safe_now
 from retention.holds.coverage import Coverage, filters_of
@@ -21,6 +22,7 @@ from retention.store.rows import Row, Stamp, to_stamp
 from retention.store.tables import Table
 
 _SCAN_SIZE = 4000
+_BEFORE_ANY_ROW = datetime.min.replace(tzinfo=UTC)
 
 _IDS_AT_ONCE = 4000
 
@@ -73,6 +75,81 @@ def unheld_by_age(store: JobStore, selection: Selection, edges: Sequence[Stamp])
         bar = bisect_right(edges, row.at)
         counts[bar] = max(counts[bar] - 1, 0)
     return counts
+
+
+class Tally:
+    """The selected rows by kind and age, from one pass over the table however many policies ask of it."""
+
+    def __init__(
+        self, store: JobStore, selection: Selection, times: Iterable[datetime], *, held_too: bool = False
+    ) -> None:
+        self._edges = sorted(set(map(to_stamp, times)))
+        if not held_too:
+            holds = Coverage.of(selection.table).filters
+            selection = replace(selection, excluding=selection.excluding + holds)
+        self._bars: dict[Conditions, Counter[int]] = defaultdict(Counter)
+        for cell in store.cells(selection, self._edges):
+            self._bars[Conditions(*cell[:3]).folded()][cell.bar] += cell.rows
+        for row in _held_by_id(store, selection) if self._bars and not held_too else ():
+            bars = self._bars[Conditions(row.queue, row.type, row.reason).folded()]
+            bar = bisect_right(self._edges, row.at)
+            bars[bar] = max(bars[bar] - 1, 0)
+
+    @property
+    def kinds(self) -> list[Conditions]:
+        return list(self._bars)
+
+    def older_than(self, kind: Conditions, time: datetime | None) -> int:
+        """The time is one of those that it was made with, or None for no rows."""
+        if time is None:
+            return 0
+        last = bisect_left(self._edges, to_stamp(time))
+        return sum(rows for bar, rows in self._bars[kind].items() if bar <= last)
+
+
+def tally_due(
+    store: JobStore,
+    now: datetime,
+    *sets: Rules,
+    within: Conditions | None = None,
+    held_too: bool = False,
+    times: Iterable[datetime] = (),
+) -> Tally:
+    """Of the rows that any of these sets of one table's policies could delete, by each cutoff and time."""
+    cutoffs = [cutoff for rules in sets for rule in rules if (cutoff := rule.cutoff(now))]
+    latest = to_stamp(max(cutoffs, default=_BEFORE_ANY_ROW))
+    old = Selection(sets[0].table, (within or Conditions()).as_filter(), latest)
+    return Tally(store, old, [*cutoffs, *times], held_too=held_too)
+
+
+def due_rows(
+    store: JobStore, rules: Rules, *, within: Conditions | None = None, held_too: bool = False
+) -> int:
+    """The rows that these policies together would delete now, each counted once."""
+    return due_change(store, rules, rules, within=within, held_too=held_too).after
+
+
+class DueChange(NamedTuple):
+    before: int
+    after: int
+    newly: int  # of those due after, the rows that were not due before
+
+
+def due_change(
+    store: JobStore, before: Rules, after: Rules, *, within: Conditions | None = None, held_too: bool = False
+) -> DueChange:
+    """`due_rows` on both sides of a change, in one pass."""
+    now = safe_now(store)
+    tally = tally_due(store, now, before, after, within=within, held_too=held_too)
+    pairs = [
+        [tally.older_than(kind, rules.fate(kind).cutoff(now)) for rules in (before, after)]
+        for kind in tally.kinds
+    ]
+    return DueChange(
+        before=sum(old for old, _ in pairs),
+        after=sum(new for _, new in pairs),
+        newly=sum(max(new - old, 0) for old, new in pairs),
+    )
 
 
 def _held_by_id(store: JobStore, selection: Selection) -> Iterable[Row]:

@@ -91,6 +91,10 @@ class Fate:
     def span(self) -> timedelta:
         return max((rule.span for rule in self.rules), default=NEVER)
 
+    def cutoff(self, now: datetime) -> datetime | None:
+        """None if they stay."""
+        return None if self.span == NEVER else now - self.span
+
     @property
     def deciding(self) -> list[Rule]:
         span = self.span

@@ -20,6 +20,7 @@ from typing import Literal, Protocol
 from retention.store.filters import Selection
 from retention.store.rows import (
     Additions,
+    Cell,
     Finding,
     Group,
     JobDetail,
@@ -94,6 +95,9 @@ class JobStore(Protocol):
 
     def histogram(self, selection: Selection, edges: Sequence[Stamp]) -> list[int]:
         """Rows before the first edge, from each edge up to the next, and from the last edge on."""
+
+    def cells(self, selection: Selection, edges: Sequence[Stamp]) -> list[Cell]:
+        """`histogram` for each queue, type and reason, in one pass. Each spelling may have its own cells."""
 
     def scan(
         self,

@@ -68,6 +68,16 @@ class Group(NamedTuple):
     newest: Stamp
 
 
+class Cell(NamedTuple):
+    """A count of the rows of one queue, type and reason, in one bar of a histogram."""
+
+    queue: str
+    type: str
+    reason: int | None
+    bar: int
+    rows: int
+
+
 class Place(StrEnum):
     HOT = "hot"
     ARCHIVE = "archive"

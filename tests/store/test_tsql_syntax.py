@@ -116,6 +116,7 @@ def record(*kind):
     store.summarize(plain, ["queue", "type", "reason"])
     store.summarize(plain, [])
     store.histogram(plain, [AT])
+    store.cells(plain, [AT] * 20)
     store.scan(plain, after=Position(AT, "a"), limit=1, versions=True, newest_first=True)
     store.read_whole(Table.DLQ, ["a"])
     store.job(Table.DLQ, "a", max_characters=1)

@@ -16,6 +16,8 @@ DIGEST = Column("Digest", Kind.VARCHAR, 64)
 # SQL Server takes 2,100 parameters in all. The rest is room for the times of the holds.
 MAX_INLINE_NAMES = 1000
 ALWAYS, NEVER = "1 = 1", "1 = 0"
+# In one CASE. SQL Server nests them ten deep, and four is then enough for any statement.
+_CASES = 8
 
 
 def of_t(name: str) -> str:
@@ -64,12 +66,26 @@ class Clauses:
         unbounded = [c.name for c in self.spec.columns if c.kind is Kind.NVARCHAR and c.size is None]
         return " + ".join(f"COALESCE({self.session.byte_count(of_t(name))}, 0)" for name in unbounded) or "0"
 
+    @property
+    def kind(self) -> str:
+        """The select list of a queue, a type and a reason."""
+        session, spec = self.session, self.spec
+        job_type = session.text(of_t(spec.type)) if spec.type else "''"
+        return ", ".join([session.text(of_t(QUEUE)), job_type, of_t(spec.reason) if spec.reason else "NULL"])
+
     def row(self, *more: str) -> str:
         """The select list of a Row, as far as its reason."""
-        session, spec = self.session, self.spec
-        kind = session.text(of_t(spec.type)) if spec.type else "''"
-        reason = of_t(spec.reason) if spec.reason else "NULL"
-        return ", ".join([self.key, session.stamp(self.age), session.text(of_t(QUEUE)), kind, reason, *more])
+        return ", ".join([self.key, self.session.stamp(self.age), self.kind, *more])
+
+    def bar(self, edges: Sequence[str], first: int = 0) -> str:
+        """How many of these ascending times a row has reached. Nested, so that it is compared with few."""
+        if not edges:
+            return str(first)
+        step, start, cases = len(edges) // _CASES + 1, 0, []
+        for end in range(step - 1, len(edges), step):
+            cases.append(f"WHEN {self.age} < {edges[end]} THEN {self.bar(edges[start:end], first + start)}")
+            start = end + 1
+        return f"CASE {' '.join(cases)} ELSE {self.bar(edges[start:], first + start)} END"
 
     def order(self, newest_first: bool = False) -> str:
         by_age, by_key = ("DESC", "ASC") if newest_first else ("ASC", "DESC")

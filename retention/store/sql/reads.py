@@ -8,6 +8,7 @@ from retention.store.chokaq import ARCHIVE, DLQ, HOT, ID, JOB_COLUMNS, QUEUE, SE
 from retention.store.filters import Selection, fold
 from retention.store.interface import Dimension
 from retention.store.rows import (
+    Cell,
     Excerpt,
     Group,
     JobDetail,
@@ -82,15 +83,24 @@ class Reads:
     def histogram(self, selection: Selection, edges: Sequence[Stamp]) -> list[int]:
         if not edges:
             return [self.count(selection)]
-        clauses, parameters, condition = self._select(selection)
-        cases = " ".join(
-            f"WHEN {clauses.age} < {parameters.bind(edge, MOMENT)} THEN {n}" for n, edge in enumerate(edges)
-        )
-        bars = f"SELECT CASE {cases} ELSE {len(edges)} END AS bar FROM {clauses.name} AS t WHERE {condition}"
+        parameters = Parameters(self.session)
+        bound = [parameters.bind(edge, MOMENT) for edge in edges]
+        clauses, parameters, condition = self._select(selection, parameters)
+        bars = f"SELECT {clauses.bar(bound)} AS bar FROM {clauses.name} AS t WHERE {condition}"
         found = dict(
             self.session.read(f"SELECT b.bar, COUNT(*) FROM ({bars}) AS b GROUP BY b.bar", parameters)
         )
         return [found.get(bar, 0) for bar in range(len(edges) + 1)]
+
+    def cells(self, selection: Selection, edges: Sequence[Stamp]) -> list[Cell]:
+        parameters = Parameters(self.session)
+        bound = [parameters.bind(edge, MOMENT) for edge in edges]
+        clauses, parameters, condition = self._select(selection, parameters)
+        spec = clauses.spec
+        columns = ", ".join(of_t(name) for name in (QUEUE, spec.type, spec.reason) if name)
+        bars = f"SELECT {columns}, {clauses.bar(bound)} AS bar FROM {clauses.name} AS t WHERE {condition}"
+        sql = f"SELECT {clauses.kind}, t.bar, COUNT(*) FROM ({bars}) AS t GROUP BY {columns}, t.bar"
+        return list(starmap(Cell, self.session.read(sql, parameters)))
 
     def scan(
         self,
@@ -184,9 +194,12 @@ class Reads:
         both = f"SELECT * FROM ({tied}) AS tied UNION ALL SELECT * FROM ({beyond}) AS beyond"
         return f"SELECT * FROM ({both}) AS t {first}"
 
-    def _select(self, selection: Selection) -> tuple[Clauses, Parameters, str]:
-        clauses, parameters = Clauses(self.session, selection.table), Parameters(self.session)
-        condition = where(clauses, parameters, selection)
+    def _select(
+        self, selection: Selection, parameters: Parameters | None = None
+    ) -> tuple[Clauses, Parameters, str]:
+        """Bind any long list before this: `where` makes room for what is bound already."""
+        clauses, parameters = Clauses(self.session, selection.table), parameters or Parameters(self.session)
+        as_stored = []
         if clauses.is_job_table and not self.session.folds_names:
             # No index serves a folded name, so find how the table spells it and ask for that as well.
             stored = {
@@ -196,8 +209,8 @@ class Reads:
             for name, found in stored.items():
                 if found is not None:
                     bound = ", ".join(parameters.bind(one, clauses.columns[name]) for one in found)
-                    condition += f" AND {of_t(name)} IN ({bound})" if found else f" AND {NEVER}"
-        return clauses, parameters, condition
+                    as_stored.append(f"{of_t(name)} IN ({bound})" if found else NEVER)
+        return clauses, parameters, " AND ".join([where(clauses, parameters, selection), *as_stored])
 
     def _stored_ids(self, clauses: Clauses, selection: Selection) -> list[str] | None:
         """The queue's ids are unique once folded, so if the key finds each of them there is no other."""
