@@ -22,7 +22,7 @@ from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
 from retention.core.retelling import retold
 from retention.dashboard.tables import Standing
-from retention.holds.models import Hold
+from retention.holds.models import OF_A_RESTORE, Hold
 from retention.policies.models import Policy
 from retention.policies.services import reasons_to_renew
 from retention.requests.review import waiting_for
@@ -135,7 +135,7 @@ def _runs() -> Iterator[Item]:
 
 
 def _holds() -> Iterator[Item]:
-    fallen = Hold.objects.in_force().filter(lapses_at=None, fell_at__gt=timezone.now() - timedelta(days=7))
+    fallen = Hold.objects.in_force().filter(~OF_A_RESTORE, fell_at__gt=timezone.now() - timedelta(days=7))
     for hold in fallen.order_by("-fell_at")[:_MOST_OF_A_KIND]:
         title = _("Hold %(id)s covers fewer rows") % {"id": hold.pk}
         text = _("They were requeued, or removed by another tool.")

@@ -19,6 +19,7 @@ from retention.audit.actions import REMOVE_EXPORT, Subject
 from retention.audit.recording import change, record, serialized
 from retention.clocks.services import agreed_now, earliest_now
 from retention.core.actors import WORKER, Actor
+from retention.core.periods import span_of
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.exports.writing import kept_export
@@ -36,7 +37,9 @@ from retention.runs.models import (
     BatchState,
     FrozenRow,
     Run,
+    RunKind,
 )
+from retention.runs.terms import ApprovedRows, CleanupTerms
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter
 from retention.store.rows import Row, to_stamp
@@ -167,10 +170,13 @@ def hold_over(run: Run) -> Hold | None:
     def kinds_between(period: Filter) -> list[Row]:
         return _kinds(_within(frozen.taken_rows(run), period))
 
+    now = earliest_now()
     for hold in Hold.objects.in_force().filter(table=run.table).order_by("pk"):
-        if run.rowset is None or run.rowset.pruned_at:  # nothing shows that it does not
-            return hold
-        conditions = Filter.from_json(hold.conditions)
+        conditions = hold.filter_at(now)
+        if run.rowset is None or run.rowset.pruned_at:
+            if conditions.after and _took_only_rows_before(run, conditions.after):
+                continue
+            return hold  # nothing shows that it does not
         period = Filter(after=conditions.after, before=conditions.before)
         if hold.id_count:
             named = frozen.taken_rows(run).filter(folded_key__in=hold.ids.values("folded_key"))
@@ -181,6 +187,13 @@ def hold_over(run: Run) -> Hold | None:
         if any(map(replace(conditions, after=None, before=None).matches, kinds)):
             return hold
     return None
+
+
+def _took_only_rows_before(run: Run, moment: datetime) -> bool:
+    """Not by `run.cutoff`, which moves back if a minimum is raised after some rows have gone."""
+    if run.kind == RunKind.PURGE:
+        return bool(run.request and ApprovedRows.read(run.request.findings).newest < to_stamp(moment))
+    return bool(run.clock and run.clock - span_of(CleanupTerms.read(run.terms).keep) <= moment)
 
 
 def _within(rows: QuerySet[FrozenRow], period: Filter) -> QuerySet[FrozenRow]:

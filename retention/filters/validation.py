@@ -95,7 +95,7 @@ class _Reasons(StrictList):
     item_problem = _("Give names or whole numbers, such as Timeout or 7.")
 
 
-class _Moment(Strict, serializers.DateTimeField):
+class MomentWithZone(Strict, serializers.DateTimeField):
     def to_internal_value(self, data: Any) -> datetime:
         with suppress(TypeError, ValueError):
             moment = data if isinstance(data, datetime) else datetime.fromisoformat(data)
@@ -111,8 +111,8 @@ class FilterSerializer(StrictSerializer):
     types = _Names(child=serializers.CharField(max_length=MAX_NAME_LENGTH), max_length=MAX_NAMES, **_LIST)
     ids = _Ids(child=serializers.CharField(max_length=MAX_ID_LENGTH), max_length=MAX_IDS, **_LIST)
     failure_reasons = _Reasons(max_length=MAX_NAMES, **_LIST)
-    after = _Moment(help_text="Inclusive.", **_TIME)
-    before = _Moment(help_text="Exclusive.", **_TIME)
+    after = MomentWithZone(help_text="Inclusive.", **_TIME)
+    before = MomentWithZone(help_text="Exclusive.", **_TIME)
     all_queues = StrictBoolean(
         required=False,
         help_text="Needed unless queues or ids are named.",
@@ -146,8 +146,8 @@ def check_period(after: datetime | None, before: datetime | None) -> None:
 class PeriodQuery(ListQuery):
     """For a list that can be narrowed by time."""
 
-    after = _Moment(help_text="Inclusive.", **_TIME)
-    before = _Moment(help_text="Exclusive.", **_TIME)
+    after = MomentWithZone(help_text="Inclusive.", **_TIME)
+    before = MomentWithZone(help_text="Exclusive.", **_TIME)
 
     def validate(self, query: dict[str, Any]) -> dict[str, Any]:
         check_period(query.get("after"), query.get("before"))

@@ -104,7 +104,7 @@ def untidy_values(hold: Hold) -> list[str]:
         for name in names
         if fold(tidy_name(name)) not in map(fold, names)
     ]
-    if hold.id_count and hold.lapses_at is None:  # a restore's hold has the ids of its rows
+    if hold.id_count and not hold.is_of_a_restore:  # a restore's hold has the ids of its rows
         edges = (Q(key__startswith=mark) | Q(key__endswith=mark) for mark in "\t\r\n\u00a0`}")
         odd = hold.ids.filter(Q(*edges, key__startswith=" ", _connector=Q.OR)).values_list("key", flat=True)
         keys = [tidy_id(key) for key in odd[:_MOST_NAMES]]

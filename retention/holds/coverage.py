@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
+from django.db.models import Q
+
+from retention.clocks.services import earliest_now
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
-from retention.holds.models import HeldId, Hold
+from retention.holds.models import HeldId, Hold, HoldQuerySet
 from retention.store.filters import Filter, fold
 from retention.store.rows import Row
 
@@ -16,12 +20,16 @@ class Coverage:
     id_holds: tuple[tuple[int, int, Filter], ...] = ()  # id, number of ids, and the rest of the filter
 
     @classmethod
-    def of(cls, table: str) -> "Coverage":
-        holds = Hold.objects.in_force().filter(table=table).order_by("pk")
-        parsed = [
-            (pk, count, Filter.from_json(f))
-            for pk, count, f in holds.values_list("pk", "id_count", "conditions")
-        ]
+    def of(cls, table: str, now: datetime | None = None, *, lasting_only: bool = False) -> "Coverage":
+        """Rolling holds are read at `now`, which both clocks must have reached. An approver is shown
+        the `lasting_only`."""
+        holds = Hold.objects.lasting() if lasting_only else Hold.objects.in_force()
+        return cls.by(holds.filter(table=table), now or earliest_now())
+
+    @classmethod
+    def by(cls, holds: HoldQuerySet, now: datetime) -> "Coverage":
+        read = holds.only("id_count", "conditions", "younger_than").order_by("pk")
+        parsed = [(hold.pk, hold.id_count, hold.filter_at(now)) for hold in read]
         return cls(
             hold_ids=tuple(pk for pk, _, _ in parsed),
             filters=tuple(conditions for _, count, conditions in parsed if not count),
@@ -45,13 +53,22 @@ class Coverage:
         return held
 
 
-def filters_of(hold: Hold, *, most_ids: int = 20_000) -> Iterator[Filter]:
+def holds_over(table: str, row: Row, now: datetime | None = None) -> list[Hold]:
+    """Those in force that cover the row. `Hold.covers_until` says for how long."""
+    now = now or earliest_now()
+    naming = HeldId.objects.filter(folded_key=fold(row.key)).values("hold_id")
+    holds = Hold.objects.in_force().filter(Q(id_count=0) | Q(pk__in=naming), table=table)
+    return [hold for hold in holds.order_by("pk") if hold.filter_at(now).matches(row)]
+
+
+def filters_of(hold: Hold, now: datetime | None = None, *, most_ids: int = 20_000) -> Iterator[Filter]:
     """The hold as filters that do not overlap, since a restore's hold can list millions of ids."""
-    conditions = Filter.from_json(hold.conditions)
-    if not hold.id_count:
-        yield conditions
-        return
-    last = 0
-    while page := list(hold.ids.filter(pk__gt=last).order_by("pk").values_list("pk", "key")[:most_ids]):
+    conditions = hold.filter_at(now or earliest_now())
+    return with_ids(conditions, hold.pk, most_ids=most_ids) if hold.id_count else iter([conditions])
+
+
+def with_ids(conditions: Filter, hold_id: int, *, most_ids: int) -> Iterator[Filter]:
+    ids, last = HeldId.objects.filter(hold_id=hold_id).order_by("pk"), 0
+    while page := list(ids.filter(pk__gt=last).values_list("pk", "key")[:most_ids]):
         yield replace(conditions, ids=tuple(key for _, key in page))
         last = page[-1][0]

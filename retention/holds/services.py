@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from rest_framework import serializers
 
 from approvals.errors import Conflict
 from approvals.models import Request
@@ -20,8 +22,9 @@ from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.bulk import insert_many
 from retention.core.errors import invalid
+from retention.core.periods import clean_period
 from retention.filters.meaning import as_meant_for_keeping
-from retention.filters.validation import abridged, clean_filter
+from retention.filters.validation import MomentWithZone, abridged, clean_filter
 from retention.holds.models import HeldId, Hold
 from retention.store.filters import Filter, fold
 from retention.store.tables import Table
@@ -44,20 +47,49 @@ def clean_hold(table: str, filter: object) -> Filter:
     return as_meant_for_keeping(clean_filter(filter, Table(table)), Table(table))
 
 
-def place_hold(actor: Actor, *, table: str, filter: object, reason: str) -> Hold:
+def clean_younger_than(text: object) -> str:
+    try:
+        return "" if text is None else clean_period(text)
+    except ValidationError as error:
+        raise invalid("younger_than", error.messages[0]) from None
+
+
+def clean_until(given: object) -> datetime | None:
+    if given is None:
+        return None
+    try:
+        until = MomentWithZone().to_internal_value(given)
+    except serializers.ValidationError:
+        raise invalid("until", _("Write a time with its offset, such as 2026-01-31T00:00:00Z.")) from None
+    if until <= timezone.now():
+        raise invalid("until", _("This time has passed, so the hold would keep nothing. Write a later one."))
+    return until
+
+
+def place_hold(
+    actor: Actor,
+    *,
+    table: str,
+    filter: object,
+    reason: str,
+    younger_than: object = None,
+    until: object = None,
+) -> Hold:
+    """With `younger_than`, a period, it covers only rows below that age. At `until` it ends by itself."""
     with refusals(actor, PLACE_HOLD, Subject("hold")):
         require(actor, Role.OPERATOR)
         chosen = clean_hold(table, filter)  # before the lock, since it may ask the job store
     with change(actor, PLACE_HOLD, Subject("hold")):
         require(actor, Role.OPERATOR)
         reason = clean_note(reason, "reason")
+        period, lapses_at = clean_younger_than(younger_than), clean_until(until)
         if (
             not chosen.ids
             and Hold.objects.in_force().filter(table=table, id_count=0).count() >= MAX_FILTER_HOLDS
         ):
             message = _("This table has %(limit)d holds by filter already. Hold ids instead, or release one.")
             raise Conflict(message % {"limit": MAX_FILTER_HOLDS}, "too_many_holds")
-        return create_hold(actor, table, chosen, reason)
+        return create_hold(actor, table, chosen, reason, younger_than=period, lapses_at=lapses_at)
 
 
 def create_hold(
@@ -66,6 +98,7 @@ def create_hold(
     chosen: Filter,
     reason: str,
     *,
+    younger_than: str = "",
     lapses_at: datetime | None = None,
     thread: str = "",
 ) -> Hold:
@@ -75,15 +108,23 @@ def create_hold(
         conditions=replace(chosen, ids=()).as_json(),
         reason=reason,
         placed_by=actor.user,
+        younger_than=younger_than,
         lapses_at=lapses_at,
     )
     add_ids(hold, chosen.ids)
-    after = {"table": str(table), "filter": abridged(chosen)}
+    after = {"table": str(table), "filter": abridged(chosen), **time_terms(hold)}
     hold.entry_id = record(
         actor, PLACE_HOLD, replace(hold.subject, thread=thread), after=after, reason=reason
     ).id
     hold.save()
     return hold
+
+
+def time_terms(hold: Hold) -> dict[str, str]:
+    """For the history. A restore's hold has no fixed end, since each batch puts it off."""
+    until = hold.lapses_at.isoformat() if hold.lapses_at and not hold.is_of_a_restore else ""
+    terms = {"younger_than": hold.younger_than, "until": until}
+    return {name: value for name, value in terms.items() if value}
 
 
 def add_ids(hold: Hold, keys: Iterable[str]) -> None:
@@ -122,6 +163,6 @@ def release(actor: Actor, hold: Hold, request: Request) -> None:
         actor,
         RELEASE_HOLD,
         replace(hold.subject, thread=f"request:{request.pk}"),
-        before={"table": hold.table, "filter": filter_summary(hold)},
+        before={"table": hold.table, "filter": filter_summary(hold), **time_terms(hold)},
         reason=request.reason,
     )

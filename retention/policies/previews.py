@@ -1,4 +1,4 @@
-"""Which rows a policy reaches, and which a change or a hold's release would leave open to deletion."""
+"""Which rows a policy reaches, and which a change would leave open to deletion."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from retention.clocks.services import safe_now
-from retention.holds.coverage import Coverage, filters_of
-from retention.holds.models import Hold
+from retention.holds.coverage import Coverage, with_ids
 from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
 from retention.policies.rules import Rules
@@ -23,8 +22,6 @@ from retention.store.tables import Table
 
 _SCAN_SIZE = 4000
 _BEFORE_ANY_ROW = datetime.min.replace(tzinfo=UTC)
-
-_IDS_AT_ONCE = 4000
 
 
 @dataclass(frozen=True)
@@ -52,14 +49,19 @@ def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None =
     return Preview(cutoff, sum(rows for _, rows in by_queue), by_queue, held, others, reach)
 
 
-def unheld_by_queue(store: JobStore, selection: Selection) -> tuple[list[tuple[str, int]], int]:
-    """The selected rows that no hold covers, by queue, and how many the holds keep."""
-    coverage = Coverage.of(selection.table)
+def unheld_by_queue(
+    store: JobStore, selection: Selection, *, now: datetime | None = None, lasting_only: bool = False
+) -> tuple[list[tuple[str, int]], int]:
+    """The selected rows that no hold covers, by queue, and how many the holds keep.
+
+    For an approver, count with `lasting_only`: without the holds that end by themselves.
+    """
+    coverage = Coverage.of(selection.table, now or safe_now(store), lasting_only=lasting_only)
     unheld = replace(selection, excluding=selection.excluding + coverage.filters)
     groups = store.summarize(unheld, ["queue"], limit=100_000)
     counts = {fold(group.queue or ""): group.rows for group in groups}
     held = max(0, store.count(selection) - sum(counts.values())) if coverage.filters else 0
-    for row in _held_by_id(store, unheld):
+    for row in _held_by_id(store, unheld, coverage):
         if counts.get(queue := fold(row.queue)):
             counts[queue] -= 1
             held += 1
@@ -67,11 +69,14 @@ def unheld_by_queue(store: JobStore, selection: Selection) -> tuple[list[tuple[s
     return sorted((pair for pair in by_queue if pair[1]), key=lambda pair: -pair[1]), held
 
 
-def unheld_by_age(store: JobStore, selection: Selection, edges: Sequence[Stamp]) -> list[int]:
+def unheld_by_age(
+    store: JobStore, selection: Selection, edges: Sequence[Stamp], *, lasting_only: bool = False
+) -> list[int]:
     """As `JobStore.histogram`, less the rows that a hold covers."""
-    unheld = replace(selection, excluding=selection.excluding + Coverage.of(selection.table).filters)
+    coverage = Coverage.of(selection.table, safe_now(store), lasting_only=lasting_only)
+    unheld = replace(selection, excluding=selection.excluding + coverage.filters)
     counts = store.histogram(unheld, edges)
-    for row in _held_by_id(store, unheld) if any(counts) else ():
+    for row in _held_by_id(store, unheld, coverage) if any(counts) else ():
         bar = bisect_right(edges, row.at)
         counts[bar] = max(counts[bar] - 1, 0)
     return counts
@@ -81,16 +86,25 @@ class Tally:
     """The selected rows by kind and age, from one pass over the table however many policies ask of it."""
 
     def __init__(
-        self, store: JobStore, selection: Selection, times: Iterable[datetime], *, held_too: bool = False
+        self,
+        store: JobStore,
+        selection: Selection,
+        times: Iterable[datetime],
+        *,
+        held_too: bool = False,
+        lasting_only: bool = False,
     ) -> None:
         self._edges = sorted(set(map(to_stamp, times)))
-        if not held_too:
-            holds = Coverage.of(selection.table).filters
-            selection = replace(selection, excluding=selection.excluding + holds)
+        holds = (
+            Coverage()
+            if held_too
+            else Coverage.of(selection.table, safe_now(store), lasting_only=lasting_only)
+        )
+        selection = replace(selection, excluding=selection.excluding + holds.filters)
         self._bars: dict[Conditions, Counter[int]] = defaultdict(Counter)
         for cell in store.cells(selection, self._edges):
             self._bars[Conditions(*cell[:3]).folded()][cell.bar] += cell.rows
-        for row in _held_by_id(store, selection) if self._bars and not held_too else ():
+        for row in _held_by_id(store, selection, holds) if self._bars else ():
             bars = self._bars[Conditions(row.queue, row.type, row.reason).folded()]
             bar = bisect_right(self._edges, row.at)
             bars[bar] = max(bars[bar] - 1, 0)
@@ -98,6 +112,9 @@ class Tally:
     @property
     def kinds(self) -> list[Conditions]:
         return list(self._bars)
+
+    def rows_of(self, kind: Conditions) -> int:
+        return self._bars[kind].total()
 
     def older_than(self, kind: Conditions, time: datetime | None) -> int:
         """The time is one of those that it was made with, or None for no rows."""
@@ -113,13 +130,14 @@ def tally_due(
     *sets: Rules,
     within: Conditions | None = None,
     held_too: bool = False,
+    lasting_only: bool = False,
     times: Iterable[datetime] = (),
 ) -> Tally:
     """Of the rows that any of these sets of one table's policies could delete, by each cutoff and time."""
     cutoffs = [cutoff for rules in sets for rule in rules if (cutoff := rule.cutoff(now))]
     latest = to_stamp(max(cutoffs, default=_BEFORE_ANY_ROW))
     old = Selection(sets[0].table, (within or Conditions()).as_filter(), latest)
-    return Tally(store, old, [*cutoffs, *times], held_too=held_too)
+    return Tally(store, old, [*cutoffs, *times], held_too=held_too, lasting_only=lasting_only)
 
 
 def due_rows(
@@ -136,11 +154,17 @@ class DueChange(NamedTuple):
 
 
 def due_change(
-    store: JobStore, before: Rules, after: Rules, *, within: Conditions | None = None, held_too: bool = False
+    store: JobStore,
+    before: Rules,
+    after: Rules,
+    *,
+    within: Conditions | None = None,
+    held_too: bool = False,
+    lasting_only: bool = False,
 ) -> DueChange:
     """`due_rows` on both sides of a change, in one pass."""
     now = safe_now(store)
-    tally = tally_due(store, now, before, after, within=within, held_too=held_too)
+    tally = tally_due(store, now, before, after, within=within, held_too=held_too, lasting_only=lasting_only)
     pairs = [
         [tally.older_than(kind, rules.fate(kind).cutoff(now)) for rules in (before, after)]
         for kind in tally.kinds
@@ -152,11 +176,11 @@ def due_change(
     )
 
 
-def _held_by_id(store: JobStore, selection: Selection) -> Iterable[Row]:
+def _held_by_id(store: JobStore, selection: Selection, coverage: Coverage) -> Iterable[Row]:
     """Each selected row that a hold names. Holds overlap, so counts would not do."""
     found = {}
-    for hold in Hold.objects.in_force().filter(table=selection.table, id_count__gt=0):
-        for part in filters_of(hold, most_ids=_SCAN_SIZE):
+    for hold_id, _count, conditions in coverage.id_holds:
+        for part in with_ids(conditions, hold_id, most_ids=_SCAN_SIZE):
             for row in store.scan(replace(selection, filter=part), limit=2 * _SCAN_SIZE):
                 if selection.filter.matches(row):
                     found[row.key] = row
@@ -207,30 +231,3 @@ def rows_between(store: JobStore, table: Table, *, youngest_days: int, oldest_da
     now = safe_now(store)
     period = Filter(after=now - timedelta(days=oldest_days), before=now - timedelta(days=youngest_days))
     return store.count(Selection(table, period))
-
-
-@dataclass(frozen=True)
-class ReleaseExposure:
-    covered: int
-    expired: int  # of those, past the cutoff of an enabled policy; another hold may still keep some
-
-
-def release_exposure(store: JobStore, hold: Hold) -> ReleaseExposure:
-    table, now = Table(hold.table), safe_now(store)
-    policies = {policy.folded_queue: policy for policy in Policy.objects.filter(table=table)}
-    minimum = Safeguards.current().minimum_for(table)
-    others = list(Coverage.of(table).filters)
-    if not hold.id_count and (own := Filter.from_json(hold.conditions)) in others:
-        others.remove(own)
-    covered = expired = 0
-    for part in filters_of(hold, most_ids=_IDS_AT_ONCE):
-        queues_by_cutoff: dict[datetime, list[str]] = defaultdict(list)
-        for group in store.summarize(Selection(table, part), ["queue"], limit=100_000):
-            covered += group.rows
-            policy = policies.get(fold(group.queue or "")) or policies.get("")
-            if policy and policy.deletes:
-                queues_by_cutoff[now - max(policy.span, minimum)].append(group.queue or "")
-        for cutoff, queues in queues_by_cutoff.items():
-            within = replace(part, queues=tuple(queues))
-            expired += store.count(Selection(table, within, to_stamp(cutoff), tuple(others)))
-    return ReleaseExposure(covered, expired)

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from approvals import services
 from approvals.models import State
 from retention.audit.recording import serialized
+from retention.clocks.services import safe_now
 from retention.core.times import not_within
 from retention.holds.coverage import Coverage
 from retention.purges.models import Preparation
@@ -89,7 +90,7 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
         _conclude(request_id, why=_("The job store is no longer the one that this request was made for."))
         return
     selection = Selection(Table.DLQ, Filter.from_json(preparation.filter), preparation.cutoff)
-    coverage, deadline = Coverage.of(Table.DLQ), monotonic() + _SLICE_SECONDS
+    coverage, deadline = Coverage.of(Table.DLQ, safe_now(store)), monotonic() + _SLICE_SECONDS
     while not preparation.scanned:
         if monotonic() > deadline or pulse.stopping():
             enqueue(Task.FREEZE_PURGE, request_id)

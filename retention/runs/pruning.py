@@ -9,7 +9,7 @@ from retention.audit.recording import serialized
 from retention.clocks.services import agreed_now
 from retention.core.bulk import delete_in_steps
 from retention.exports.models import Export
-from retention.holds.models import HeldId
+from retention.holds.models import OF_A_RESTORE, HeldId, Hold
 from retention.runs.models import JOURNAL_LIFE, UNDONE, UNFINISHED_STATES, Batch, BatchState, RowSet, Run
 from retention.safeguards.models import Safeguards
 
@@ -28,7 +28,7 @@ def prune() -> None:
     rows_gone = Q(run__rowset__pruned_at__isnull=False) | Q(run__source__rowset__pruned_at__isnull=False)
     not_needed = Q(first_seq=None) | Q(state=BatchState.ABANDONED) | rows_gone
     delete_in_steps(Batch.objects.filter(not_needed, closed_at__lt=old, run__finished_at__lt=old))
-    delete_in_steps(HeldId.objects.filter(hold__lapses_at__lt=old))
+    delete_in_steps(HeldId.objects.filter(hold__in=Hold.objects.filter(OF_A_RESTORE, lapses_at__lt=old)))
 
 
 def _prune_rows_of(run: Run, now: datetime) -> None:

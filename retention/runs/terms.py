@@ -100,6 +100,7 @@ class Intent(Stored):
     # The delete's predicate.
     cutoff: Stamp | None = None
     holds: list[int] = field(default_factory=list)
+    holds_at: Stamp | None = None  # the time at which the rolling ones were read
     shielded: list[str] = field(default_factory=list)
     left_to_others: list[dict[str, Any]] = field(default_factory=list)
     # A range's two ends.

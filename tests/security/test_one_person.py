@@ -128,7 +128,7 @@ GUARDS = {
         "with no authority",
     ),
     "holds": (
-        {"retention.holds.coverage.Coverage.of": lambda table: Coverage()},
+        {"retention.holds.coverage.Coverage.of": lambda *args, **options: Coverage()},
         ["purge", "run_policies"],
         "from under a hold",
     ),

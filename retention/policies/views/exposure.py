@@ -11,7 +11,8 @@ from approvals.models import Request, State
 from retention.holds.models import Hold
 from retention.holds.services import ReleaseTerms
 from retention.policies.models import Policy
-from retention.policies.previews import policy_exposure, release_exposure, rows_between
+from retention.policies.previews import policy_exposure, rows_between
+from retention.policies.releases import release_exposure
 from retention.policies.terms import PolicyRequestTerms
 from retention.policies.views.policies import age_chart
 from retention.safeguards.models import Safeguards

@@ -126,7 +126,7 @@ def _purge_mandate(run: Run, current: Safeguards) -> Mandate:
     return Mandate(
         reach=Selection(Table.DLQ, Filter(), to_stamp(cutoff) if cutoff else None),
         cutoff=cutoff,
-        coverage=Coverage.of(Table.DLQ),
+        coverage=Coverage.of(Table.DLQ, run.clock),
         exporting=exports(run, current),
         export_keep_days=rules.export_keep_days,
         accepted_losses=ApprovedRows.read(request.findings).losses,
@@ -155,7 +155,7 @@ def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
     return Mandate(
         reach=replace(reach, excluding=excluding, cutoff=to_stamp(cutoff)),
         cutoff=cutoff,
-        coverage=Coverage.of(run.table),
+        coverage=Coverage.of(run.table, run.clock),
         exporting=exports(run, current) or (run.table != Table.DLQ and policy.export),
         export_keep_days=rules.export_keep_days,
         accepted_losses=accepted_losses(policy),

@@ -18,6 +18,7 @@ from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, Table
 from retention.runs.terms import Intent, left_to_others
 from retention.runs.transitions import keep_running
 from retention.store.errors import LockLost, Mismatch, RowsLocked, RowsReferenced, StoreReadOnly
+from retention.store.rows import to_stamp
 
 # After these the job store is known to be unchanged. After any other failure only recovery can tell.
 _ROLLED_BACK = (Mismatch, RowsLocked, RowsReferenced, LockLost, StoreReadOnly)
@@ -104,6 +105,7 @@ class Journal:
             intent or Intent(),
             cutoff=reach.cutoff,
             holds=list(self.mandate.coverage.hold_ids),
+            holds_at=to_stamp(self.run.clock) if self.run.clock else None,
             **left_to_others(reach.excluding),
         )
         return Batch.objects.create(

@@ -162,7 +162,7 @@ def _count_held(journal: Journal, ask_quickly: AskQuickly) -> None:
     mandate = journal.mandate
     if journal.run.kind != RunKind.CLEANUP or not mandate.coverage.filters or journal.run.max_rows:
         return
-    held = ask_quickly(lambda store: unheld_by_queue(store, mandate.reach)[1]) or 0
+    held = ask_quickly(lambda store: unheld_by_queue(store, mandate.reach, now=journal.run.clock)[1]) or 0
     with suppress(StartAgain), journal.checked():
         run = journal.run
         run.skips[Skip.HELD.value] = max(run.skipped[Skip.HELD], held)

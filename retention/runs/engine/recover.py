@@ -11,16 +11,17 @@ from django.conf import settings
 
 from retention.audit.actions import SETTLE_RUN
 from retention.audit.recording import serialized
+from retention.holds.coverage import Coverage
 from retention.holds.models import Hold
 from retention.runs import frozen, transitions
 from retention.runs.engine import restore
 from retention.runs.engine.journal import close_batch, raise_epoch
 from retention.runs.models import Batch, BatchState, Run, RunKind, Skip
 from retention.runs.terms import CleanupTerms, Intent
-from retention.store.filters import Filter, Selection
+from retention.store.filters import Selection
 from retention.store.interface import JobStore, TableWriter
 from retention.store.pin import check_pin, is_pinned
-from retention.store.rows import Position, Range, Survey
+from retention.store.rows import Position, Range, Survey, from_stamp
 from retention.store.tables import Table
 from retention.worker import pulse
 
@@ -98,8 +99,8 @@ def _survey(store: JobStore, batch: Batch, listed: frozen.Numbered) -> Survey:
 def _selection_of(run: Run, intent: Intent) -> Selection:
     """The predicate that the delete had, whatever the rules are now."""
     chosen = CleanupTerms.read(run.terms).conditions.as_filter()
-    holds = Hold.objects.filter(pk__in=intent.holds, id_count=0)
-    held = tuple(Filter.from_json(hold.conditions) for hold in holds)
+    read_at = from_stamp(intent.holds_at) if intent.holds_at else run.created_at  # none was rolling then
+    held = Coverage.by(Hold.objects.filter(pk__in=intent.holds), read_at).filters
     return Selection(Table(run.table), chosen, intent.cutoff, intent.excluding + held)
 
 
