@@ -28,6 +28,8 @@ def grant_roles(actor: Actor, *, user_id: int, roles: Iterable[str], reason: str
     with change(actor, GRANT, Subject("account", user_id)):
         require(actor, Role.ADMIN)
         user = User.objects.get(pk=user_id)
+        if user.is_service:
+            raise Conflict(_("A service account cannot be given a role."), "service_account")
         new = [role for role in clean_roles(roles) if role not in granted(user)]
         if not user.is_active:
             raise Conflict(_("This account is deactivated. Reactivate it first."), "deactivated")

@@ -28,6 +28,8 @@ class PersonSerializer(serializers.Serializer):
     email = serializers.CharField(allow_blank=True)
     active = serializers.BooleanField(source="is_active")
     roles = serializers.SerializerMethodField()
+    service = serializers.BooleanField(source="is_service", help_text="Whether it is a pipeline's account.")
+    owners = serializers.SerializerMethodField(help_text="Of a service account. They cannot approve for it.")
     has_password = serializers.BooleanField(source="has_usable_password")
     has_totp = serializers.BooleanField()
     has_sso = serializers.BooleanField()
@@ -37,6 +39,9 @@ class PersonSerializer(serializers.Serializer):
     @extend_schema_field(_ROLES)
     def get_roles(self, user: User) -> list[str]:
         return granted(user)
+
+    def get_owners(self, user: User) -> list[str]:
+        return [owner.username for owner in user.owners.all()]
 
 
 class ReducedPersonSerializer(PersonSerializer):

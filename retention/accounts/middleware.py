@@ -22,7 +22,7 @@ class SessionRulesMiddleware(MiddlewareMixin):
     def process_request(self, request: HttpRequest) -> None:
         if not request.user.is_authenticated:
             return
-        if why := sessions.why_over(request):
+        if why := "service_account" if request.user.is_service else sessions.why_over(request):
             AccountAdapter(request).logout(request, why)
             messages.info(request, _("Your session has ended. Sign in again."))
         elif request.method != "GET" or not request.headers.get("HX-Request"):

@@ -37,6 +37,10 @@ class User(AbstractUser):  # type: ignore[django-manager-missing]  # knox, which
     revision = models.PositiveIntegerField(default=0)
     # Raised to end all of the account's sessions.
     session_epoch = models.PositiveIntegerField(default=0)
+    # A pipeline's account. It has tokens only, and no role.
+    is_service = models.BooleanField(default=False, db_default=False)
+    # Of a service account: everyone who can make it act, and so cannot decide its requests.
+    owners = models.ManyToManyField("self", symmetrical=False, related_name="service_accounts")
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.name_key = name_key(self.username)

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from django.utils.translation import gettext as _
 
 from approvals.errors import Conflict, Forbidden
@@ -79,10 +79,11 @@ def shut_out(user: User) -> int:
 
 
 def accounts() -> QuerySet[User]:
-    """Each with its grants, `has_totp` and `has_sso`, in two queries."""
+    """Each with its grants, owners, `has_totp` and `has_sso`, in three queries."""
     totp = Authenticator.objects.filter(user=OuterRef("pk"), type=Authenticator.Type.TOTP)
     identity = Identity.objects.filter(user=OuterRef("pk"))
-    return User.objects.annotate(has_totp=Exists(totp), has_sso=Exists(identity)).prefetch_related("grants")
+    found = User.objects.annotate(has_totp=Exists(totp), has_sso=Exists(identity))
+    return found.prefetch_related("grants", Prefetch("owners", User.objects.order_by("name_key")))
 
 
 def create_account(
@@ -133,6 +134,9 @@ def reset_sign_in(
     hashed = None if password is None else hash_new_password(password, name=user.username, email=user.email)
     with change(actor, RESET_SIGN_IN, about(user)):
         require_host(actor)
+        if user.is_service:
+            message = _("A service account never signs in. To end its tokens, deactivate it.")
+            raise Conflict(message, "service_account")
         user.refresh_from_db()
         before = _ways_in(user)
         if email is not None:

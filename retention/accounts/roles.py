@@ -33,6 +33,8 @@ ROLE_POWERS = {
 def roles_of(user: User | None) -> set[Role]:
     if user is None:
         return set()
+    if user.is_service:
+        return {Role.VIEWER} if User.objects.filter(pk=user.pk, is_active=True).exists() else set()
     grants = RoleGrant.objects.filter(user_id=user.pk, user__is_active=True)
     roles = {Role(name) for name in grants.values_list("role", flat=True)}
     return roles | {Role.VIEWER} if roles else roles
@@ -47,7 +49,8 @@ def holders(role: Role, *, since: datetime | None = None) -> QuerySet[User]:
     grants = RoleGrant.objects.filter(role=role)
     if since:
         grants = grants.filter(granted_at__lte=since)
-    return User.objects.filter(is_active=True, pk__in=grants.values("user_id")).order_by("username")
+    people = User.objects.filter(is_active=True, is_service=False)
+    return people.filter(pk__in=grants.values("user_id")).order_by("username")
 
 
 def require(actor: Actor, *any_of: Role) -> None:
@@ -57,6 +60,13 @@ def require(actor: Actor, *any_of: Role) -> None:
     raise Forbidden(
         _("This needs a role that you do not have: %(roles)s.") % {"roles": names}, "missing_role"
     )
+
+
+def require_person(actor: Actor) -> None:
+    if actor.is_service:
+        raise Forbidden(
+            _("A service account may only read, and plan and put policy sets."), "service_account"
+        )
 
 
 def granted(user: User) -> list[str]:

@@ -37,6 +37,7 @@ DEACTIVATE = Action("account.deactivate", _("%(actor)s deactivated %(subject)s")
 REACTIVATE = Action("account.reactivate", _("%(actor)s reactivated %(subject)s"))
 GRANT = Action("account.grant", _("%(actor)s granted roles to %(subject)s"))
 REVOKE = Action("account.revoke", _("%(actor)s revoked roles from %(subject)s"))
+ADD_OWNER = Action("account.add_owner", _("%(actor)s added owners to %(subject)s"))
 
 SIGN_IN = Action("account.sign_in", _("%(actor)s signed in as %(subject)s"))
 SIGN_OUT = Action("account.sign_out", _("%(actor)s signed out of %(subject)s"))

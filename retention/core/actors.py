@@ -31,6 +31,10 @@ class Actor:
         return self.user.username if self.user else f"({self.channel.value})"
 
     @property
+    def is_service(self) -> bool:
+        return self.user is not None and self.user.is_service
+
+    @property
     def is_host(self) -> bool:
         """The shell and the worker run on the host, which is the root of trust."""
         return self.user is None and self.channel in (Channel.SHELL, Channel.WORKER)

@@ -15,6 +15,7 @@ from approvals.models import Decision, Request, State
 from retention.accounts.assurance import check_assurance
 from retention.accounts.models import Role, RoleGrant, User
 from retention.accounts.roles import holders, require, roles_of
+from retention.accounts.service_accounts import owner_ids
 from retention.audit.actions import REQUEST_ACTIONS, Subject
 from retention.audit.models import Outcome
 from retention.audit.recording import change, record, serialized
@@ -89,7 +90,8 @@ class ConsoleHost:
         notices.lost_a_vote(vote)
 
     def check_requester(self, request: Request) -> None:
-        role = Role(kind_of(request).requester_role)
+        # A service account has no role to lose. It reads as a viewer for as long as it is active.
+        role = Role.VIEWER if request.requester.is_service else Role(kind_of(request).requester_role)
         if role in roles_of(request.requester):
             return
         if User.objects.filter(pk=request.requester_id, is_active=True).exists():
@@ -101,6 +103,11 @@ class ConsoleHost:
     def check_decider(self, actor: Actor, request: Request) -> None:
         if actor.user is None or Role.APPROVER not in roles_of(actor.user):
             raise Forbidden(_("Only an approver can decide a request."), "missing_role")
+        if actor.user.pk in owner_ids(request.requester):
+            message = _(
+                "You are an owner of %(name)s, which made this request, so another person must decide it."
+            )
+            raise Forbidden(message % {"name": request.requester.username}, "own_request")
         if not holders(Role.APPROVER, since=request.created_at).filter(pk=actor.user.pk).exists():
             raise Forbidden(_("You became an approver after this request was made."), "role_too_new")
 
@@ -117,7 +124,9 @@ class ConsoleHost:
         require(actor, Role.OPERATOR, Role.APPROVER, Role.ADMIN)
 
     def deciders(self, request: Request) -> list[User]:
-        return list(holders(Role.APPROVER, since=request.created_at))
+        return list(
+            holders(Role.APPROVER, since=request.created_at).exclude(pk__in=owner_ids(request.requester))
+        )
 
     def context(self) -> dict[str, Any]:
         return {"environment": settings.RETENTION_ENVIRONMENT, "store": str(pinned() or _("Not pinned yet"))}

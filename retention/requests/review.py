@@ -155,7 +155,8 @@ def review(actor: Actor, request: Request) -> Review:
 def waiting_for(actor: Actor) -> list[Request]:
     """Pending requests on which this person's approval would count, those that expire soonest first."""
     pending = Request.objects.filter(state=State.PENDING, expires_at__gt=timezone.now())
-    others = pending.exclude(requester=actor.user).order_by("expires_at", "pk")
+    others = pending.exclude(requester=actor.user).exclude(requester__owners=actor.user)
+    others = others.order_by("expires_at", "pk")
     if not others.exists() or (since := host().decider_since(actor)) is None:
         return []
     rules = host().rules()

@@ -15,7 +15,7 @@ from rest_framework.request import Request as ApiRequest
 
 from approvals.errors import Forbidden
 from retention.accounts.models import Role, User
-from retention.accounts.roles import require
+from retention.accounts.roles import require, require_person
 from retention.accounts.sessions import signed_in_at
 from retention.audit.actions import OPEN_ROUTE, Subject
 from retention.audit.recording import refusals
@@ -43,13 +43,14 @@ def actor_of(request: HttpRequest) -> Actor:
     return Actor(Channel.WEB, user, address, signed_in_at(request))
 
 
-def check_route(request: HttpRequest, any_of: tuple[Role, ...]) -> None:
-    if not any_of:
-        return
+def check_route(request: HttpRequest, any_of: tuple[Role, ...], *, people_only: bool = False) -> None:
     actor = actor_of(request)
     name = request.resolver_match.view_name if request.resolver_match else ""
     with refusals(actor, OPEN_ROUTE, Subject("route", name, f"{request.method} {request.path}")):
-        require(actor, *any_of)
+        if people_only:
+            require_person(actor)
+        if any_of:
+            require(actor, *any_of)
 
 
 class AccessMiddleware(MiddlewareMixin):

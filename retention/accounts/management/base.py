@@ -6,6 +6,16 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from retention.accounts.models import User
+from retention.accounts.service_accounts import has_enough_approvers, owner_names
+
+
+def describe_service(user: User) -> str:
+    owners = f"Its owners, who cannot approve its requests: {', '.join(owner_names(user))}."
+    if has_enough_approvers(user):
+        return owners
+    return f"{owners}\nToo few other approvers are left to approve them. Add one with grant_role."
+
 
 def password_from_stdin() -> str:
     # PowerShell and Notepad put a byte-order mark in front.

@@ -45,7 +45,8 @@ def person(request: HttpRequest, user_id: int) -> HttpResponse:
         "is_admin": Role.ADMIN in roles_of(actor_of(request).user),
         "roles": [(Role(role).label, ROLE_POWERS[role], since[role]) for role in granted(user)],
         "only_admin": access.why_admin_stays(user),
-        "has_every_role": len(since) == len(Role),
+        "may_gain_roles": user.is_active and not user.is_service and len(since) < len(Role),
+        "owned": user.service_accounts.order_by("name_key"),
         "invitation": Invitation.objects.filter(user=user).select_related("inviter", "sender").first(),
         "pending": [
             (pending, labels(AccessTerms.read(pending.terms).roles)) for pending in pending_for(user)
@@ -79,6 +80,9 @@ def _is_last_approver(user: User, *, keeps_account: bool = False) -> bool:
 @shows(_standing)
 def grant(request: HttpRequest, user_id: int) -> HttpResponse:
     user = accounts().get(pk=user_id)
+    if user.is_service:
+        messages.warning(request, _("A service account cannot be given a role."))
+        return redirect(user)
     form = RolesForm(
         request.POST or None, offered=[role for role in Role.values if role not in granted(user)]
     )
