@@ -77,6 +77,7 @@ RETRY = Action("notification.retry", _("%(actor)s sent undelivered notifications
 CREATE_POLICY = Action("policy.create", _("%(actor)s created the policy %(subject)s"))
 CHANGE_POLICY = Action("policy.change", _("%(actor)s changed the policy %(subject)s"))
 RENEW_POLICY = Action("policy.renew", _("%(actor)s renewed the policy %(subject)s"))
+LAPSE_WAIVER = Action("policy.lapse", _("%(actor)s ended the waiver of the policy %(subject)s"))
 DELETE_POLICY = Action("policy.delete", _("%(actor)s deleted the policy %(subject)s"))
 CHANGE_SAFEGUARDS = Action("safeguards.change", _("%(actor)s changed the %(subject)s"))
 CONFIRM_SAFEGUARDS = Action("safeguards.confirm", _("%(actor)s confirmed the %(subject)s as they are"))

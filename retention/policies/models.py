@@ -15,6 +15,9 @@ from retention.store.chokaq import reason_name
 from retention.store.filters import fold
 from retention.store.tables import Table
 
+# Of one table. A cleanup names the others in its statements, and SQL Server takes 2,100 parameters.
+MOST_POLICIES = 250
+
 
 def digest_of(conditions: Conditions) -> str:
     return sha256(json.dumps(conditions.folded()).encode()).hexdigest()
@@ -79,6 +82,10 @@ class Policy(models.Model):
     @property
     def deletes(self) -> bool:
         return self.enabled and self.keep != FOREVER
+
+    @property
+    def waiver_lapsed(self) -> bool:
+        return self.waive_minimum and self.waived_days is None
 
     @property
     def subject(self) -> Subject:

@@ -1,4 +1,4 @@
-"""Creating, changing and deleting policies. A change that could expose DLQ rows becomes a request."""
+"""Creating, changing and deleting policies. A change that loosens a protection becomes a request."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,14 +15,32 @@ from approvals.services import open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import require
-from retention.audit.actions import CHANGE_POLICY, CREATE_POLICY, DELETE_POLICY, RENEW_POLICY, Subject
+from retention.audit.actions import (
+    CHANGE_POLICY,
+    CREATE_POLICY,
+    DELETE_POLICY,
+    LAPSE_WAIVER,
+    RENEW_POLICY,
+    Subject,
+)
 from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
 from retention.core.periods import span_of
-from retention.policies.models import Policy
+from retention.policies.agreements import agreement_on
+from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, widest
+from retention.policies.models import MOST_POLICIES, Policy
+from retention.policies.rules import Rules
 from retention.policies.schedules import times_after
-from retention.policies.terms import PolicyRequestTerms, Terms, clean_terms, with_names_as_meant, with_terms
+from retention.policies.terms import (
+    PolicyRequestTerms,
+    Terms,
+    as_if_approved,
+    as_reviewed,
+    clean_terms,
+    with_names_as_meant,
+    with_terms,
+)
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.additions import Losses, beyond, in_words, known_losses
@@ -46,6 +64,7 @@ def create_policy(actor: Actor, *, terms: Mapping[str, Any], reason: str = "") -
             raise Conflict(
                 _("A policy with these conditions exists already. Edit that one."), "policy_exists"
             )
+        check_room(after.table)
         return _apply_or_ask(actor, Policy(), None, after, reason)
 
 
@@ -61,13 +80,13 @@ def change_policy(
 
 
 def renew_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Policy | Request:
-    """Agree to a policy again, for the job store as it is now."""
+    """Agree to a policy again, for the job store and the minimum as they are now."""
     with change(actor, RENEW_POLICY, Subject("policy", policy_id)):
         require(actor, Role.OPERATOR)
         policy = Policy.objects.get(pk=policy_id)
-        if not reasons_to_renew(policy):
+        if not (reasons_to_renew(policy) or policy.waiver_lapsed):
             raise Conflict(_("This policy needs no renewal."), "nothing_to_renew")
-        if policy.table == Table.DLQ:
+        if renewal_needs_approval(policy):
             return _ask(actor, policy, Terms.of(policy), Terms.of(policy), reason)
         policy.accepted_losses = additions.known_losses(policy.table)
         policy.save(update_fields=["accepted_losses"])
@@ -84,33 +103,77 @@ def delete_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Request 
         return result if isinstance(result, Request) else None
 
 
+def lapse_waivers(*, actor: Actor, table: str, **_signal: Any) -> None:
+    """In the transaction that raises the table's minimum. Lowering it again brings none of them back."""
+    for policy in Policy.objects.filter(table=table, waived_days__isnull=False).order_by("pk"):
+        details = {"minimum_days": Safeguards.current().minimum_for(table).days}
+        record(actor, LAPSE_WAIVER, policy.subject, details=details | {"waived_days": policy.waived_days})
+        _end_waiver(policy)
+        policy.save()
+
+
+def check_room(table: str) -> None:
+    """For one more policy."""
+    if Policy.objects.filter(table=table).count() >= MOST_POLICIES:
+        message = _("A table can have at most %(most)d policies. Delete one that is no longer needed first.")
+        raise Conflict(message % {"most": MOST_POLICIES}, "too_many_policies")
+
+
 def needs_approval(before: Terms | None, after: Terms | None) -> bool:
     """`before` is None for a new policy, and `after` for a deleted one."""
-    if before is None:
-        return after is not None and after.table == Table.DLQ
-    if before.table != Table.DLQ:
+    if not (whole := after or before):
         return False
+    rules = Rules.of(whole.table)
+    if always_needs_approval(before, after, rules.safeguards):
+        return True
     if after is None:
-        # Even a disabled policy shields its rows from the default.
-        return not before.conditions.are_none
-    return after.enabled > before.enabled or span_of(after.keep) < span_of(before.keep)
+        return bool(loosenings(rules, rules.without(whole.conditions)))
+    # One person's edit leaves a waiver as it stands, lapsed or not.
+    own = Policy.objects.with_conditions(whole.table, whole.conditions).first()
+    edited = with_terms(Policy(waived_days=own.waived_days if own else None), after)
+    return bool(loosenings(rules, rules.including(edited)))
 
 
-def dlq_policies() -> list[dict[str, Any]]:
-    """What a request was reviewed against: any of these decides which rows another one reaches."""
-    policies = Policy.objects.filter(table=Table.DLQ).order_by("pk")
-    return [{"id": p.pk, "queue": p.queue or None, "keep": p.keep, "enabled": p.enabled} for p in policies]
+def always_needs_approval(before: Terms | None, after: Terms | None, safeguards: Safeguards) -> bool:
+    """Whatever the other policies say, since a later change to those would bring it into play."""
+    if after is None:
+        # Even a disabled policy shields its rows from a wider one, today's or a later one.
+        return before is not None and before.table == Table.DLQ and not before.conditions.are_none
+    if before is None:
+        return after.table == Table.DLQ or after.waive_minimum
+    if after.waive_minimum > before.waive_minimum:
+        return True
+    span = span_of(after.keep)
+    is_guarded = after.table == Table.DLQ or (
+        after.waive_minimum and span < safeguards.minimum_for(after.table)
+    )
+    return is_guarded and (after.enabled > before.enabled or span < span_of(before.keep))
+
+
+def renewal_needs_approval(policy: Policy) -> bool:
+    return policy.table == Table.DLQ or policy.waiver_lapsed or is_for_another_store(policy)
+
+
+def once_approved(rules: Rules, before: Terms | None, after: Terms | None) -> Rules:
+    """These rules, with one policy changed."""
+    if after:
+        return rules.including(as_if_approved(after, rules.safeguards))
+    assert before
+    return rules.without(before.conditions)
 
 
 def apply_terms(
     actor: Actor, policy: Policy, after: Terms | None, *, reason: str, request: Request | None = None
 ) -> Policy:
-    """Only for this module and an approved request, inside their transaction."""
+    """Only under the console's lock, for a change that needs no approval or that `request` agrees to."""
     before = Terms.of(policy) if policy.pk else None
     if after is not None:
         was_running_on = (policy.deletes, policy.schedule, policy.time_zone)
         with_terms(policy, after)
-        policy.approval = request or policy.approval
+        if request:
+            _authorise(policy, request)
+        if not policy.waive_minimum:
+            _end_waiver(policy)
         # An edit that leaves the schedule alone must not lose a run that is already due.
         if was_running_on != (policy.deletes, policy.schedule, policy.time_zone):
             reschedule(policy)
@@ -119,10 +182,25 @@ def apply_terms(
     action = RENEW_POLICY if before == after else action
     subject = replace(policy.subject, thread=f"request:{request.pk}" if request else "")
     old, new = (terms.as_json() if terms else None for terms in (before, after))
-    record(actor, action, subject, before=old, after=new, reason=reason)
+    details = {"warnings": ["waive_minimum"]} if request and after and after.waive_minimum else None
+    record(actor, action, subject, before=old, after=new, details=details, reason=reason)
     if after is None:
         policy.delete()
     return policy
+
+
+def _authorise(policy: Policy, request: Request) -> None:
+    agreement = agreement_on(policy, request)
+    assert agreement, "The request says nothing of this policy."
+    policy.approval, policy.waived_days = request, agreement.minimum_days
+    if policy.table != Table.DLQ and agreement.losses:
+        policy.accepted_losses = agreement.losses
+
+
+def _end_waiver(policy: Policy) -> None:
+    policy.waived_days = None
+    if policy.table != Table.DLQ:
+        policy.approval = None  # only its waiver rested on one
 
 
 def reschedule(policy: Policy) -> None:
@@ -140,10 +218,36 @@ def _apply_or_ask(
 
 
 def _ask(actor: Actor, policy: Policy, before: Terms | None, after: Terms | None, reason: str) -> Request:
-    store = asdict(identity) if (identity := pinned()) else None
-    losses = known_losses(Table.DLQ) if after else []
-    terms = PolicyRequestTerms(policy.pk, before, after, dlq_policies(), store, losses)
+    terms = PolicyRequestTerms(policy.pk, before, after)
+    rules = Rules.of(terms.whole.table)
+    is_dlq = rules.table == Table.DLQ
+    reviewed = [as_reviewed(rule.policy) for rule in sorted(rules, key=lambda rule: rule.policy.pk)]
+    unobvious = _unobvious(rules, terms)
+    terms = replace(
+        terms,
+        dlq_policies=reviewed if is_dlq else [],
+        archive_policies=[] if is_dlq else reviewed,
+        store=asdict(identity) if (identity := pinned()) else None,
+        losses=known_losses(rules.table) if after and (is_dlq or after.export) else [],
+        minimum_days=rules.safeguards.minimum_for(rules.table).days
+        if after and after.waive_minimum
+        else None,
+        loosenings=[each.as_json() for each in unobvious[:MOST_NAMED]],
+        loosening_count=len(unobvious),
+    )
     return open_request(actor, kind="policy", terms=terms.as_json(), reason=reason)
+
+
+def _unobvious(rules: Rules, terms: PolicyRequestTerms) -> list[Loosening]:
+    """What the request's title does not say: shorter copies, and periods in which other policies figure."""
+    changed, own = once_approved(rules, terms.before, terms.after), terms.whole.conditions.folded()
+
+    def involves_another(loosening: Loosening) -> bool:
+        deciding = (rule for side in (rules, changed) for rule in side.fate(loosening.kind).deciding)
+        return any(rule.conditions != own for rule in deciding)
+
+    found = loosenings(rules, changed)
+    return widest(each for each in found if each.sort == Sort.SHORTER_COPY or involves_another(each))
 
 
 def _look_at_the_dlq() -> None:
@@ -156,22 +260,23 @@ def is_exported(policy: Policy) -> bool:
     return Safeguards.current().export_required if policy.table == Table.DLQ else policy.export
 
 
-def _approved_terms(policy: Policy) -> PolicyRequestTerms | None:
-    request = policy.approval
-    return PolicyRequestTerms.read(request.terms) if request and request.kind == "policy" else None
-
-
 def is_approved(policy: Policy) -> bool:
-    request, terms = policy.approval, _approved_terms(policy)
-    if not (request and terms and (agreed := terms.after)):
+    """Whether its request shows that all of it which needs a second person had one."""
+    is_waived = policy.waive_minimum and policy.waived_days is not None
+    goes_under = is_waived and policy.span < Safeguards.current().minimum_for(policy.table)
+    if policy.table != Table.DLQ and not goes_under:
+        return True
+    request = policy.approval
+    if not (request and request.final_quorum and is_properly_approved(request)):
         return False
-    return (
-        bool(request.final_quorum)
-        and is_properly_approved(request)
-        and (agreed.table, agreed.enabled) == (Table.DLQ, True)
-        and agreed.conditions.folded() == policy.conditions.folded()
-        and span_of(agreed.keep) <= policy.span
-    )
+    if not (agreement := agreement_on(policy, request)):
+        return False
+    agreed, seen = agreement.terms, agreement.minimum_days
+    if goes_under and not (agreed.waive_minimum and seen is not None and seen == policy.waived_days):
+        return False
+    if agreed.export_keep and span_of(policy.export_keep or "0h") < span_of(agreed.export_keep):
+        return False
+    return agreed.enabled and span_of(agreed.keep) <= policy.span
 
 
 def is_for_another_store(policy: Policy) -> bool:
@@ -179,7 +284,9 @@ def is_for_another_store(policy: Policy) -> bool:
 
 
 def accepted_losses(policy: Policy) -> Losses:
-    return terms.losses if (terms := _approved_terms(policy)) else policy.accepted_losses
+    """For the archive one operator's word is enough, with a waiver or without."""
+    agreement = agreement_on(policy, policy.approval) if policy.table == Table.DLQ else None
+    return agreement.losses if agreement else policy.accepted_losses
 
 
 def reasons_to_renew(policy: Policy) -> list[str]:

@@ -58,9 +58,14 @@ class PolicyRequestTerms(Stored):
     policy: int | None
     before: Terms | None  # None for a new policy
     after: Terms | None  # None for a deleted one
-    dlq_policies: list[dict[str, Any]]
+    # The table's policies when it was asked. Each leaves out the terms that are at their defaults.
+    dlq_policies: list[dict[str, Any]] = field(default_factory=list)
     store: dict[str, Any] | None = None  # the job store's identity, if one was pinned
     losses: Losses = field(default_factory=list)
+    archive_policies: list[dict[str, Any]] = field(default_factory=list)
+    minimum_days: int | None = None  # of a waiver: the minimum that it is given against
+    loosenings: list[dict[str, Any]] = field(default_factory=list)  # the first few that need pointing out
+    loosening_count: int = 0
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> Self:
@@ -68,8 +73,39 @@ class PolicyRequestTerms(Stored):
         return super().read({**stored, **sides})
 
     def as_json(self) -> dict[str, Any]:
-        stored = super().as_json()
-        return {key: value for key, value in stored.items() if value or key not in ("store", "losses")}
+        # The history and the period report find any request's waiver under this key.
+        stored = super().as_json() | {"waive_minimum": self.minimum_days is not None}
+        always = ["policy", "before", "after"]
+        always += ["dlq_policies"] if self.whole.table == Table.DLQ else []
+        always += ["minimum_days"] if stored["waive_minimum"] else []
+        return {key: value for key, value in stored.items() if value or key in always}
+
+    @property
+    def whole(self) -> Terms:
+        terms = self.after or self.before
+        assert terms
+        return terms
+
+    @property
+    def policies(self) -> list[Policy]:
+        """The table's policies when it was asked. Not to be saved."""
+        return [
+            with_terms(
+                Policy(pk=each["id"], waived_days=each.get("waived_days")),
+                Terms.read({**each, "table": self.whole.table}),
+            )
+            for each in self.dlq_policies or self.archive_policies
+        ]
+
+
+def as_reviewed(policy: Policy) -> dict[str, Any]:
+    """All of it that bears on what another policy does, for `PolicyRequestTerms.policies`."""
+    terms = policy.terms()
+    usual = {name: terms[name] for name in ("queue", "keep", "enabled")}
+    rare = {name: terms[name] for name in ("type", "failure_reason", "export_keep")}
+    if policy.waive_minimum:
+        rare |= {"waive_minimum": True, "waived_days": policy.waived_days}
+    return {"id": policy.pk} | usual | {name: value for name, value in rare.items() if value is not None}
 
 
 def _clean_name(value: object) -> str | None:
@@ -161,6 +197,7 @@ def clean_terms(given: Mapping[str, Any], before: Terms | None = None) -> Terms:
         terms = replace(terms, queue=before.queue, type=before.type)
     _check_suits_the_table(terms)
     check_minimum(before, terms)
+    check_export_keep(before, terms)
     return terms
 
 
@@ -179,18 +216,40 @@ def _check_suits_the_table(terms: Terms) -> None:
         )
     if terms.export_keep and not (terms.export or terms.table == Table.DLQ):
         raise invalid("export_keep", _("This policy makes no exports. Switch them on, or leave this out."))
+    if terms.waive_minimum and terms.table == Table.METRICS:
+        raise invalid("waive_minimum", _("Metrics have no minimum to waive. Leave this out."))
+    if terms.waive_minimum and terms.conditions.are_none:
+        message = _("A table's default cannot go under the minimum. Only a policy with a condition can.")
+        raise invalid("waive_minimum", message)
 
 
 def check_minimum(before: Terms | None, after: Terms) -> None:
     # A policy that a raised minimum overtook can still be disabled or rescheduled.
-    if before and before.keep == after.keep:
+    if after.waive_minimum or (before and before.keep == after.keep and not before.waive_minimum):
         return
     minimum = Safeguards.current().minimum_for(after.table)
     if span_of(after.keep) < minimum:
         message = _(
             "The safeguards keep this table's rows for at least %(days)d days. Write %(days)dd or more."
         )
-        raise invalid("keep", message % {"days": minimum.days})
+        sentences = [message % {"days": minimum.days}]
+        if not after.conditions.are_none:
+            sentences.append(_("Or waive the minimum, which needs approval."))
+        raise invalid("keep", " ".join(map(str, sentences)))
+
+
+def check_export_keep(before: Terms | None, after: Terms) -> None:
+    if after.table != Table.DLQ or not after.export_keep:
+        return
+    # As with the minimum, one that the safeguard overtook may stay as it is.
+    if before and before.export_keep == after.export_keep:
+        return
+    days = Safeguards.current().export_keep_days
+    if span_of(after.export_keep).days < days:
+        message = _(
+            "The safeguards keep the DLQ's exports for at least %(days)d days. Write %(days)dd or more."
+        )
+        raise invalid("export_keep", message % {"days": days})
 
 
 def with_terms(policy: Policy, terms: Terms) -> Policy:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -23,9 +24,13 @@ from retention.core.serializers import StrictBoolean, StrictInteger, StrictSeria
 from retention.core.times import MAX_DAYS
 from retention.notifications.outbox import in_installation_language, notify
 from retention.safeguards.models import Safeguards
+from retention.store.tables import Table
 
 Values = dict[str, Any]
 _SUBJECT = Subject("safeguards", label="safeguards")
+
+# Sent with `actor` and `table`, in the transaction that raises that table's minimum.
+minimum_raised = Signal()
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,7 @@ def apply_values(actor: Actor, after: Values, *, reason: str, request: Request |
     """Only for `change_safeguards` and an approved request, inside their transaction."""
     safeguards = Safeguards.current()
     before = {name: getattr(safeguards, name) for name in after}
+    minimums = {table: safeguards.minimum_for(table) for table in Table}
     for name, value in after.items():
         setattr(safeguards, name, value)
         safeguards.answers[name] = _answer(request.requester.username if request else actor.name, request)
@@ -117,6 +123,9 @@ def apply_values(actor: Actor, after: Values, *, reason: str, request: Request |
     apply_shorter_expiry()
     subject = Subject("safeguards", label=_SUBJECT.label, thread=f"request:{request.pk}" if request else "")
     record(actor, CHANGE_SAFEGUARDS, subject, before=before, after=after, reason=reason)
+    for table, minimum in minimums.items():
+        if safeguards.minimum_for(table) > minimum:
+            minimum_raised.send(None, actor=actor, table=table)
     _announce(before, after)
     return safeguards
 
