@@ -1,6 +1,7 @@
 """Looking through the DLQ, at one job, and at what became of one."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from math import ceil
 from typing import Any, get_args
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -25,6 +26,7 @@ from retention.jobs.services import (
     search_filter,
 )
 from retention.jobs.trace import Deletion, NoRestore, Status, trace_job
+from retention.policies.outlook import Outlook, Prospect
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection
 from retention.store.interface import Dimension
@@ -154,6 +156,38 @@ class ExcerptSerializer(serializers.Serializer):
     length = serializers.IntegerField(help_text="Of the whole text.")
 
 
+class HoldingSerializer(serializers.Serializer):
+    id = serializers.IntegerField(source="hold.pk")
+    until = serializers.DateTimeField(
+        allow_null=True, help_text="When it lets go of this job by itself. Null if it must be released."
+    )
+
+
+class RetentionSerializer(serializers.Serializer):
+    status = serializers.CharField(source="prospect", help_text=", ".join(Prospect))
+    policies = serializers.SerializerMethodField(help_text="The policies that may delete it, holds aside.")
+    overruled = serializers.SerializerMethodField(help_text="Policies that match it, and do not decide.")
+    goes_at = serializers.DateTimeField(
+        allow_null=True, help_text="When it passes its cutoff, holds aside. Null if no policy deletes it."
+    )
+    run_at = serializers.DateTimeField(
+        allow_null=True, help_text="The first scheduled run after its cutoff and the end of its holds."
+    )
+    holds = HoldingSerializer(source="holdings", many=True)
+    export_keep_days = serializers.SerializerMethodField(
+        help_text="How long a cleanup's export of it would stay, rounded up. Null if there would be none."
+    )
+
+    def get_policies(self, outlook: Outlook) -> list[int]:
+        return sorted(policy.pk for policy in outlook.policies)
+
+    def get_overruled(self, outlook: Outlook) -> list[int]:
+        return sorted(each.rule.policy.pk for each in outlook.overruled)
+
+    def get_export_keep_days(self, outlook: Outlook) -> int | None:
+        return ceil(outlook.copy_span / timedelta(days=1)) if outlook.copy_span else None
+
+
 class JobSerializer(RowSerializer):
     created_at = StampField(source="CreatedAtUtc")
     attempts = serializers.IntegerField(source="AttemptCount")
@@ -164,6 +198,7 @@ class JobSerializer(RowSerializer):
     payload = ExcerptSerializer(source="Payload", allow_null=True)
     tags = ExcerptSerializer(source="Tags", allow_null=True)
     error = ExcerptSerializer(source="ErrorDetails", allow_null=True)
+    retention = RetentionSerializer(help_text="Which policy applies to it, and when it will go.")
 
 
 def _job_response(job: Job) -> Response:
@@ -173,6 +208,7 @@ def _job_response(job: Job) -> Response:
         if excerpt
     }
     values = {**job.detail.row._asdict(), **job.detail.fields, **texts, "hidden": job.hidden}
+    values["retention"] = job.outlook
     return Response(JobSerializer(values).data, headers={"Cache-Control": "no-store"})
 
 
@@ -245,6 +281,9 @@ class TraceSerializer(serializers.Serializer):
     status = serializers.CharField(help_text=", ".join(Status.values))
     store_problem = TextOrNull(
         help_text="If the job store cannot be asked, why. `status` is then deleted, in_doubt or unknown."
+    )
+    retention = RetentionSerializer(
+        source="outlook", allow_null=True, help_text="Null unless the job is in the archive or the DLQ."
     )
     results = DeletionSerializer(source="deletions", many=True, help_text="Each deletion, newest first.")
     next = serializers.URLField(allow_null=True, help_text="Always null.")

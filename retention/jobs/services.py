@@ -20,6 +20,7 @@ from retention.core.actors import Actor
 from retention.core.errors import invalid
 from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import MAX_ID_LENGTH, PARTS, clean_filter
+from retention.policies.outlook import Outlook, outlook_of
 from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection
@@ -110,6 +111,10 @@ class Job:
     table: Table
     detail: JobDetail
     hidden: bool  # if so, the sensitive columns carry their lengths and no text
+
+    @property
+    def outlook(self) -> Outlook:
+        return outlook_of(self.table, self.detail.row)
 
 
 def read_job(actor: Actor, table: str, key: str) -> Job:

@@ -17,12 +17,14 @@ from retention.core.errors import invalid
 from retention.exports.removal import kept_until
 from retention.filters.spelling import tidy_id
 from retention.filters.validation import MAX_ID_LENGTH
+from retention.policies.outlook import Outlook, outlook_of
 from retention.runs import frozen
 from retention.runs.models import UNFINISHED_STATES, Batch, FrozenRow, Run, Skip
 from retention.runs.restorations import Restoration, restorations_of, restores_to_come
 from retention.runs.transitions import has_batch_in_flight
 from retention.store.connection import open_store
 from retention.store.errors import StoreError
+from retention.store.interface import JobStore
 from retention.store.rows import Place
 from retention.store.tables import Table
 
@@ -112,6 +114,7 @@ class Trace:
     deletions: list[Deletion]  # newest first; a job can be restored, or fail again, and be deleted anew
     purges_to_come: list[Request]
     store_problem: str = ""
+    outlook: Outlook | None = None  # of a job that is in the archive or the DLQ
 
     @property
     def table(self) -> Table | None:
@@ -128,14 +131,23 @@ def trace_job(job_id: str) -> Trace:
     try:
         with open_store(time_limit=_STORE_SECONDS) as store:
             places = store.locate(list(dict.fromkeys([*keys, *(found.row.key for found in deletions)])))
+            outlook = _outlook(store, places)
     except StoreError as error:
         return Trace(keys[-1], _fate(deletions) or Status.UNKNOWN, deletions, to_come, str(error))
     for deletion in deletions:
         deletion.present = deletion.row.key in places
     if places:
         key, place = next(iter(places.items()))
-        return Trace(key, _STATUS_OF[place], deletions, to_come if place == Place.DLQ else [])
+        return Trace(
+            key, _STATUS_OF[place], deletions, to_come if place == Place.DLQ else [], outlook=outlook
+        )
     return Trace(keys[-1], _fate(deletions) or Status.NOT_FOUND, deletions, [])
+
+
+def _outlook(store: JobStore, places: dict[str, Place]) -> Outlook | None:
+    key, place = next(iter(places.items()), ("", Place.HOT))
+    job = None if place == Place.HOT else store.job(Table(place), key, max_characters=0)
+    return job and outlook_of(Table(place), job.row)
 
 
 def _fate(deletions: list[Deletion]) -> Status | None:

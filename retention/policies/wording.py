@@ -10,6 +10,7 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from retention.core.periods import keep_in_words
+from retention.policies.rules import Fate, Rule, period_in_words
 from retention.policies.schedules import spelt_out
 from retention.policies.terms import Terms
 from retention.store.tables import Table
@@ -42,6 +43,25 @@ def _plain_schedule(minute: str, hour: str, day: str, weekday: str) -> str:
     if weekday == "1-5":
         return _("Monday to Friday at %(time)s") % parts
     return _("Every week: %(weekday)s at %(time)s") % (parts | {"weekday": WEEKDAYS[(int(weekday) - 1) % 7]})
+
+
+def stay_in_words(rule: Rule) -> str:
+    return period_in_words(rule) if rule.policy.enabled else _("disabled")
+
+
+def copy_period(decided: Rule | Fate) -> str:
+    """How long the exports stay, as it was written if it was. Empty if there are none."""
+    if not (span := decided.copy_span):
+        return ""
+    rules = decided.rules if isinstance(decided, Fate) else [decided]
+    written = (rule.policy.export_keep for rule in rules if rule.promised_copy == span)
+    return keep_in_words(next(written, f"{span.days}d"))
+
+
+def copy_in_words(decided: Rule | Fate) -> str:
+    if period := copy_period(decided):
+        return _("A copy is kept for %(period)s after deletion, and can be restored") % {"period": period}
+    return _("None, so rows cannot be restored")
 
 
 def terms_in_words(terms: Terms | None) -> dict[str, Any]:

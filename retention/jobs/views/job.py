@@ -16,7 +16,6 @@ from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
 from retention.core.actors import Actor
 from retention.filters.forms import can_be_named, filter_query
-from retention.holds.coverage import Coverage
 from retention.jobs.services import MOST_CHARACTERS, Job, NoSuchJob, read_job, reveal_job
 from retention.jobs.trace import trace_job
 from retention.restores.services import start_restore
@@ -60,7 +59,7 @@ def _show(request: HttpRequest, read: Callable[[Actor, str, str], Job], table: s
         "texts": [(label, texts[column]) for column, label in _LABELS.items() if column in texts],
         "most_characters": MOST_CHARACTERS,
         "was_revealed": read is reveal_job,
-        "is_held": bool(Coverage.of(table).held_keys([row])),
+        "outlook": found.outlook,
         "query": filter_query(Filter(ids=(row.key,))) if can_be_named(row.key) else "",
     }
     return render(request, "jobs/job.html", context)

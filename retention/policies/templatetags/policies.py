@@ -5,7 +5,13 @@ from django.template import Library
 from retention.core.periods import keep_in_words
 from retention.policies.models import Policy
 from retention.policies.rules import Rule, period_in_words
-from retention.policies.wording import schedule_in_words, terms_in_words
+from retention.policies.wording import (
+    copy_in_words,
+    copy_period,
+    schedule_in_words,
+    stay_in_words,
+    terms_in_words,
+)
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SAFEGUARDS, Values, loosened
 from retention.store.tables import Table
@@ -15,6 +21,9 @@ register = Library()
 register.filter(keep_in_words)
 register.filter(schedule_in_words)
 register.filter(terms_in_words)
+register.filter(stay_in_words)
+register.filter(copy_period)
+register.filter(copy_in_words)
 register.filter(loosened)
 
 
