@@ -83,6 +83,7 @@ CHANGE_SAFEGUARDS = Action("safeguards.change", _("%(actor)s changed the %(subje
 CONFIRM_SAFEGUARDS = Action("safeguards.confirm", _("%(actor)s confirmed the %(subject)s as they are"))
 PLACE_HOLD = Action("hold.place", _("%(actor)s placed the hold %(subject)s"))
 RELEASE_HOLD = Action("hold.release", _("%(actor)s released the hold %(subject)s"))
+HOLD_LAPSED = Action("hold.lapse", _("%(actor)s found that the hold %(subject)s had reached its end"))
 HOLD_FELL = Action("hold.fall", _("%(actor)s found fewer rows under the hold %(subject)s"))
 PIN_STORE = Action("store.pin", _("%(actor)s pinned the job store %(subject)s"))
 

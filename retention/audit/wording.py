@@ -237,10 +237,12 @@ NAMES = {
     "types": pgettext_lazy("audit field", "types"),
     "unapproved_rows_per_day": pgettext_lazy("audit field", "unapproved rows per day"),
     "unexportable": pgettext_lazy("audit field", "unexportable"),
+    "until": pgettext_lazy("audit field", "until"),
     "user": pgettext_lazy("audit field", "user"),
     "waive_minimum": pgettext_lazy("audit field", "waive minimum"),
     "why": pgettext_lazy("audit field", "why"),
     "windows": pgettext_lazy("audit field", "windows"),
+    "younger_than": pgettext_lazy("audit field", "younger than"),
 }
 
 # The console's own words, where they are the value of one of these fields or part of a subject's label.

@@ -22,6 +22,7 @@ from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
 from retention.core.retelling import retold
 from retention.dashboard.tables import Standing
+from retention.holds.ending import ending_soon
 from retention.holds.models import OF_A_RESTORE, Hold
 from retention.policies.models import Policy
 from retention.policies.services import reasons_to_renew
@@ -140,6 +141,10 @@ def _holds() -> Iterator[Item]:
         title = _("Hold %(id)s covers fewer rows") % {"id": hold.pk}
         text = _("They were requeued, or removed by another tool.")
         yield Item("hold", "warning", title, text, hold.get_absolute_url(), hold.fell_at)
+    for hold in ending_soon().order_by("lapses_at")[:_MOST_OF_A_KIND]:
+        title = _("Hold %(id)s ends soon") % {"id": hold.pk}
+        text = _("To keep its rows longer, place another hold.")
+        yield Item("hold", "warning", title, text, hold.get_absolute_url(), hold.lapses_at)
 
 
 def _behind(standings: list[Standing]) -> Iterator[Item]:

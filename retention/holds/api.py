@@ -15,7 +15,7 @@ from retention.filters.validation import FilterField
 from retention.holds.checking import check_hold
 from retention.holds.counting import with_first_count
 from retention.holds.models import HeldId, Hold
-from retention.holds.services import clean_hold, place_hold, request_release
+from retention.holds.services import clean_hold, clean_until, clean_younger_than, place_hold, request_release
 from retention.requests.api import RequestSerializer, request_response
 from retention.runs.services import taking_effect
 from retention.store.filters import Filter
@@ -25,11 +25,15 @@ from retention.web.api.parsing import body_of, query_of, reason_field, values_an
 from retention.web.counting import store_for_page
 
 _MOST_IDS_INLINE = 100
+_YOUNGER_THAN = "A period, such as 90d or 7y. The hold covers a row only while it is younger than this."
+_UNTIL = "When the hold ends by itself: a time to come, with its offset."
 
 
 class NewHoldSerializer(serializers.Serializer):
     table = serializers.RegexField("^(archive|dlq)$", help_text="archive or dlq.")
     filter = FilterField(help_text="All given parts must match.")
+    younger_than = serializers.CharField(required=False, allow_null=True, help_text=_YOUNGER_THAN)
+    until = serializers.DateTimeField(required=False, allow_null=True, help_text=_UNTIL)
     reason = reason_field("Why the rows must stay.", required=True)
 
 
@@ -42,6 +46,10 @@ class HoldSerializer(serializers.Serializer):
     table = serializers.CharField(help_text="archive or dlq.")
     filter = serializers.SerializerMethodField(
         help_text=f"More than {_MOST_IDS_INLINE} ids are left out: see `id_count` and holds/{{id}}/ids/."
+    )
+    younger_than = serializers.SerializerMethodField(help_text=_YOUNGER_THAN)
+    until = serializers.DateTimeField(
+        source="lapses_at", allow_null=True, help_text="When it ends by itself."
     )
     reason = serializers.CharField()
     state = serializers.SerializerMethodField(
@@ -57,7 +65,7 @@ class HoldSerializer(serializers.Serializer):
         source="placed_by.username", help_text="Null if the worker placed it for a restore."
     )
     placed_at = serializers.DateTimeField()
-    lapses_at = serializers.DateTimeField(allow_null=True, help_text="Only a restore's hold lapses.")
+    lapses_at = serializers.DateTimeField(allow_null=True, help_text="The same as `until`.")
     released_at = serializers.DateTimeField(allow_null=True)
     release = serializers.IntegerField(
         source="release_id", allow_null=True, help_text="The request that released it."
@@ -69,6 +77,9 @@ class HoldSerializer(serializers.Serializer):
         if hold.id_count > _MOST_IDS_INLINE:
             data.pop("all_queues", None)
         return data
+
+    def get_younger_than(self, hold: Hold) -> str | None:
+        return hold.younger_than or None
 
     def get_state(self, hold: Hold) -> str:
         if hold.ended_at:
@@ -102,7 +113,12 @@ class HoldList(GenericAPIView):
         """Place a hold. It applies at once, even while the job store is down; its counts are then null."""
         body, reason = values_and_reason(request, NewHoldSerializer)
         hold = place_hold(
-            actor_of(request), table=body.get("table", ""), filter=body.get("filter"), reason=reason
+            actor_of(request),
+            table=body.get("table", ""),
+            filter=body.get("filter"),
+            reason=reason,
+            younger_than=body.get("younger_than"),
+            until=body.get("until"),
         )
         return Response(_described([with_first_count(hold)])[0], 201)
 
@@ -110,6 +126,8 @@ class HoldList(GenericAPIView):
 class HoldPartsSerializer(StrictSerializer):
     table = serializers.RegexField("^(archive|dlq)$", help_text="archive or dlq.")
     filter = FilterField(help_text="All given parts must match.")
+    younger_than = serializers.CharField(required=False, allow_null=True, help_text=_YOUNGER_THAN)
+    until = serializers.CharField(required=False, allow_null=True, help_text=_UNTIL)
 
 
 class HoldCheckSerializer(serializers.Serializer):
@@ -131,8 +149,11 @@ class HoldPreview(APIView):
         """What a hold would fail to match, and the likely cause. It changes nothing."""
         body = body_of(request, HoldPartsSerializer)
         chosen = clean_hold(body["table"], body["filter"])
+        younger_than = clean_younger_than(body.get("younger_than"))
+        clean_until(body.get("until"))
         with store_for_page() as store:
-            return Response(HoldCheckSerializer(check_hold(store, Table(body["table"]), chosen)).data)
+            check = check_hold(store, Table(body["table"]), chosen, younger_than)
+        return Response(HoldCheckSerializer(check).data)
 
 
 class HoldDetail(APIView):

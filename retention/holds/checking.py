@@ -1,16 +1,18 @@
 """Signs that a hold does not keep what was meant. Undoing one takes two people, so they are shown first."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
+from retention.clocks.services import safe_now
 from retention.filters.meaning import existing
 from retention.filters.spelling import tidy_id, tidy_name
 from retention.filters.unmatched import Unmatched
-from retention.holds.models import Hold
+from retention.holds.models import Hold, rolled
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
 from retention.store.rows import Place
@@ -26,9 +28,19 @@ class HoldCheck:
     warnings: list[str]
 
 
-def check_hold(store: JobStore, table: Table, chosen: Filter) -> HoldCheck:
+def spelt_once(keys: Iterable[str]) -> list[str]:
+    """A hold may keep an id both with its braces and without. To the person who gave it, that is one id."""
+    first: dict[str, str] = {}
+    for key in keys:
+        first.setdefault(fold(tidy_id(key)), key)
+    return list(first.values())
+
+
+def check_hold(store: JobStore, table: Table, chosen: Filter, younger_than: str = "") -> HoldCheck:
+    chosen = rolled(chosen, younger_than, safe_now(store))
     unmatched = Unmatched.in_store(store, table, chosen)
     matches = len(unmatched) < len(chosen.ids) if chosen.ids else _has_a_row(store, table, chosen)
+    unmatched = Unmatched(spelt_once(unmatched.ids))
     warnings = [*_about_names(store, table, chosen, matches), *_about_ids(store, table, unmatched)]
     if not matches:
         warnings = [_("No row matches this hold now."), *(warnings or _other_causes(store, table, chosen))]

@@ -1,7 +1,7 @@
 """Counting the rows under a hold. We delete none of them, so a fall means that something else did."""
 
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from django.db.models import Q
 from django.utils import timezone
@@ -12,9 +12,11 @@ from retention.accounts.models import Role
 from retention.accounts.roles import holders
 from retention.audit.actions import HOLD_FELL
 from retention.audit.recording import record, serialized
+from retention.clocks.services import safe_now
 from retention.core.actors import WORKER
 from retention.core.times import not_within
 from retention.filters.meaning import IDS_AT_ONCE
+from retention.holds.checking import spelt_once
 from retention.holds.coverage import filters_of
 from retention.holds.models import Hold
 from retention.notifications.outbox import notify
@@ -28,6 +30,7 @@ from retention.store.tables import Table
 FIRST_COUNT_SECONDS = 2
 _MOST_QUEUES = 100_000
 _MOST_EXAMPLES = 20
+_UNTIL_NEXT_COUNT = timedelta(days=2)  # a day, and as much again for a worker that is late
 
 
 def count_due_holds() -> None:
@@ -40,25 +43,45 @@ def count_due_holds() -> None:
 
 def count_hold(store: JobStore, hold: Hold) -> Hold:
     check_pin(store.identity())
-    covered = sum(store.count(Selection(Table(hold.table), part)) for part in filters_of(hold))
+    now = safe_now(store)
+    covered = _count(store, hold, now)
+    earlier, later = hold.covered_rows, covered
+    staying_from = staying_rows = None
+    if hold.younger_than:
+        # Rows outgrow it every day, so only those are compared that cannot have done so since the last count.
+        edge, staying_from = hold.filter_at(now).after, hold.filter_at(now + _UNTIL_NEXT_COUNT).after
+        earlier, staying_rows = None, _count(store, hold, now, since=staying_from)
+        if edge and hold.staying_from and edge <= hold.staying_from:
+            earlier, later = hold.staying_rows, _count(store, hold, now, since=hold.staying_from)
     with serialized():
-        hold = Hold.objects.get(pk=hold.pk)
-        earlier, now = hold.covered_rows, timezone.now()
-        if earlier is not None and covered < earlier and not hold.ended_at:
-            hold.fell_by, hold.fell_at = earlier - covered, now
-            record(WORKER, HOLD_FELL, hold.subject, before={"rows": earlier}, after={"rows": covered})
+        last_counted, hold = hold.counted_at, Hold.objects.get(pk=hold.pk)
+        if hold.counted_at and hold.counted_at != last_counted:  # a duplicate got here first
+            return hold
+        if earlier is not None and later < earlier and not hold.ended_at:
+            hold.fell_by, hold.fell_at = earlier - later, timezone.now()
+            record(WORKER, HOLD_FELL, hold.subject, before={"rows": earlier}, after={"rows": later})
             # Requeueing is what restored rows are for, so their fall is no news.
-            if hold.lapses_at is None:
-                _report_fall(hold, earlier, covered)
-        hold.covered_rows, hold.counted_at = covered, now
-        hold.save(update_fields=["covered_rows", "counted_at", "fell_by", "fell_at"])
+            if not hold.is_of_a_restore:
+                _report_fall(hold, earlier, later)
+        hold.covered_rows, hold.counted_at = covered, timezone.now()
+        hold.staying_from, hold.staying_rows = staying_from, staying_rows
+        hold.save(
+            update_fields=["covered_rows", "counted_at", "fell_by", "fell_at", "staying_from", "staying_rows"]
+        )
     return hold
+
+
+def _count(store: JobStore, hold: Hold, now: datetime, *, since: datetime | None = None) -> int:
+    parts = (replace(part, after=since or part.after) for part in filters_of(hold, now))
+    return sum(store.count(Selection(Table(hold.table), part)) for part in parts)
 
 
 def _report_fall(hold: Hold, earlier: int, covered: int) -> None:
     body = _(
         "The count fell from %(earlier)d to %(now)d. The rows were requeued, or removed by another tool."
     )
+    if hold.younger_than:
+        body += " " + _("Rows that have only grown too old for the hold are not in these figures.")
     notify(
         event="hold.fell",
         title=_("Hold %(id)s covers fewer rows") % {"id": hold.pk},
@@ -72,6 +95,7 @@ def _report_fall(hold: Hold, earlier: int, covered: int) -> None:
 class Contents:
     rows: int
     by_queue: list[tuple[str, int]]  # largest first; a queue that the hold names is listed even with no rows
+    given: int  # ids, of which one that is kept in two spellings counts once
     unmatched: int  # ids that match no row
     unmatched_examples: list[str]
 
@@ -88,15 +112,15 @@ def with_first_count(hold: Hold) -> Hold:
 def contents_of(store: JobStore, hold: Hold) -> Contents:
     names = {fold(queue): queue for queue in Filter.from_json(hold.conditions).queues}
     counts = dict.fromkeys(names, 0)
-    unmatched = 0
-    examples: list[str] = []
-    for part in filters_of(hold, most_ids=IDS_AT_ONCE):
+    given: list[str] = []
+    missing: list[str] = []
+    for part in filters_of(hold, safe_now(store), most_ids=IDS_AT_ONCE):
         selection = Selection(Table(hold.table), part)
         if part.ids:
             rows = store.scan(selection, limit=2 * IDS_AT_ONCE, committed=True)
             found = {fold(row.key) for row in rows}
-            missing = [key for key in part.ids if fold(key) not in found]
-            unmatched, examples = unmatched + len(missing), (examples + missing)[:_MOST_EXAMPLES]
+            given += part.ids
+            missing += [key for key in part.ids if fold(key) not in found]
             groups = [(row.queue, 1) for row in rows]
         else:
             groups = [
@@ -106,4 +130,7 @@ def contents_of(store: JobStore, hold: Hold) -> Contents:
             names.setdefault(key := fold(queue), queue)
             counts[key] = counts.get(key, 0) + size
     by_queue = sorted(((names[key], size) for key, size in counts.items()), key=lambda pair: -pair[1])
-    return Contents(sum(counts.values()), by_queue, unmatched, examples)
+    missing = spelt_once(missing)
+    return Contents(
+        sum(counts.values()), by_queue, len(spelt_once(given)), len(missing), missing[:_MOST_EXAMPLES]
+    )

@@ -10,9 +10,11 @@ from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from retention.core.periods import clean_period
 from retention.filters import id_lists
 from retention.filters.forms import IdsField, ReasonsField, names_field
 from retention.filters.validation import MAX_IDS
+from retention.holds.services import check_still_to_come
 from retention.requests.forms import reason_field
 from retention.store.tables import Table
 from retention.web.components.figures import number
@@ -35,6 +37,17 @@ class HoldForm(forms.Form):
     after = MomentField(label=gettext_lazy("From"), required=False)
     # Of a time that comes twice, the one that keeps more.
     before = MomentField(label=gettext_lazy("Up to, not including"), required=False, fold=1)
+    younger_than = forms.CharField(
+        label=gettext_lazy("Only while a row is younger than"),
+        help_text=gettext_lazy("Such as 90d or 7y. Each row is kept at least that long, and then let go."),
+        required=False,
+    )
+    until = MomentField(
+        label=gettext_lazy("The hold ends at"),
+        help_text=gettext_lazy("It then ends with nobody's approval. Operators are warned some days before."),
+        required=False,
+        fold=1,
+    )
     ids = IdsField(gettext_lazy("Paste ids"), rows=4)
     id_file = forms.FileField(label=gettext_lazy("Or upload them"), required=False)
     reason = reason_field(gettext_lazy("Whoever is asked to release the hold reads this."), required=True)
@@ -44,6 +57,13 @@ class HoldForm(forms.Form):
         self.fields["id_file"].help_text = _(
             "Text, or CSV with a column named Id. Up to %(ids)s ids and %(size)d MB."
         ) % {"ids": number(MAX_IDS), "size": id_lists.MAX_MEGABYTES}
+
+    def clean_younger_than(self) -> str:
+        text = self.cleaned_data["younger_than"]
+        return text and clean_period(text)
+
+    def clean_until(self) -> datetime | None:
+        return check_still_to_come(self.cleaned_data["until"])
 
     def clean_id_file(self) -> id_lists.IdList | None:
         if not (upload := self.cleaned_data["id_file"]):
@@ -103,6 +123,8 @@ def initial_values(query: QueryDict) -> dict[str, Any]:
         "all_queues": query.get("all_queues", "").lower() in ("true", "1", "on"),
         "failure_reasons": query.getlist("failure_reasons"),
         "after": query.get("after"),
+        "younger_than": query.get("younger_than"),
+        "until": _rounded_up(query.get("until", "")),
         "before": _rounded_up(query.get("before", "")),
     }
 

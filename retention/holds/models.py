@@ -35,9 +35,9 @@ class HoldQuerySet(models.QuerySet["Hold"]):
         """Those in force that let go of a row only when two people agree."""
         return self.in_force().filter(_LASTING)
 
-    def temporary(self) -> "HoldQuerySet":
+    def temporary(self, table: str) -> "HoldQuerySet":
         """The others in force. Time alone ends them, so an approver must not rely on them."""
-        return self.in_force().exclude(_LASTING)
+        return self.in_force().filter(table=table).exclude(_LASTING).order_by("pk")
 
 
 class Hold(models.Model):

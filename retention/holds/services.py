@@ -1,6 +1,7 @@
 """Placing and releasing holds. One operator places one; release needs a second person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -48,22 +49,30 @@ def clean_hold(table: str, filter: object) -> Filter:
 
 
 def clean_younger_than(text: object) -> str:
-    try:
+    with _filed_under("younger_than"):
         return "" if text is None else clean_period(text)
-    except ValidationError as error:
-        raise invalid("younger_than", error.messages[0]) from None
 
 
 def clean_until(given: object) -> datetime | None:
-    if given is None:
-        return None
-    try:
-        until = MomentWithZone().to_internal_value(given)
-    except serializers.ValidationError:
-        raise invalid("until", _("Write a time with its offset, such as 2026-01-31T00:00:00Z.")) from None
-    if until <= timezone.now():
-        raise invalid("until", _("This time has passed, so the hold would keep nothing. Write a later one."))
+    with _filed_under("until"):
+        try:
+            return check_still_to_come(None if given is None else MomentWithZone().to_internal_value(given))
+        except serializers.ValidationError:
+            raise ValidationError(_("Write a time with its offset, such as 2026-01-31T00:00:00Z.")) from None
+
+
+def check_still_to_come(until: datetime | None) -> datetime | None:
+    if until and until <= timezone.now():
+        raise ValidationError(_("This time has passed, so the hold would keep nothing. Write a later one."))
     return until
+
+
+@contextmanager
+def _filed_under(field: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise invalid(field, error.messages[0]) from None
 
 
 def place_hold(

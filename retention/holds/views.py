@@ -15,6 +15,7 @@ from retention.holds import services
 from retention.holds.checking import check_hold, untidy_values
 from retention.holds.counting import FIRST_COUNT_SECONDS, contents_of, with_first_count
 from retention.holds.coverage import filters_of
+from retention.holds.ending import ending_soon
 from retention.holds.forms import HoldForm, initial_values
 from retention.holds.models import Hold
 from retention.requests.forms import ReasonForm
@@ -75,18 +76,26 @@ def new_hold(request: HttpRequest) -> HttpResponse:
 def _warn_or_place(request: HttpRequest, form: HoldForm) -> HttpResponse:
     table, reason = Table(form.cleaned_data["table"]), form.cleaned_data["reason"]
     chosen = services.clean_hold(table, form.filter())
-    digest = digest_of({"table": table.value, "filter": chosen.as_json()})
+    younger_than, until = form.cleaned_data["younger_than"], form.cleaned_data["until"]
+    digest = digest_of({"table": table.value, "filter": chosen.as_json(), "younger_than": younger_than})
     check, store_answers = None, True
     if request.POST.get("warned") != digest:
         try:
             with open_store(time_limit=FIRST_COUNT_SECONDS, wait=False) as store:
-                check = check_hold(store, table, chosen)
+                check = check_hold(store, table, chosen, younger_than)
         except StoreError:
             store_answers = False
     if check and check.warnings:
         form.keep_uploaded_ids()
         return render(request, "holds/new.html", {"form": form, "check": check, "warned": digest}, status=409)
-    hold = services.place_hold(actor_of(request), table=table, filter=form.filter(), reason=reason)
+    hold = services.place_hold(
+        actor_of(request),
+        table=table,
+        filter=form.filter(),
+        reason=reason,
+        younger_than=younger_than or None,
+        until=until,
+    )
     hold = with_first_count(hold) if store_answers else hold
     said = _what_was_read(hold, form.id_list)
     if not store_answers:
@@ -101,13 +110,21 @@ def _warn_or_place(request: HttpRequest, form: HoldForm) -> HttpResponse:
 def _what_was_read(hold: Hold, id_list: IdList | None) -> list[str]:
     sentences = [_("The hold is placed.")]
     if id_list:
-        read = ngettext("%(count)s id was read.", "%(count)s ids were read.", hold.id_count)
-        sentences.append(read % {"count": number(hold.id_count)})
+        given = len(id_list.ids)
+        read = ngettext("%(count)s id was read.", "%(count)s ids were read.", given)
+        sentences.append(read % {"count": number(given)})
+        if (twice := hold.id_count - given) > 0:
+            both = ngettext(
+                "%(count)s is held both as written and without the marks round it.",
+                "%(count)s are held both as written and without the marks round them.",
+                twice,
+            )
+            sentences.append(both % {"count": number(twice)})
         if repeats := id_list.repeats:
             left_out = ngettext("%(count)s repeat was left out.", "%(count)s repeats were left out.", repeats)
             sentences.append(left_out % {"count": number(repeats)})
         if hold.covered_rows is not None:
-            count = max(hold.id_count - hold.covered_rows, 0)
+            count = max(given - hold.covered_rows, 0)
             unmatched = ngettext("%(count)s id matches no row.", "%(count)s ids match no row.", count)
             sentences.append(unmatched % {"count": number(count)} if count else _("Every id matches a row."))
     return sentences
@@ -123,6 +140,7 @@ def hold_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "state": state,
         "not_covered": [] if hold.ended_at else untidy_values(hold),
         "state_label": label,
+        "ends_soon": ending_soon().filter(pk=pk).exists(),
         "pending": pending("hold_release", hold=pk),
         # Only a restore makes a longer list, which is left to the worker's daily count.
         "is_countable": hold.id_count <= MAX_IDS,

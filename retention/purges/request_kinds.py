@@ -13,7 +13,7 @@ from approvals.models import OPEN_STATES, Request, State
 from retention.clocks.services import earliest_now
 from retention.core.actors import WORKER
 from retention.exports.lifetime import undo_if_approved
-from retention.purges import overlaps
+from retention.purges import early, overlaps
 from retention.purges.models import Preparation
 from retention.requests.host import waivers_of
 from retention.runs.engine.authority import ALLOWANCE_PERIOD
@@ -69,7 +69,9 @@ class PurgeKind(Kind):
         return waivers + additions.in_words(request.findings.get("losses", []))
 
     def cautions(self, requests: Sequence[Request]) -> dict[int, list[str]]:
-        return overlaps.cautions(requests)
+        # Not among the `warnings`, which would take the daily allowance from nearly every purge.
+        found = overlaps.cautions(requests)
+        return found | {pk: [text, *found.get(pk, ())] for pk, text in early.warnings(requests).items()}
 
     def destroys(self, request: Request) -> bool:
         return True

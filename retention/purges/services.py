@@ -22,6 +22,7 @@ from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
+from retention.purges.early import early_in_store
 from retention.purges.models import Preparation
 from retention.purges.overlaps import live_purges
 from retention.runs.models import FrozenRow, RowSet
@@ -83,6 +84,7 @@ class Estimate:
     row_count: int
     held: int
     too_young: int
+    younger_than_policy: int  # of `row_count`
 
 
 def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimate:
@@ -92,8 +94,10 @@ def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimat
         youngest = safe_now(store) - Safeguards.current().minimum_for(Table.DLQ)
         young = replace(chosen, after=max(chosen.after or youngest, youngest))
         cutoff, too_young = to_stamp(youngest), store.count(Selection(Table.DLQ, young))
-    by_queue, held = unheld_by_queue(store, Selection(Table.DLQ, chosen, cutoff))
-    return Estimate(sum(rows for _, rows in by_queue), held, too_young)
+    selection = Selection(Table.DLQ, chosen, cutoff)
+    by_queue, held = unheld_by_queue(store, selection)
+    early = early_in_store(store, selection, safe_now(store))
+    return Estimate(sum(rows for _, rows in by_queue), held, too_young, early)
 
 
 def overlapping(chosen: Filter) -> list[tuple[Request, int]]:

@@ -58,7 +58,11 @@ def _of_safeguards(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _of_release(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
-    return {"exposure": release_exposure(store, Hold.objects.get(pk=ReleaseTerms.read(stored).hold))}
+    hold = Hold.objects.get(pk=ReleaseTerms.read(stored).hold)
+    return {
+        "exposure": release_exposure(store, hold),
+        "temporary_holds": Hold.objects.temporary(hold.table).exclude(pk=hold.pk),
+    }
 
 
 _COUNTERS = {

@@ -30,7 +30,13 @@ _ACCOUNTS = [
     actions.REACTIVATE,
 ]
 # These set no rule, but bear on what the rules protect.
-_OTHERS = [actions.REMOVE_EXPORT, actions.PIN_STORE, actions.ROTATE_KEYS, actions.ACCEPT_CONSOLE]
+_OTHERS = [
+    actions.HOLD_LAPSED,
+    actions.REMOVE_EXPORT,
+    actions.PIN_STORE,
+    actions.ROTATE_KEYS,
+    actions.ACCEPT_CONSOLE,
+]
 _RESTORED_BY = re.compile(r"Restored by run (\d{1,18}):")
 # A report is handed on, and has no need of anyone's address.
 _LEFT_OUT = ("email",)
@@ -120,9 +126,10 @@ def _holds(entries: list[Entry], excerpt: Excerpt) -> list[dict[str, Any]]:
 
 
 def _ends_of_holds(entries: list[Entry], excerpt: Excerpt) -> dict[int, datetime]:
-    """By the entry that placed it, when each hold that ends by itself does so. No entry records that.
+    """By the entry that placed it, when each hold that ends by itself does so.
 
-    A restore's hold lapses some days after its last batch, which is no later than the run's next end.
+    A person's says when. A restore's lapses some days after its last batch, which is no later than the
+    run's next end.
     """
     restores = {
         entry: f"run:{match[1]}"
@@ -131,7 +138,11 @@ def _ends_of_holds(entries: list[Entry], excerpt: Excerpt) -> dict[int, datetime
         and (match := _RESTORED_BY.match(entry.reason))
     }
     stories = excerpt.about(restores.values(), [actions.RESUME_RUN, *actions.END_ACTIONS.values()])
-    ends = {}
+    ends = {
+        entry.id: datetime.fromisoformat(until)
+        for entry in entries
+        if entry.action == actions.PLACE_HOLD.code and (until := value_in(entry.after, "until", str))
+    }
     for placed, run in restores.items():
         end = None
         for entry in stories[run]:
