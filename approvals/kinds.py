@@ -50,6 +50,10 @@ class Kind(ABC):
         """Terms that nobody may overlook, a few words each. Uses only the request's own fields."""
         return []
 
+    def remarks(self, request: Request) -> list[str]:
+        """Sentences for a notification, on terms that are no cause for a warning."""
+        return []
+
     def cautions(self, requests: Sequence[Request]) -> dict[int, list[str]]:
         """By id, sentences on what is happening around these pending requests. Lists ask for many at once."""
         return {}

@@ -195,6 +195,7 @@ NAMES = {
     "moved": pgettext_lazy("audit field", "moved"),
     "name": pgettext_lazy("audit field", "name"),
     "owners": pgettext_lazy("audit field", "owners"),
+    "not_before": pgettext_lazy("audit field", "not before"),
     "password_set": pgettext_lazy("audit field", "password set"),
     "policy": pgettext_lazy("audit field", "policy"),
     "problems": pgettext_lazy("audit field", "problems"),

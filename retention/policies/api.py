@@ -73,6 +73,7 @@ class QueueRowsSerializer(serializers.Serializer):
 
 class PreviewSerializer(serializers.Serializer):
     row_count = serializers.IntegerField(help_text="What a run would delete now, were the policy enabled.")
+    byte_count = serializers.IntegerField(allow_null=True, help_text="About their size. Null if unknown.")
     cutoff = serializers.DateTimeField(allow_null=True, help_text="Null if it keeps rows for ever.")
     held = serializers.IntegerField(help_text="Rows past the cutoff that a hold keeps.")
     by_queue = serializers.SerializerMethodField(help_text="Largest first.")

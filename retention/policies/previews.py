@@ -14,6 +14,7 @@ from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
 from retention.policies.rules import Rules
 from retention.policies.terms import Terms, with_terms
+from retention.policies.weighing import unheld_bytes
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
@@ -33,6 +34,7 @@ class Preview:
     overriding: list[Policy]  # those that take rows away from it
     reach: Selection  # its rows of any age
     safeguards: Safeguards = field(default_factory=Safeguards.current)
+    byte_count: int | None = 0  # an estimate for `row_count`; None if unknown
 
 
 def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None = None) -> Preview:
@@ -45,8 +47,10 @@ def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None =
     if (cutoff := rule.cutoff(safe_now(store))) is None:
         return Preview(None, 0, [], 0, others, reach)
     cutoff = min(cutoff, no_later_than or cutoff)
-    by_queue, held = unheld_by_queue(store, replace(reach, cutoff=to_stamp(cutoff)))
-    return Preview(cutoff, sum(rows for _, rows in by_queue), by_queue, held, others, reach)
+    due = replace(reach, cutoff=to_stamp(cutoff))
+    by_queue, held = unheld_by_queue(store, due)
+    row_count, byte_count = sum(rows for _, rows in by_queue), unheld_bytes(store, due, by_queue)
+    return Preview(cutoff, row_count, by_queue, held, others, reach, byte_count=byte_count)
 
 
 def unheld_by_queue(

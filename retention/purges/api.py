@@ -1,3 +1,4 @@
+from django.utils.translation import gettext_lazy
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -7,8 +8,8 @@ from rest_framework.views import APIView
 from approvals.text import MAX_NOTE_LENGTH
 from retention.accounts.models import Role
 from retention.core.serializers import StrictBoolean, StrictSerializer
-from retention.filters.validation import FilterField
-from retention.purges.services import request_purge
+from retention.filters.validation import FilterField, MomentWithZone
+from retention.purges.services import MOST_DAYS_AHEAD, request_purge
 from retention.requests.api import RequestSerializer, request_response
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of
@@ -19,6 +20,12 @@ class PurgeSerializer(StrictSerializer):
     reason = serializers.CharField(max_length=MAX_NOTE_LENGTH)
     waive_minimum = StrictBoolean(default=False, help_text="Include rows younger than the minimum retention.")
     skip_export = StrictBoolean(default=False, help_text="Keep no copy. The purge cannot be undone.")
+    not_before = MomentWithZone(
+        default=None,
+        allow_null=True,
+        problem=gettext_lazy("Write a time with its offset, such as 2026-01-31T00:00:00Z."),
+        help_text=f"The earliest start, at most {MOST_DAYS_AHEAD} days ahead. Nobody can override it.",
+    )
 
 
 class Purges(APIView):

@@ -97,7 +97,7 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
             enqueue(Task.FREEZE_PURGE, request_id)
             return
         after = Position(*preparation.position) if preparation.position else None
-        rows = store.scan(selection, after=after, limit=_PAGE, versions=True)
+        rows = store.scan(selection, after=after, limit=_PAGE, versions=True, sizes=True)
         if not _add_page(preparation, rows, coverage.held_keys(rows)):
             return
     findings = findings_of(store, preparation)
@@ -118,11 +118,13 @@ def _add_page(preparation: Preparation, rows: list[Row], held: set[str]) -> bool
         return False
     chosen = [row for row in rows if row.key not in held]
     frozen.append(preparation.rowset, chosen)
+    if preparation.byte_count is not None:
+        preparation.byte_count += sum(row.size for row in chosen)
     preparation.attempts = 0
     preparation.held += len(held)
     preparation.position = list(rows[-1].position) if rows else preparation.position
     preparation.scanned, preparation.advanced_at = len(rows) < _PAGE, timezone.now()
-    preparation.save(update_fields=["attempts", "held", "position", "scanned", "advanced_at"])
+    preparation.save(update_fields=["attempts", "byte_count", "held", "position", "scanned", "advanced_at"])
     return True
 
 
@@ -160,6 +162,7 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
     groups.sort(key=lambda group: (-group["rows"], group["queue"], group["type"]))
     return {
         "row_count": rowset.last_seq,
+        "byte_count": preparation.byte_count,
         "rows_digest": digest_of_rows(rowset),
         "rows_digest_version": 2,
         "losses": additions.losses_of(additions.observe(store, Table.DLQ)),

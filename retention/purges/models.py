@@ -12,6 +12,7 @@ class Preparation(models.Model):
     cutoff = models.CharField(max_length=27)
     position = models.JSONField(null=True)
     scanned = models.BooleanField(default=False)
+    byte_count = models.BigIntegerField(null=True)  # of the frozen rows; None if an earlier release began it
     held = models.BigIntegerField(default=0)
     attempts = models.PositiveIntegerField(default=0)  # since it last advanced
     advanced_at = models.DateTimeField(default=timezone.now)

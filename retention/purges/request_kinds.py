@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.db.models import Q
 from django.urls import reverse
+from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy, ngettext, pgettext
 
 from approvals.kinds import Kind, register
 from approvals.models import OPEN_STATES, Request, State
@@ -18,7 +20,7 @@ from retention.purges.models import Preparation
 from retention.requests.host import waivers_of
 from retention.runs.engine.authority import ALLOWANCE_PERIOD
 from retention.runs.services import start_purge
-from retention.runs.terms import PurgeTerms
+from retention.runs.terms import PurgeTerms, not_before_in
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.pin import check_is_for_pinned_store
@@ -33,11 +35,13 @@ _GROUPS_AT_A_GLANCE = 5
 
 
 def allowance_left() -> int:
-    """Rows that may still be purged without approval. A purge uses up its whole count when it is granted."""
-    allowance = Safeguards.current().unapproved_rows_per_day
-    recent = Request.objects.filter(
-        kind="purge", state=State.APPROVED, final_quorum=0, closed_at__gt=earliest_now() - ALLOWANCE_PERIOD
-    )
+    """Rows that may still be purged without approval.
+
+    A purge uses up its whole count for a day from when it is granted, and for a day from when it starts.
+    """
+    allowance, since = Safeguards.current().unapproved_rows_per_day, earliest_now() - ALLOWANCE_PERIOD
+    lately = Q(closed_at__gt=since) | Q(run__started_at__gt=since)
+    recent = Request.objects.filter(lately, kind="purge", state=State.APPROVED, final_quorum=0)
     return max(0, allowance - sum(found["row_count"] for found in recent.values_list("findings", flat=True)))
 
 
@@ -68,6 +72,13 @@ class PurgeKind(Kind):
         waivers = [str(_WARNINGS[waiver]) for waiver in waivers_of(request.terms)]
         return waivers + additions.in_words(request.findings.get("losses", []))
 
+    def remarks(self, request: Request) -> list[str]:
+        if not (start := not_before_in(request.terms)) or request.state not in (State.PENDING, State.APPROVED):
+            return []
+        # In UTC, since one message goes to people in any zone.
+        when = dateformat.format(start, f"l, {pgettext('date format', 'j M Y')}, H:i") + " UTC"
+        return [_("It starts no earlier than %(when)s.") % {"when": when}]
+
     def cautions(self, requests: Sequence[Request]) -> dict[int, list[str]]:
         # Not among the `warnings`, which would take the daily allowance from nearly every purge.
         found = overlaps.cautions(requests)
@@ -91,6 +102,8 @@ class PurgeKind(Kind):
 def review_of(request: Request) -> dict[str, Any]:
     found, safeguards = request.findings, Safeguards.current()
     context: dict[str, Any] = {"found": found, "minimum_days": safeguards.minimum_dlq_days}
+    if start := not_before_in(request.terms):
+        context |= {"not_before": start, "start_has_passed": start <= timezone.now()}
     if request.state in OPEN_STATES:
         context["undo"] = undo_if_approved(
             skip_export=PurgeTerms.read(request.terms).skip_export, safeguards=safeguards, request=request

@@ -1,6 +1,7 @@
 """Asking for a purge. The worker then freezes its rows, and only then can anyone approve it."""
 
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db.models import Count
@@ -19,6 +20,8 @@ from retention.audit.recording import refusals, serialized
 from retention.clocks.services import safe_now
 from retention.core.actors import Actor
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
+from retention.core.errors import invalid
+from retention.policies.weighing import unheld_bytes
 from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
@@ -37,6 +40,8 @@ from retention.store.tables import Table
 from retention.worker.queue import Task, enqueue
 
 _IDS_IN_TERMS = 100
+# The longer an approval waits, the less its approver knew of the day on which it is used.
+MOST_DAYS_AHEAD = 30
 
 
 def request_purge(
@@ -46,6 +51,7 @@ def request_purge(
     reason: str,
     waive_minimum: bool = False,
     skip_export: bool = False,
+    not_before: datetime | None = None,
     most_unapproved: int | None = None,
 ) -> Request:
     """With more rows than `most_unapproved`, it waits for approval whatever the daily allowance."""
@@ -60,8 +66,10 @@ def request_purge(
         with open_store(time_limit=15) as store:
             identity, clocks = store.identity(), (store.now(), timezone.now())
         check_pin(identity)
+        check_not_before(not_before, now=min(clocks))
+        start = not_before.astimezone(UTC).isoformat() if not_before else None
         shown, digest = abridged(chosen, most_ids=_IDS_IN_TERMS), digest_of(chosen.as_json())
-        terms = PurgeTerms(asdict(identity), shown, digest, waive_minimum, skip_export).as_json()
+        terms = PurgeTerms(asdict(identity), shown, digest, waive_minimum, skip_export, start).as_json()
         with serialized():
             require(actor, Role.OPERATOR)
             request = open_request(actor, kind="purge", terms=terms, reason=reason, preparing=True)
@@ -74,14 +82,24 @@ def request_purge(
                 filter=chosen.as_json(),
                 cutoff=to_stamp(cutoff),
                 most_unapproved=most_unapproved,
+                byte_count=0,
             )
             enqueue(Task.FREEZE_PURGE, request.pk)
     return request
 
 
+def check_not_before(not_before: datetime | None, *, now: datetime) -> None:
+    if not_before and not_before <= now:
+        message = _("This time has passed. Choose a later one, or give none to start as soon as it is approved.")
+        raise invalid("not_before", message)
+    if not_before and not_before > now + timedelta(days=MOST_DAYS_AHEAD):
+        raise invalid("not_before", _("Choose a time at most %(days)d days ahead.") % {"days": MOST_DAYS_AHEAD})
+
+
 @dataclass(frozen=True)
 class Estimate:
     row_count: int
+    byte_count: int | None
     held: int
     too_young: int
     younger_than_policy: int  # of `row_count`
@@ -97,7 +115,8 @@ def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimat
     selection = Selection(Table.DLQ, chosen, cutoff)
     by_queue, held = unheld_by_queue(store, selection)
     early = early_in_store(store, selection, safe_now(store))
-    return Estimate(sum(rows for _, rows in by_queue), held, too_young, early)
+    byte_count = unheld_bytes(store, selection, by_queue)
+    return Estimate(sum(rows for _, rows in by_queue), byte_count, held, too_young, early)
 
 
 def overlapping(chosen: Filter) -> list[tuple[Request, int]]:

@@ -7,6 +7,7 @@ from django import forms
 from django.core.exceptions import BadRequest, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_http_methods, require_POST
@@ -20,8 +21,9 @@ from retention.filters.unmatched import Unmatched
 from retention.jobs.services import COUNT_SECONDS, filter_from_fields
 from retention.purges.models import Preparation
 from retention.purges.request_kinds import allowance_left
-from retention.purges.services import estimate, overlapping, request_purge
+from retention.purges.services import check_not_before, estimate, overlapping, request_purge
 from retention.requests.host import WAIVERS
+from retention.runs.terms import not_before_in
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SAFEGUARDS, values_of
 from retention.store.connection import open_store
@@ -29,7 +31,7 @@ from retention.store.errors import StoreError
 from retention.store.filters import Filter
 from retention.store.tables import Table
 from retention.web.access import actor_of, requires
-from retention.web.forms import NoteField, errors_on, status_of
+from retention.web.forms import MomentField, NoteField, errors_on, status_of
 from retention.web.regions import render_region
 from retention.web.shown import shows
 
@@ -45,6 +47,13 @@ class PurgeTermsForm(FilterForm):
         label=gettext_lazy("Skip the export"),
         help_text=gettext_lazy("No copy is kept, so the purge cannot be undone. Use it for erasure."),
         required=False,
+    )
+    # Of a time that comes twice, the second: it must not start early.
+    not_before = MomentField(
+        label=gettext_lazy("Earliest start"),
+        help_text=gettext_lazy("In your time zone, and at most 30 days ahead. Nobody can bring it forward."),
+        required=False,
+        fold=1,
     )
 
     def make_filter(self, parts: dict[str, Any]) -> Filter:
@@ -75,13 +84,11 @@ def _safeguards_shown(request: HttpRequest) -> dict[Any, Any]:
 @shows(_safeguards_shown)
 def new_purge(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        original = _original(request)
-        form = PurgeForm(initial=_terms_of(original) if original else initial_from(request.GET))
-        return render(request, "purges/new.html", {"form": form, "original": original})
+        return _blank_or_copied(request)
     form = PurgeForm(request.POST)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        terms = {name: form.cleaned_data[name] for name in ("reason", "most_unapproved", *WAIVERS)}
+        terms = {name: form.cleaned_data[name] for name in ("reason", "not_before", "most_unapproved", *WAIVERS)}
         try:
             with errors_on(form):
                 if form.chosen.ids:
@@ -93,6 +100,16 @@ def new_purge(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(error))
             return render(request, "purges/new.html", context, status=503)
     return render(request, "purges/new.html", context, status=status_of(form))
+
+
+def _blank_or_copied(request: HttpRequest) -> HttpResponse:
+    if (original := _original(request)) is None:
+        return render(request, "purges/new.html", {"form": PurgeForm(initial=initial_from(request.GET))})
+    start = not_before_in(original.terms)
+    has_passed = start is not None and start <= timezone.now()
+    form = PurgeForm(initial={**_terms_of(original), "not_before": None if has_passed else start})
+    context = {"form": form, "original": original, "start_has_passed": has_passed}
+    return render(request, "purges/new.html", context)
 
 
 def _read_against_the_dlq(written: Filter) -> tuple[Filter, Unmatched]:
@@ -108,7 +125,10 @@ def preview(request: HttpRequest) -> HttpResponse:
     form = PurgeTermsForm(request.POST)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        context |= _outlook(form.chosen, **{name: form.cleaned_data[name] for name in WAIVERS})
+        with errors_on(form):
+            context["not_before"] = form.cleaned_data["not_before"]
+            check_not_before(context["not_before"], now=timezone.now())
+            context |= _outlook(form.chosen, **{name: form.cleaned_data[name] for name in WAIVERS})
     return render_region(request, "purges/preview.html", context, title=_("What would go"))
 
 

@@ -1,5 +1,6 @@
 """Requests for approval. Other routes answer 202 with one through `request_response`."""
 
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,7 @@ from approvals.models import Comment, Request, State
 from approvals.text import MAX_NOTE_LENGTH
 from retention.core.serializers import ListQuery, StrictSerializer, TextOrNull
 from retention.filters.validation import check_period
+from retention.runs.terms import not_before_in
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of, query_of
 
@@ -47,7 +49,9 @@ class RequestSummarySerializer(serializers.Serializer):
     warnings = serializers.SerializerMethodField(help_text="What an approver must not overlook.")
     digest = serializers.SerializerMethodField(help_text="An approval must name it. Null while preparing.")
     row_count = serializers.SerializerMethodField(help_text="Of a purge, once it is prepared.")
+    byte_count = serializers.SerializerMethodField(help_text="About the size of those rows. Null if unknown.")
     left_out = serializers.SerializerMethodField()
+    not_before = serializers.SerializerMethodField(help_text="Of a purge: its earliest start.")
     run = serializers.SerializerMethodField(help_text="The run that carries it out.")
     approvals_required = serializers.SerializerMethodField()
     approvals = serializers.SerializerMethodField(help_text="Those that count.")
@@ -77,6 +81,12 @@ class RequestSummarySerializer(serializers.Serializer):
 
     def get_row_count(self, request: Request) -> int | None:
         return _purge_findings(request).get("row_count")
+
+    def get_byte_count(self, request: Request) -> int | None:
+        return _purge_findings(request).get("byte_count")
+
+    def get_not_before(self, request: Request) -> datetime | None:
+        return not_before_in(request.terms)
 
     @extend_schema_field(LeftOutSerializer(allow_null=True))
     def get_left_out(self, request: Request) -> Any:

@@ -39,6 +39,7 @@ logger = logging.getLogger(__name__)
 # A wake-up call that has led to nothing for this long is taken for lost.
 _LOST_AFTER = timedelta(seconds=10)
 OVERDUE_AFTER = timedelta(hours=1)
+_PLANNED = (Cause.WINDOW, Cause.NOT_BEFORE)  # waits that somebody chose
 
 
 def wake_due_runs() -> None:
@@ -84,7 +85,7 @@ def report_stuck_runs() -> None:
         )
         if run.cause == Cause.TABLE_BUSY and not others.exists():
             _report_foreign_lock(run, run.cause_detail, occasion)
-        elif run.cause != Cause.WINDOW and run.waiting_since and now - run.waiting_since > OVERDUE_AFTER:
+        elif run.cause not in _PLANNED and run.waiting_since and now - run.waiting_since > OVERDUE_AFTER:
             title = _("%(run)s is overdue") % {"run": run}
             transitions.tell_operators(
                 run, "run.overdue", title, transitions.why(run), once=f"run.waits:{occasion}"

@@ -11,6 +11,7 @@ from django.utils.translation import ngettext
 
 
 class Cause(models.TextChoices):
+    NOT_BEFORE = "not_before", _("Its start time has not come.")
     WINDOW = "window", _("It is outside the maintenance window.")
     QUEUE_LATE = "queue_late", _("The queue is running late.")
     LOG_FULL = "log_full", _("The job store's transaction log is too full.")

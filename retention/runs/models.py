@@ -13,6 +13,7 @@ from retention.audit.actions import Subject
 from retention.exports.models import ExportFile
 from retention.holds.models import Hold
 from retention.policies.models import Policy
+from retention.runs.terms import not_before_in
 from retention.store.filters import FOLDED_KEY_LENGTH
 from retention.store.tables import Table
 
@@ -157,6 +158,8 @@ class Run(models.Model):
     restore_cursor = models.JSONField(default=dict)  # a `terms.RestoreCursor`
     expected = models.BigIntegerField(null=True)  # exact for a purge, an estimate for a cleanup
     deleted = models.BigIntegerField(default=0)
+    # About how much the deleted rows held. None for a restore, and a run that an earlier release queued.
+    byte_count = models.BigIntegerField(null=True)
     restored = models.BigIntegerField(default=0)
     already_present = models.BigIntegerField(default=0)  # not restored, because a job table has that Id
     skips = models.JSONField(default=dict)  # counts by Skip
@@ -171,6 +174,8 @@ class Run(models.Model):
     wake_at = models.DateTimeField(default=timezone.now)
     nudged_at = models.DateTimeField(null=True)  # when a task was last queued for it
     attended_at = models.DateTimeField(default=timezone.now)  # its heartbeat
+    # How much of its approval's life a purge had used up, by standing stopped, when it was last resumed.
+    stood_seconds = models.PositiveIntegerField(default=0)
     waiting_since = models.DateTimeField(null=True)
     # Its manifest, receipt and checkpoint are still to be written.
     needs_wrapping_up = models.BooleanField(default=False, db_index=True)
@@ -191,6 +196,15 @@ class Run(models.Model):
     @property
     def is_active(self) -> bool:
         return self.state in ACTIVE_STATES
+
+    @property
+    def not_before(self) -> datetime | None:
+        return not_before_in(self.terms)
+
+    @property
+    def stands_since(self) -> datetime:
+        """Waiting for its start time is not standing stopped, whether or not it is paused meanwhile."""
+        return max(self.attended_at, self.not_before or self.attended_at)
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -254,6 +268,7 @@ class Batch(models.Model):
     epoch = models.BigIntegerField()
     entry_id = models.BigIntegerField()  # the length of the audit history when it was checked
     size = models.PositiveIntegerField()
+    byte_count = models.BigIntegerField(default=0)  # of the rows that it deletes
     in_doubt = models.PositiveIntegerField(default=0)  # of its rows, those whose fate is unknown
     # Listed rows: the run's frozen rows in this span that are not skipped. A restore's are its source's.
     first_seq = models.BigIntegerField(null=True)

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
@@ -27,7 +28,7 @@ from retention.core.serializers import (
     cleaned,
 )
 from retention.policies.schedules import clean_time_zone
-from retention.runs.models import ACTIVE_STATES, Pacing, Run
+from retention.runs.models import ACTIVE_STATES, UNFINISHED_STATES, Pacing, Run
 from retention.runs.transitions import nudge
 
 _SUBJECT = Subject("pacing", label="pacing")
@@ -132,6 +133,13 @@ def _check_lengths(windows: list[Window], *, stored: list[Window]) -> None:
                 "Give another closing time, or 00:00 to 00:00 for the whole day."
             )
             raise invalid("windows", message % {"number": number, "time": window["start"]})
+
+
+def planned_start(run: Run, pacing: Pacing) -> datetime | None:
+    """When a purge whose start time is still to come will start, as the windows are now."""
+    if run.state not in UNFINISHED_STATES or not (start := run.not_before) or start <= timezone.now():
+        return None
+    return start if run.ignore_window else next_opening(pacing.windows, pacing.time_zone, start) or start
 
 
 def next_opening(windows: list[Window], time_zone: str, now: datetime) -> datetime | None:

@@ -31,7 +31,8 @@ from retention.policies.rules import Rules
 from retention.requests.host import waivers_of
 from retention.runs import frozen, transitions
 from retention.runs.engine import authority, restore
-from retention.runs.errors import Cause, Halt
+from retention.runs.engine.pacer import check_start_time
+from retention.runs.errors import Cause, Halt, Wait
 from retention.runs.models import (
     UNDONE,
     UNFINISHED_STATES,
@@ -105,12 +106,25 @@ def start_purge(actor: Actor, request: Request) -> Run:
         store=PurgeTerms.read(request.terms).store,
         expected=ApprovedRows.read(request.findings).row_count,
     )
-    return queue_run(actor, run, {"row_count": run.expected})
+    timed = {"not_before": run.terms["not_before"]} if run.not_before else {}
+    queue_run(actor, run, {"row_count": run.expected, **timed})
+    _wait_for_start_time(run)
+    return run
+
+
+def _wait_for_start_time(run: Run) -> None:
+    """At once, since cleanups give way to a purge that is queued."""
+    try:
+        check_start_time(run, timezone.now())
+    except Wait as wait:
+        if run.state == RunState.QUEUED:
+            transitions.rest(run, wait.cause, wait.seconds)
 
 
 def queue_run(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool = True) -> Run:
     run.attended_at = stamp_now()
     run.safeguards = values_of(Safeguards.current())
+    run.byte_count = None if run.kind == RunKind.RESTORE else 0
     run.save()
     details = {"warnings": waivers} if (waivers := waivers_of(run.terms)) else None
     terms = {**terms, "request": run.request_id or run.policy_approval_id}
@@ -159,6 +173,7 @@ def resume(actor: Actor, run_id: int) -> Run:
             else:
                 frozen.take_up_again(run, UNDONE)
         transitions.resume(run)
+        _wait_for_start_time(run)
         return run
 
 

@@ -26,7 +26,7 @@ from retention.installation.services import DeletionStopped, check_may_delete
 from retention.runs import transitions
 from retention.runs.engine.authority import check_not_stood_too_long, mandate_for
 from retention.runs.engine.loop import run_slice
-from retention.runs.engine.pacer import check_turn, check_window
+from retention.runs.engine.pacer import check_start_time, check_turn, check_window
 from retention.runs.engine.recover import table_taken
 from retention.runs.engine.restore import cursor_of
 from retention.runs.errors import Cause, Exhausted, Halt, Superseded, Wait
@@ -137,6 +137,7 @@ def _take_turn(run: Run, seconds: float) -> None:
             raise Superseded
     _check_approval_lasts(run)
     mandate = mandate_for(run)
+    check_start_time(run, timezone.now())
     check_window(run, Pacing.current())
     check_turn(run)
     check_may_delete(exporting=mandate.exporting or run.kind == RunKind.RESTORE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from approvals.stored import Stored
@@ -54,6 +55,15 @@ class PurgeTerms(Stored):
     filter_digest: str
     waive_minimum: bool
     skip_export: bool
+    not_before: str | None = None  # the earliest start, in ISO 8601
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in super().as_json().items() if value is not None}
+
+
+def not_before_in(terms: dict[str, Any]) -> datetime | None:
+    """Of any request's or run's terms. Only a purge has one."""
+    return datetime.fromisoformat(text) if (text := terms.get("not_before")) else None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Callers hold the console's lock, and pass a run that they read under it.
 """
 
 from datetime import timedelta
+from math import ceil
 from typing import Any
 
 from django.conf import settings
@@ -72,7 +73,10 @@ def resume(run: Run) -> None:
     if not run.is_active:
         _move(run, RunState.QUEUED)
         run.finished_at, run.retries, run.revisits, run.deaths = None, 0, 0, 0
-    run.stopping_as, run.attended_at = "", stamp_now()
+    now = stamp_now()
+    if run.kind == RunKind.PURGE:
+        run.stood_seconds += max(0, ceil((now - run.stands_since).total_seconds()))
+    run.stopping_as, run.attended_at = "", now
     run.save()
     nudge(run)
 

@@ -107,12 +107,24 @@ class JobStore(Protocol):
         limit: int,
         newest_first: bool = False,
         versions: bool = False,
+        sizes: bool = False,
         committed: bool = False,
     ) -> list[Row]:
         """The next rows after a position. If `committed`, it skips none, so a short answer means the end."""
 
-    def next_range(self, selection: Selection, *, after: Position | None, limit: int) -> Range | None:
-        """The ends and size of what a committed `scan` would return, without fetching the rows between."""
+    def next_range(
+        self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0
+    ) -> Range | None:
+        """The ends and size of what a committed `scan` would return, without fetching the rows between.
+
+        Its `byte_count` comes from weighing that share of the rows, and is exact for a share of 1.
+        """
+
+    def sample(self, selection: Selection, *, share: float, limit: int) -> list[Row]:
+        """About this share of the selected rows, evenly spread, with their sizes. Only they are weighed."""
+
+    def sizes(self, table: Table, keys: Sequence[str]) -> dict[str, int]:
+        """Of the rows that have these keys, as stored. It reads the length of a payload, and not its text."""
 
     def lookup(self, table: Table, keys: Sequence[str]) -> dict[str, Row]:
         """The rows that have these keys now, with digest and size, by the key as stored."""

@@ -35,7 +35,7 @@ class Row(NamedTuple):
     type: str = ""
     reason: int | None = None
     digest: str = ""  # of the editable columns, at most 64 hex digits; empty unless versions were asked for
-    size: int = 0  # about how many bytes its unbounded columns take; filled by `lookup` alone
+    size: int = 0  # the bytes in its columns, without indexes or compression; 0 unless it was weighed
 
     @property
     def position(self) -> Position:
@@ -55,6 +55,7 @@ class Range(NamedTuple):
     first: Position
     last: Position
     size: int
+    byte_count: int = 0  # of all its rows, going by those that were weighed
 
 
 class Group(NamedTuple):

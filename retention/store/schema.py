@@ -15,6 +15,10 @@ class Kind(Enum):
     TIME = "datetime2"
 
 
+# What SQL Server takes for a value, at most. Text takes what it holds.
+FIXED_BYTES = {Kind.TINYINT: 1, Kind.INT: 4, Kind.BIGINT: 8, Kind.FLOAT: 8, Kind.TIME: 8}
+
+
 @dataclass(frozen=True)
 class Column:
     name: str

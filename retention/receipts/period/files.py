@@ -35,6 +35,7 @@ _COLUMNS = (
     "started_by",
     "deleted_earlier",
     "reason",
+    "not_before",
 )
 
 

@@ -53,6 +53,7 @@ class RunInPeriod:
             **self.naming(),
             "state": self.state,
             "queued_at": spelled(self.start.at) if self.start else None,
+            "not_before": value_in(self.terms, "not_before", str),
             "ended_at": None if self.state == UNFINISHED else spelled(self.latest.at),
             **people_of(self.provenance),
             "started_by": self.provenance.started_by or None,

@@ -47,6 +47,9 @@ class RunSerializer(serializers.Serializer):
         allow_null=True, help_text="Rows in all. Exact for a purge, an estimate for a cleanup."
     )
     deleted = serializers.IntegerField()
+    byte_count = serializers.IntegerField(
+        allow_null=True, help_text="The size of the rows that it deleted, perhaps estimated. Null if unknown."
+    )
     skipped = SkippedSerializer()
     restored = serializers.IntegerField()
     already_present = serializers.IntegerField(help_text="Not restored, because a job table has that id.")
@@ -64,6 +67,7 @@ class RunSerializer(serializers.Serializer):
     cutoff = serializers.DateTimeField(allow_null=True)
     max_rows = serializers.IntegerField(allow_null=True)
     ignore_window = serializers.BooleanField()
+    not_before = serializers.DateTimeField(allow_null=True, help_text="Of a purge: its earliest start.")
     created_at = serializers.DateTimeField()
     started_at = serializers.DateTimeField(allow_null=True)
     finished_at = serializers.DateTimeField(allow_null=True)

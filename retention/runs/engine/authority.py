@@ -80,9 +80,14 @@ def check_allowance(allowance: int, rows: int) -> None:
         raise Halt(Cause.ALLOWANCE)
 
 
-def check_not_stood_too_long(run: Run, now: datetime) -> None:
+def approval_lasts_until(run: Run) -> datetime:
+    """If a purge stands stopped from now on. All its stops count together, so resuming renews nothing."""
     hours = stricter(run.safeguards, Safeguards.current()).request_expiry_hours
-    if run.kind == RunKind.PURGE and now - run.attended_at > timedelta(hours=hours):
+    return run.stands_since + timedelta(hours=hours, seconds=-run.stood_seconds)
+
+
+def check_not_stood_too_long(run: Run, now: datetime) -> None:
+    if run.kind == RunKind.PURGE and now > approval_lasts_until(run):
         raise Halt(Cause.STOOD_TOO_LONG)
 
 

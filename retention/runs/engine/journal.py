@@ -47,7 +47,9 @@ def close_batch(
     closed = update_row(Batch, where={"id": batch.pk, "state": BatchState.OPEN}, values=outcome)
     if closed and state == BatchState.DONE:
         progress = {**_cursor(batch), "retries": 0, "deaths": 0}
-        update_row(Run, where={"id": batch.run_id}, values=progress, add=_totals(batch, kind))
+        # Adding to an unknown size leaves it unknown.
+        totals = {**_totals(batch, kind), "byte_count": batch.byte_count}
+        update_row(Run, where={"id": batch.run_id}, values=progress, add=totals)
     elif closed and state == BatchState.ABANDONED and batch.file:
         discard_file(batch.file)
     return closed

@@ -18,7 +18,7 @@ from retention.policies.previews import unheld_by_queue
 from retention.runs.engine.authority import check_rows, mandate_for
 from retention.runs.engine.commit import commit
 from retention.runs.engine.journal import Journal
-from retention.runs.engine.pacer import Pacer, check_turn, check_window
+from retention.runs.engine.pacer import Pacer, check_start_time, check_turn, check_window
 from retention.runs.engine.prepare import Preparer
 from retention.runs.engine.recover import table_taken
 from retention.runs.engine.restore import RestorePreparer
@@ -46,6 +46,8 @@ AskQuickly: TypeAlias = Callable[[Callable[[JobStore], int]], int | None]
 def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly) -> None:
     """Returns when the slice's time is up. Every other ending is an exception."""
     clocks_agree = clocks.compare(store)
+    if run.kind == RunKind.PURGE:
+        check_start_time(run, safe_now(store))
     if run.clock is None:
         if not clocks_agree:
             _wait_if_rows_look_too_young(store, run)

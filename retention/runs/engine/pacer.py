@@ -1,6 +1,6 @@
 """Keeping a run gentle: the size of its batches, its rests, and when it must wait."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from time import monotonic
 
 from django.conf import settings
@@ -10,6 +10,7 @@ from django.utils import timezone
 from retention.runs.errors import Cause, Wait, over_limit
 from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind, RunState, is_leased
 from retention.runs.pacing import next_opening
+from retention.runs.terms import not_before_in
 from retention.store.interface import JobStore
 
 # The queue's workers may be waiting on a batch's locks, so one that takes longer than this is halved.
@@ -59,6 +60,12 @@ class Pacer:
             raise Wait(Cause.QUEUE_LATE, _PRESSURE_WAIT_SECONDS, over_limit(lag, most_lag))
         if most_log and log_used is not None and log_used > most_log:
             raise Wait(Cause.LOG_FULL, _PRESSURE_WAIT_SECONDS, over_limit(log_used, most_log))
+
+
+def check_start_time(run: Run, now: datetime) -> None:
+    """By the request, whose digest binds the time, and not by the run's copy of its terms."""
+    if run.request and (start := not_before_in(run.request.terms)) and now < start:
+        raise Wait(Cause.NOT_BEFORE, min((start - now).total_seconds(), _LONGEST_WAIT_SECONDS))
 
 
 def check_window(run: Run, pacing: Pacing) -> None:

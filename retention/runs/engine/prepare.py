@@ -22,6 +22,8 @@ MAX_ROW_BYTES = 64 * 1024 * 1024
 REVISIT_SECONDS = (1, 2, 4)
 # With this many rows locked it is the table that is locked, and listing the rest of it would be in vain.
 _MOST_LOCKED = 10_000
+# Nothing else reads the rows of a range, so ever fewer are weighed as a run grows and errors even out.
+_WEIGHED_IN_FULL, _LEAST_WEIGHED = 5000, 0.02
 
 
 class Preparer:
@@ -51,7 +53,8 @@ class Preparer:
             self._freeze_next(after, limit)
             return None
         # Where no row needs a record of its own, a range is faster: its two end rows and its count.
-        if span := self._store.next_range(mandate.selection, after=after, limit=limit):
+        weigh = max(_WEIGHED_IN_FULL / max(run.deleted, _WEIGHED_IN_FULL), _LEAST_WEIGHED)
+        if span := self._store.next_range(mandate.selection, after=after, limit=limit, weigh=weigh):
             return span
         raise self._at_the_end()
 
@@ -88,6 +91,7 @@ class Preparer:
             listed.keep_those_unreferenced(self._writer)
         if mandate.exporting and listed.rows:
             listed.export(run.pk)
+        listed.weigh()
         pulse.beat()
         return listed
 
@@ -114,10 +118,14 @@ class Listed:
     last_seq: int
     skips: dict[int, Skip] = field(default_factory=dict)
     written: WrittenFile | None = None
+    byte_count: int = 0
+    _rows_weighed: int = 0  # how many `byte_count` is of
 
     def all_are_unchanged(self) -> bool:
         """The usual case, and known without fetching a row. False too if an export would need their sizes."""
         size = self.store.size_if_unchanged(self._table, [row for _, row in self.rows])
+        if size is not None:
+            self.byte_count, self._rows_weighed = size, len(self.rows)
         return size is not None and (
             not self.mandate.exporting or size <= min(MAX_BATCH_BYTES, MAX_ROW_BYTES)
         )
@@ -178,6 +186,13 @@ class Listed:
         written = write_batch(run_id=run_id, table=self._table, rows=[whole[key] for key in self._keys()])
         self._skip(Skip.UNEXPORTABLE, written.unexportable)
         self.written = written if written.name else None
+
+    def weigh(self) -> None:
+        """Checking the rows' versions has read their sizes, so only a batch that lost some asks again."""
+        if all(row.size for _, row in self.rows):
+            self.byte_count = sum(row.size for _, row in self.rows)
+        elif self._rows_weighed != len(self.rows):
+            self.byte_count = sum(self.store.sizes(self._table, self._keys()).values())
 
     @property
     def _table(self) -> Table:

@@ -19,10 +19,11 @@ from retention.policies.rules import Rule, period_in_words
 from retention.policies.terms import Terms, as_if_approved
 from retention.requests.host import waivers_of
 from retention.restores.services import check_restorable
+from retention.runs.engine.authority import approval_lasts_until
 from retention.runs.errors import Cause, detail_in_words
 from retention.runs.forms import RunFilterForm
 from retention.runs.models import UNDONE, FrozenRow, Pacing, Run, RunKind, Skip, is_leased
-from retention.runs.pacing import next_opening
+from retention.runs.pacing import next_opening, planned_start
 from retention.runs.progress import Progress, progress_of, total_of
 from retention.runs.services import can_resume
 from retention.runs.transitions import doubt_in_words
@@ -127,12 +128,12 @@ def _progress_context(request: HttpRequest, run: Run) -> dict[str, Any]:
         "detail": detail_in_words(run.cause, run.cause_detail),
         "doubt": doubt_in_words(run, run.in_doubt) if run.in_doubt and run.cause != Cause.IN_DOUBT else "",
         "lacks_worker": lacks_worker,
+        "planned_start": planned_start(run, pacing),
     }
     if run.cause == Cause.WINDOW:
         context["window_opens"] = next_opening(pacing.windows, pacing.time_zone, timezone.now())
     if run.kind == RunKind.PURGE and not run.is_active and can_resume(run):
-        hours = stricter(run.safeguards, Safeguards.current()).request_expiry_hours
-        context["resume_by"] = run.attended_at + timedelta(hours=hours)
+        context["resume_by"] = approval_lasts_until(run)
     return context
 
 

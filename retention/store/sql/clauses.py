@@ -7,7 +7,7 @@ from typing import Any
 from retention.store.chokaq import ID, OUTCOME, QUEUE, REASON, TYPE
 from retention.store.filters import Filter, Selection, fold
 from retention.store.rows import Position, Range, Row, to_stamp
-from retention.store.schema import Column, Kind
+from retention.store.schema import FIXED_BYTES, Column, Kind
 from retention.store.sql.session import MOMENT, Parameters, Session
 from retention.store.tables import Table
 
@@ -63,15 +63,9 @@ class Clauses:
 
     @property
     def size(self) -> str:
-        unbounded = [c.name for c in self.spec.columns if c.kind is Kind.NVARCHAR and c.size is None]
-        return " + ".join(f"COALESCE({self.session.byte_count(of_t(name))}, 0)" for name in unbounded) or "0"
-
-    @property
-    def kind(self) -> str:
-        """The select list of a queue, a type and a reason."""
-        session, spec = self.session, self.spec
-        job_type = session.text(of_t(spec.type)) if spec.type else "''"
-        return ", ".join([session.text(of_t(QUEUE)), job_type, of_t(spec.reason) if spec.reason else "NULL"])
+        text = [of_t(column.name) for column in self.spec.columns if column.kind not in FIXED_BYTES]
+        fixed = sum(FIXED_BYTES.get(column.kind, 0) for column in self.spec.columns)
+        return " + ".join([*(f"COALESCE({self.session.byte_count(one)}, 0)" for one in text), str(fixed)])
 
     def row(self, *more: str) -> str:
         """The select list of a Row, as far as its reason."""

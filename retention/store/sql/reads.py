@@ -110,23 +110,23 @@ class Reads:
         limit: int,
         newest_first: bool = False,
         versions: bool = False,
+        sizes: bool = False,
         committed: bool = False,
     ) -> list[Row]:
         if limit < 1:
             return []
         clauses, parameters, condition = self._select(selection)
-        spec = clauses.spec
-        columns = [
-            of_t(name) for name in dict.fromkeys([*spec.key, spec.age, QUEUE, spec.type, spec.reason]) if name
-        ]
+        columns = _plain_columns(clauses)
         if versions:
             columns.append(f"{clauses.digest} AS digest")
+        if sizes:
+            columns.append(f"{clauses.size} AS weight")
         page = self._page(clauses, parameters, condition, columns, after, limit, newest_first)
-        row = clauses.row("t.digest") if versions else clauses.row()
+        row = clauses.row("t.digest" if versions else "''", "t.weight" if sizes else "0")
         sql = f"SELECT {row} FROM ({page}) AS t ORDER BY {clauses.order(newest_first)}"
         return list(starmap(Row, self.session.read(sql, parameters, committed=committed)))
 
-    def next_range(self, selection: Selection, *, after: Position | None, limit: int) -> Range | None:
+    def next_range(self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0) -> Range | None:
         if limit < 1:
             return None
         clauses, parameters, condition = self._select(selection)
@@ -137,13 +137,40 @@ class Reads:
             f"SELECT {', '.join(columns)}, ROW_NUMBER() {over} AS n, LEAD({clauses.age}) {over} AS next_at"
             f" FROM ({page}) AS t"
         )
-        ends = self.session.read(
+        found = self.session.read(
             f"SELECT {self.session.stamp(clauses.age)}, {clauses.key}, t.n FROM ({numbered}) AS t"
-            " WHERE t.n = 1 OR t.next_at IS NULL ORDER BY t.n",
+            f" WHERE t.n = 1 OR t.next_at IS NULL OR {_is_sampled(weigh)} ORDER BY t.n",
             parameters,
             committed=True,
         )
-        return Range(Position(*ends[0][:2]), Position(*ends[-1][:2]), ends[-1][2]) if ends else None
+        if not found:
+            return None
+        rows, sizes = found[-1][2], self.sizes(selection.table, [row[1] for row in found] if weigh else [])
+        byte_count = sum(sizes.values()) * rows // len(sizes) if sizes else 0
+        return Range(Position(*found[0][:2]), Position(*found[-1][:2]), rows, byte_count)
+
+    def sample(self, selection: Selection, *, share: float, limit: int) -> list[Row]:
+        clauses, parameters, condition = self._select(selection)
+        # In whatever order is cheapest, so that it is one pass over an index, as a count is.
+        numbered = (
+            f"SELECT {', '.join(_plain_columns(clauses))}, ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n"
+            f" FROM {clauses.name} AS t WHERE {condition}"
+        )
+        sql = (
+            f"SELECT {clauses.row()} FROM ({numbered}) AS t WHERE {_is_sampled(share)}"
+            f" ORDER BY t.n {self.session.limit(limit)}"
+        )
+        rows = list(starmap(Row, self.session.read(sql, parameters)))
+        sizes = self.sizes(selection.table, [row.key for row in rows])
+        return [row._replace(size=sizes[row.key]) for row in rows if row.key in sizes]
+
+    def sizes(self, table: Table, keys: Sequence[str]) -> dict[str, int]:
+        if not keys:
+            return {}
+        clauses, parameters = Clauses(self.session, table), Parameters(self.session)
+        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, keys))
+        sql = f"SELECT {clauses.key}, {clauses.size} FROM {source} ON {clauses.same_key}"
+        return {key: int(size) for key, size in self.session.read(sql, parameters)}
 
     def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
         if not keys:
@@ -348,6 +375,21 @@ class Reads:
         return Excerpt(
             self.session.decode(start, "replace") if isinstance(start, bytes) else start or "", length
         )
+
+
+def _plain_columns(clauses: Clauses) -> list[str]:
+    """Those that `Clauses.row` reads."""
+    spec = clauses.spec
+    return [of_t(name) for name in dict.fromkeys([*spec.key, spec.age, QUEUE, spec.type, spec.reason]) if name]
+
+
+def _is_sampled(share: float) -> str:
+    """True of this share of the row numbers t.n.
+
+    Steps of the golden ratio spread them evenly, where every tenth row could keep time with a recurring job.
+    """
+    whole = 2**31 - 1  # a larger literal is no integer to SQL Server
+    return f"((t.n * 1327217885) & {whole}) <= {int(min(share, 1) * whole)}" if share else NEVER
 
 
 def holding(session: Session) -> dict[Place, str]:

@@ -6,6 +6,7 @@ from typing import Any
 from django.template import Library
 from django.template.defaultfilters import filesizeformat, floatformat
 from django.utils.html import format_html
+from django.utils.translation import gettext as _
 
 from retention.core import retelling
 from retention.store.chokaq import reason_name
@@ -25,6 +26,12 @@ def number(value: Any, decimals: int = 0) -> str:
 @register.filter(name="bytes")
 def size(value: Any) -> str:
     return NOTHING if value in (None, "") else filesizeformat(value)
+
+
+@register.filter
+def about_bytes(value: Any) -> str:
+    """A note beside a count of rows, so it is empty where the size is unknown or nothing."""
+    return _("about %(size)s") % {"size": size(value)} if value else ""
 
 
 @register.filter
