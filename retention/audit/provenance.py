@@ -144,7 +144,8 @@ class _Chain:
 
     def _of_run(self, entry: Entry, start: Entry, found: Provenance) -> Provenance:
         policy = _policy_of(start)
-        author = self._last(start, policy) if not found.request and start.actor.startswith("(") else None
+        is_scheduled = not found.request and start.actor.startswith("(")
+        author = self._last(start, policy, *_POLICY_EDITS) if is_scheduled else None
         return replace(
             found,
             requested_by=found.requested_by or ("" if found.request else (author or start).actor),

@@ -125,6 +125,7 @@ NAMES = {
     "approvals_required": pgettext_lazy("audit field", "approvals required"),
     "approver": pgettext_lazy("audit field", "approver"),
     "approvers": pgettext_lazy("audit field", "approvers"),
+    "archive_policies": pgettext_lazy("audit field", "archive policies"),
     "batch_size": pgettext_lazy("audit field", "batch size"),
     "before": pgettext_lazy("audit field", "before"),
     "break": pgettext_lazy("audit field", "break"),
@@ -149,6 +150,7 @@ NAMES = {
     "environment": pgettext_lazy("audit field", "environment"),
     "expires_at": pgettext_lazy("audit field", "expires at"),
     "export": pgettext_lazy("audit field", "export"),
+    "export_keep": pgettext_lazy("audit field", "exports are kept"),
     "export_keep_days": pgettext_lazy("audit field", "export keep days"),
     "export_required": pgettext_lazy("audit field", "export required"),
     "exported": pgettext_lazy("audit field", "exported"),
@@ -183,6 +185,8 @@ NAMES = {
     "link_made": pgettext_lazy("audit field", "link made"),
     "link_shown": pgettext_lazy("audit field", "link shown"),
     "locked": pgettext_lazy("audit field", "locked"),
+    "loosening_count": pgettext_lazy("audit field", "loosening count"),
+    "loosenings": pgettext_lazy("audit field", "loosenings"),
     "losses": pgettext_lazy("audit field", "losses"),
     "lost_generations": pgettext_lazy("audit field", "lost generations"),
     "max_log_used_percent": pgettext_lazy("audit field", "max log used percent"),
@@ -190,6 +194,7 @@ NAMES = {
     "max_rows": pgettext_lazy("audit field", "max rows"),
     "method": pgettext_lazy("audit field", "method"),
     "minimum_archive_days": pgettext_lazy("audit field", "minimum archive days"),
+    "minimum_days": pgettext_lazy("audit field", "minimum days"),
     "minimum_dlq_days": pgettext_lazy("audit field", "minimum dlq days"),
     "missing": pgettext_lazy("audit field", "missing"),
     "moved": pgettext_lazy("audit field", "moved"),
@@ -224,6 +229,7 @@ NAMES = {
     "size": pgettext_lazy("audit field", "size"),
     "skip_export": pgettext_lazy("audit field", "skip export"),
     "skipped": pgettext_lazy("audit field", "skipped"),
+    "sort": pgettext_lazy("audit field", "sort"),
     "source": pgettext_lazy("audit field", "source"),
     "state": pgettext_lazy("audit field", "state"),
     "storage": pgettext_lazy("audit field", "storage"),
@@ -241,13 +247,14 @@ NAMES = {
     "until": pgettext_lazy("audit field", "until"),
     "user": pgettext_lazy("audit field", "user"),
     "waive_minimum": pgettext_lazy("audit field", "waive minimum"),
+    "waived_days": pgettext_lazy("audit field", "waived minimum, days"),
     "why": pgettext_lazy("audit field", "why"),
     "windows": pgettext_lazy("audit field", "windows"),
     "younger_than": pgettext_lazy("audit field", "younger than"),
 }
 
 # The console's own words, where they are the value of one of these fields or part of a subject's label.
-_CODED_FIELDS = ("keep", "kind", "method", "roles", "state", "table")
+_CODED_FIELDS = ("keep", "kind", "method", "roles", "sort", "state", "table")
 VALUES = {
     "access": pgettext_lazy("audit value", "access"),
     "admin": pgettext_lazy("audit value", "admin"),
@@ -279,8 +286,11 @@ VALUES = {
     "restore": pgettext_lazy("audit value", "restore"),
     "running": pgettext_lazy("audit value", "running"),
     "safeguards": pgettext_lazy("audit value", "safeguards"),
+    "shorter_copy": pgettext_lazy("audit value", "shorter copy"),
+    "sooner": pgettext_lazy("audit value", "sooner"),
     "sso": pgettext_lazy("audit value", "sso"),
     "succeeded": pgettext_lazy("audit value", "succeeded"),
+    "under_minimum": pgettext_lazy("audit value", "under the minimum"),
     "viewer": pgettext_lazy("audit value", "viewer"),
     "waiting": pgettext_lazy("audit value", "waiting"),
 }

@@ -1,5 +1,6 @@
 """Looking through the DLQ, at one job, and at what became of one."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from math import ceil
 from typing import Any, get_args
@@ -13,7 +14,7 @@ from rest_framework.views import APIView
 
 from retention.accounts.models import Role
 from retention.core.serializers import StrictSerializer, TextOrNull
-from retention.filters.validation import MAX_ID_LENGTH, PARTS
+from retention.filters.validation import MAX_ID_LENGTH, PARTS, ReasonField
 from retention.jobs.services import (
     COUNT_SECONDS,
     MOST_CHARACTERS,
@@ -79,6 +80,14 @@ class MomentField(serializers.DateTimeField):
         return value
 
 
+class ReasonInQuery(ReasonField):
+    def to_internal_value(self, data: Any) -> int:
+        # In an address a number is text too.
+        with suppress(serializers.ValidationError):
+            data = serializers.IntegerField().to_internal_value(data)
+        return super().to_internal_value(data)
+
+
 def _repeatable(child: serializers.Field) -> serializers.ListField:
     return serializers.ListField(child=child, required=False, help_text="May be repeated.")
 
@@ -87,7 +96,7 @@ class DlqQuery(StrictSerializer):
     queues = _repeatable(serializers.CharField(trim_whitespace=False))
     types = _repeatable(serializers.CharField(trim_whitespace=False))
     ids = _repeatable(serializers.CharField(trim_whitespace=False))
-    failure_reasons = _repeatable(serializers.IntegerField())
+    failure_reasons = _repeatable(ReasonInQuery())
     after = MomentField(required=False, help_text="Inclusive.")
     before = MomentField(required=False, help_text="Exclusive.")
     limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)

@@ -13,6 +13,7 @@ from retention.accounts.models import Role
 from retention.core.serializers import StrictSerializer
 from retention.policies import services
 from retention.policies.models import Policy
+from retention.policies.overlaps import RELATIONS, overlaps
 from retention.policies.previews import Preview, preview
 from retention.policies.services import reasons_to_renew
 from retention.policies.terms import Terms, TermsSerializer
@@ -45,7 +46,12 @@ class NewPolicySerializer(PolicyChangeSerializer):
 class PolicySerializer(TermsSerializer):
     id = serializers.IntegerField()
     approval = serializers.IntegerField(
-        source="approval_id", allow_null=True, help_text="Of a DLQ policy: the request that authorised it."
+        source="approval_id",
+        allow_null=True,
+        help_text="Of a DLQ policy or a waiver: the request that authorised it.",
+    )
+    waiver_lapsed = serializers.BooleanField(
+        help_text="The minimum was raised after its waiver was approved. It follows the minimum until renewed."
     )
     reasons_to_renew = serializers.SerializerMethodField(help_text="While there are any, it deletes nothing.")
     next_run_at = serializers.DateTimeField(allow_null=True)
@@ -63,12 +69,19 @@ class PolicyRemovalSerializer(StrictSerializer):
 
 
 class PolicyRenewalSerializer(StrictSerializer):
-    reason = serializers.CharField(allow_blank=True, default="", help_text="Required for the DLQ.")
+    reason = serializers.CharField(allow_blank=True, default="", help_text="Required when it needs approval.")
 
 
 class QueueRowsSerializer(serializers.Serializer):
     queue = serializers.CharField()
     row_count = serializers.IntegerField()
+
+
+class OverlapSerializer(PolicySerializer):
+    relation = serializers.ChoiceField(
+        RELATIONS, help_text="narrower has all of this policy's conditions and more, and wider the reverse."
+    )
+    wins = serializers.BooleanField(help_text="Whether it takes the rows that both match from this policy.")
 
 
 class PreviewSerializer(serializers.Serializer):
@@ -77,7 +90,15 @@ class PreviewSerializer(serializers.Serializer):
     cutoff = serializers.DateTimeField(allow_null=True, help_text="Null if it keeps rows for ever.")
     held = serializers.IntegerField(help_text="Rows past the cutoff that a hold keeps.")
     by_queue = serializers.SerializerMethodField(help_text="Largest first.")
-    overriding = PolicySerializer(many=True, help_text="Of a default: the queues' own policies.")
+    overriding = PolicySerializer(many=True, help_text="The policies that take rows away from it.")
+    overlaps = serializers.SerializerMethodField(help_text="Every policy that can match one of its rows.")
+
+    @extend_schema_field(OverlapSerializer(many=True))
+    def get_overlaps(self, found: Preview) -> Any:
+        return [
+            PolicySerializer(each.rule.policy).data | {"relation": each.relation, "wins": each.wins}
+            for each in overlaps(self.context["policy"])
+        ]
 
     @extend_schema_field(QueueRowsSerializer(many=True))
     def get_by_queue(self, found: Preview) -> Any:
@@ -116,7 +137,7 @@ class PolicyList(GenericAPIView):
         responses={201: PolicySerializer, 202: _ASKED},
     )
     def post(self, request: ApiRequest) -> Response:
-        """Create a policy. One for the DLQ needs approval."""
+        """Create a policy. One for the DLQ needs approval, as does a waiver or a shorter copy."""
         terms, reason = values_and_reason(request, NewPolicySerializer)
         return _answer(services.create_policy(actor_of(request), terms=terms, reason=reason), 201)
 
@@ -135,7 +156,7 @@ class PolicyDetail(APIView):
         responses={200: PolicySerializer, 202: _ASKED},
     )
     def patch(self, request: ApiRequest, pk: int) -> Response:
-        """Change the given fields. Enabling or shortening a DLQ policy needs approval."""
+        """Change the given fields. A change that loosens a protection needs approval."""
         terms, reason = values_and_reason(request, PolicyChangeSerializer)
         return _answer(services.change_policy(actor_of(request), pk, terms=terms, reason=reason), 200)
 
@@ -149,7 +170,7 @@ class PolicyDetail(APIView):
         responses={204: None, 202: _ASKED},
     )
     def delete(self, request: ApiRequest, pk: int) -> Response:
-        """Delete a policy. Deleting a queue's DLQ policy needs approval."""
+        """Delete a policy. That needs approval for a DLQ policy with a condition, or if it loosens anything."""
         in_query = query_of(request, PolicyRemovalSerializer)["reason"]
         reason = values_and_reason(request, PolicyRemovalSerializer)[1] or in_query
         asked = services.delete_policy(actor_of(request), pk, reason=reason)
@@ -163,7 +184,7 @@ class PolicyPreview(APIView):
         query_of(request, StrictSerializer)
         policy = Policy.objects.get(pk=pk)
         with open_store(time_limit=_PREVIEW_SECONDS) as store:
-            return Response(PreviewSerializer(preview(store, policy)).data)
+            return Response(PreviewSerializer(preview(store, policy), context={"policy": policy}).data)
 
 
 class PolicyRun(APIView):
@@ -187,6 +208,6 @@ class PolicyRenewal(APIView):
         responses={200: PolicySerializer, 202: _ASKED},
     )
     def post(self, request: ApiRequest, pk: int) -> Response:
-        """Agree to a policy again, despite its `reasons_to_renew`. One for the DLQ needs approval."""
+        """Agree to it again, for `reasons_to_renew` or `waiver_lapsed`. The DLQ and waivers need approval."""
         body = body_of(request, PolicyRenewalSerializer)
         return _answer(services.renew_policy(actor_of(request), pk, **body), 200)

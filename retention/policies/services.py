@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,7 +15,7 @@ from approvals.models import Request
 from approvals.services import open_request
 from approvals.text import clean_note
 from retention.accounts.models import Role
-from retention.accounts.roles import require
+from retention.accounts.roles import holders, require
 from retention.audit.actions import (
     CHANGE_POLICY,
     CREATE_POLICY,
@@ -27,6 +28,7 @@ from retention.audit.recording import change, record, refusals
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
 from retention.core.periods import span_of
+from retention.notifications.outbox import in_installation_language, notify
 from retention.policies.agreements import agreement_on
 from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, widest
 from retention.policies.models import MOST_POLICIES, Policy
@@ -105,11 +107,27 @@ def delete_policy(actor: Actor, policy_id: int, *, reason: str = "") -> Request 
 
 def lapse_waivers(*, actor: Actor, table: str, **_signal: Any) -> None:
     """In the transaction that raises the table's minimum. Lowering it again brings none of them back."""
-    for policy in Policy.objects.filter(table=table, waived_days__isnull=False).order_by("pk"):
-        details = {"minimum_days": Safeguards.current().minimum_for(table).days}
-        record(actor, LAPSE_WAIVER, policy.subject, details=details | {"waived_days": policy.waived_days})
+    days = Safeguards.current().minimum_for(table).days
+    waived = list(Policy.objects.filter(table=table, waived_days__isnull=False).order_by("pk"))
+    for policy in waived:
+        details = {"minimum_days": days, "waived_days": policy.waived_days}
+        record(actor, LAPSE_WAIVER, policy.subject, details=details)
         _end_waiver(policy)
         policy.save()
+    if waived:
+        _tell_of_lapse(waived)
+
+
+@in_installation_language()
+def _tell_of_lapse(policies: list[Policy]) -> None:
+    lead = _("The minimum was raised. These policies follow it until they are renewed:")
+    notify(
+        event="policy.waiver_lapsed",
+        title=_("Waivers of the minimum have lapsed"),
+        body="\n".join([lead, *map(str, policies)]),
+        path=reverse("policies:list"),
+        people=holders(Role.OPERATOR),
+    )
 
 
 def check_room(table: str) -> None:

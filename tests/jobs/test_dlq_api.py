@@ -31,7 +31,7 @@ def test_all_parts_must_match(queue, viewer):
     queue.add("dlq", at=NOON + timedelta(hours=1), reason=99)
     query = {
         "types": "SendMail",
-        "failure_reasons": [7, 99],
+        "failure_reasons": ["timeout", 99],
         "after": "2026-01-05T13:00:00+01:00",
         "before": "2026-01-05T13:00:00Z",
     }
@@ -65,7 +65,7 @@ def test_bad_parameters_are_named(queue, viewer):
         (f"{DLQ}?queues=%20", "queues"),
         (f"{DLQ}?after=", "after"),
         (f"{DLQ}?after=2026-01-05T12:00:00", "after"),
-        (f"{DLQ}?failure_reasons=Timeout", "failure_reasons"),
+        (f"{DLQ}?failure_reasons=Timeot", "failure_reasons"),
         (f"{DLQ}?failure_reasons={2**31}", "failure_reasons"),
         (f"{DLQ}?cursor=2026-13-45 00:00:00.0000000|a", "cursor"),
         (f"{DLQ}?limit=0", "limit"),

@@ -161,3 +161,24 @@ def test_the_description_gives_defaults_for_a_new_policy_and_none_for_a_change(a
     assert {"enabled", "time_zone"} <= defaults.keys()
     assert defaults.items() <= api.post(URL, {"table": "archive", "keep": "30d"}).json().items()
     assert not any("default" in field for field in change["properties"].values())
+
+
+def test_conditions_are_read_back_and_a_preview_lists_overlaps(api, operator, approver, queue):
+    terms = {"table": "dlq", "keep": "7d", "waive_minimum": True, "export_keep": "7y"}
+    asked = api.post(URL, terms | {"failure_reason": "cancelled", "reason": "Noise"}).json()
+    assert asked["warnings"] == ["Waives the minimum of 30 days"]
+    approve(approver, Request.objects.get())
+    url = f"{URL}{Policy.objects.get().pk}/"
+    expected = terms | {"type": None, "failure_reason": 1, "waiver_lapsed": False}
+    assert expected.items() <= as_described(api.get(url), ONE).items()
+    assert api.patch(url, {"failure_reason": "Cancelled", "export_keep": "8y"}).status_code == 200
+    assert list(api.patch(url, {"failure_reason": "Timeout"}).json()) == ["failure_reason"]
+
+    for other in ({}, {"queue": "billing"}, {"type": "Ping", "failure_reason": 1}, {"failure_reason": 0}):
+        policy(operator, approver, table="dlq", **other)
+    found = as_described(api.get(f"{url}preview/"), "policies/{id}/preview/")["overlaps"]
+    assert [(each["queue"], each["type"], each["relation"], each["wins"]) for each in found] == [
+        (None, "Ping", "narrower", True),
+        ("billing", None, "crossing", True),
+        (None, None, "wider", False),
+    ]

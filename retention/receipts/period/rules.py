@@ -32,6 +32,7 @@ _ACCOUNTS = [
 # These set no rule, but bear on what the rules protect.
 _OTHERS = [
     actions.HOLD_LAPSED,
+    actions.LAPSE_WAIVER,
     actions.REMOVE_EXPORT,
     actions.PIN_STORE,
     actions.ROTATE_KEYS,
