@@ -51,7 +51,7 @@ class PolicySerializer(TermsSerializer):
         help_text="Of a DLQ policy or a waiver: the request that authorised it.",
     )
     waiver_lapsed = serializers.BooleanField(
-        help_text="The minimum was raised after its waiver was approved. It follows the minimum until renewed."
+        help_text="The minimum was raised since its waiver. It follows the minimum until it is renewed."
     )
     reasons_to_renew = serializers.SerializerMethodField(help_text="While there are any, it deletes nothing.")
     next_run_at = serializers.DateTimeField(allow_null=True)
@@ -170,7 +170,7 @@ class PolicyDetail(APIView):
         responses={204: None, 202: _ASKED},
     )
     def delete(self, request: ApiRequest, pk: int) -> Response:
-        """Delete a policy. That needs approval for a DLQ policy with a condition, or if it loosens anything."""
+        """Delete a policy. A DLQ policy with a condition needs approval, as does any loosening."""
         in_query = query_of(request, PolicyRemovalSerializer)["reason"]
         reason = values_and_reason(request, PolicyRemovalSerializer)[1] or in_query
         asked = services.delete_policy(actor_of(request), pk, reason=reason)

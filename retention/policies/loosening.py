@@ -32,7 +32,7 @@ class Sort(StrEnum):
 @dataclass(frozen=True)
 class Loosening(Stored):
     table: str
-    kind: Conditions  # folded. None stands for any value that no policy names
+    kind: Conditions  # None stands for any value that no policy names
     sort: Sort
     before: str  # periods, as a policy spells them
     after: str | None  # None when no copy is promised any more
@@ -63,11 +63,11 @@ class Loosening(Stored):
 
 def loosenings(before: Rules, after: Rules, *, within: Conditions | None = None) -> list[Loosening]:
     """All that needs a second person, gravest and widest first."""
-    found = (
-        loosening
-        for kind in _kinds_affected(before, after, within)
-        for loosening in _judge(after, kind, before.fate(kind), after.fate(kind))
-    )
+    queues, types = (_spellings(part, [*before, *after]) for part in ("queue", "type"))
+    found: list[Loosening] = []
+    for kind in _kinds_affected(before, after, within):
+        spelt = kind._replace(queue=queues.get(kind.queue, kind.queue), type=types.get(kind.type, kind.type))
+        found += _judge(after, spelt, before.fate(kind), after.fate(kind))
     return sorted(found, key=_order)
 
 
@@ -124,6 +124,11 @@ def _kinds_affected(before: Rules, after: Rules, within: Conditions | None) -> s
         elif meeting := conditions.joined(start):
             kinds |= kinds_told_apart(before, after, within=meeting)
     return kinds
+
+
+def _spellings(part: str, rules: list[Rule]) -> dict[str | None, str | None]:
+    """From a folded name to the name as a policy has it."""
+    return {getattr(rule.conditions, part): getattr(rule.policy.conditions, part) for rule in rules}
 
 
 def _effect(rule: Rule) -> tuple[Conditions, timedelta, timedelta, timedelta]:

@@ -110,7 +110,7 @@ def test_no_way_round_a_promised_copy(operator, approver):
     assert warnings(delete_policy(operator, billing.pk, reason=WHY)) == [gone]
     narrowing = ask(operator, "archive", queue="billing", type="Refund", export=True, export_keep="1y")
     assert warnings(narrowing) == [
-        "Archive, queue billing, type refund: exports stay 1 year instead of 7 years"
+        "Archive, queue billing, type Refund: exports stay 1 year instead of 7 years"
     ]
     assert kind_of(narrowing).exposes(narrowing) == ["archive"]
     assert isinstance(ask(operator, "archive", type="Refund"), Policy)  # the longer promise still counts
@@ -148,7 +148,7 @@ def test_one_persons_edits_neither_lose_a_waiver_nor_widen_it(operator, approver
     assert isinstance(edit(operator, pings, keep="2d"), Request)
     assert isinstance(edit(operator, rival, keep="7d"), Policy)
     assert warnings(delete_policy(operator, rival.pk, reason=WHY)) == [
-        "Archive, queue billing, type ping: jobs stay 3 days instead of 7 days, which is under the minimum"
+        "Archive, queue billing, type Ping: jobs stay 3 days instead of 7 days, which is under the minimum"
     ]
     edit(operator, pings, enabled=False)
     assert delete_policy(operator, rival.pk) is None
