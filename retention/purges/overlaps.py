@@ -50,7 +50,9 @@ def cautions(requests: Sequence[Request]) -> dict[int, list[str]]:
     """Each overlap was counted when the later of two purges was frozen. What it means now is read here."""
     shared = _shared_rows(requests)
     others = Request.objects.filter(pk__in=set(shared).union(*shared.values()))
-    others = others.select_related("run").only("state", "run__state", "run__cause", "run__deleted", "run__request")
+    others = others.select_related("run").only(
+        "state", "run__state", "run__cause", "run__deleted", "run__request"
+    )
     by_id = {other.pk: other for other in others}
     surveyed = Preparation.objects.filter(rowset__request__in=list(shared), gone__gt=0)
     gone = dict(surveyed.values_list("rowset__request", "gone"))
@@ -86,7 +88,9 @@ def _overlap_in_words(other: Request, rows: int) -> str:
             rows,
         )
     elif run and run.cause == Cause.NOT_BEFORE:
-        sentence = _("Run %(run)s, for request %(id)s, waits for its start time to purge %(shown)s of these jobs.")
+        sentence = _(
+            "Run %(run)s, for request %(id)s, waits for its start time to purge %(shown)s of these jobs."
+        )
     elif run and run.state in UNFINISHED_STATES:
         sentence = _("Run %(run)s, for request %(id)s, is already purging %(shown)s of these jobs.")
     elif run and run.deleted:

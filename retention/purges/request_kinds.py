@@ -73,7 +73,10 @@ class PurgeKind(Kind):
         return waivers + additions.in_words(request.findings.get("losses", []))
 
     def remarks(self, request: Request) -> list[str]:
-        if not (start := not_before_in(request.terms)) or request.state not in (State.PENDING, State.APPROVED):
+        if not (start := not_before_in(request.terms)) or request.state not in (
+            State.PENDING,
+            State.APPROVED,
+        ):
             return []
         # In UTC, since one message goes to people in any zone.
         when = dateformat.format(start, f"l, {pgettext('date format', 'j M Y')}, H:i") + " UTC"

@@ -21,10 +21,10 @@ from retention.clocks.services import safe_now
 from retention.core.actors import Actor
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.core.errors import invalid
-from retention.policies.weighing import unheld_bytes
 from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
+from retention.policies.weighing import unheld_bytes
 from retention.purges.early import early_in_store
 from retention.purges.models import Preparation
 from retention.purges.overlaps import live_purges
@@ -90,10 +90,14 @@ def request_purge(
 
 def check_not_before(not_before: datetime | None, *, now: datetime) -> None:
     if not_before and not_before <= now:
-        message = _("This time has passed. Choose a later one, or give none to start as soon as it is approved.")
+        message = _(
+            "This time has passed. Choose a later one, or give none to start as soon as it is approved."
+        )
         raise invalid("not_before", message)
     if not_before and not_before > now + timedelta(days=MOST_DAYS_AHEAD):
-        raise invalid("not_before", _("Choose a time at most %(days)d days ahead.") % {"days": MOST_DAYS_AHEAD})
+        raise invalid(
+            "not_before", _("Choose a time at most %(days)d days ahead.") % {"days": MOST_DAYS_AHEAD}
+        )
 
 
 @dataclass(frozen=True)

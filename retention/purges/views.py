@@ -88,7 +88,9 @@ def new_purge(request: HttpRequest) -> HttpResponse:
     form = PurgeForm(request.POST)
     context: dict[str, Any] = {"form": form}
     if form.is_valid():
-        terms = {name: form.cleaned_data[name] for name in ("reason", "not_before", "most_unapproved", *WAIVERS)}
+        terms = {
+            name: form.cleaned_data[name] for name in ("reason", "not_before", "most_unapproved", *WAIVERS)
+        }
         try:
             with errors_on(form):
                 if form.chosen.ids:

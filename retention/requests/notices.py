@@ -67,4 +67,6 @@ def warn_of_expiry() -> None:
 
 def _summary(request: Request) -> str:
     made = _("Request %(id)s, made by %(name)s.") % {"id": request.pk, "name": request.requester.username}
-    return "\n".join([made, *kind_of(request).remarks(request), *map(str, warnings_of([request])[request.pk])])
+    return "\n".join(
+        [made, *kind_of(request).remarks(request), *map(str, warnings_of([request])[request.pk])]
+    )

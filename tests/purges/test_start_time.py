@@ -75,7 +75,10 @@ def test_it_waits_for_its_time_whatever_anyone_does(queue, operator, approver, a
     run = finish(run)
     assert (run.state, run.deleted, run.clock > saturday) == ("succeeded", 3, True)
     api = api_of(auditor)
-    assert api.get(f"/api/v1/runs/{run.pk}/receipt/").json()["document"]["terms"]["not_before"] == saturday.isoformat()
+    assert (
+        api.get(f"/api/v1/runs/{run.pk}/receipt/").json()["document"]["terms"]["not_before"]
+        == saturday.isoformat()
+    )
     period = {"after": (saturday - timedelta(hours=1)).isoformat(), "before": timezone.now().isoformat()}
     report = api.get("/api/v1/reports/period/", period).json()["document"]
     assert [each["not_before"] for each in report["deletions"]] == [saturday.isoformat()]
@@ -149,8 +152,19 @@ def test_the_api_takes_a_time_with_its_offset_within_thirty_days(operator, satur
         return api.post("/api/v1/purges/", {"filter": ALL_QUEUES, "reason": "Fixed", "not_before": start})
 
     too_late, past = (now + timedelta(days=30, minutes=1)).isoformat(), now.isoformat()
-    for bad in (too_late, past, saturday.isoformat()[:19], "Saturday", "", 5, True, "9999-12-31T23:59:59-12:00"):
+    for bad in (
+        too_late,
+        past,
+        saturday.isoformat()[:19],
+        "Saturday",
+        "",
+        5,
+        True,
+        "9999-12-31T23:59:59-12:00",
+    ):
         assert list(ask(bad).json()) == ["not_before"], bad
     assert not Request.objects.exists()
-    assert datetime.fromisoformat(as_described(ask(saturday.isoformat()), "purges/")["not_before"]) == saturday
+    assert (
+        datetime.fromisoformat(as_described(ask(saturday.isoformat()), "purges/")["not_before"]) == saturday
+    )
     assert "not_before" not in ask(None).json()["terms"]

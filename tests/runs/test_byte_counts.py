@@ -64,7 +64,9 @@ def test_a_small_cleanup_is_weighed_exactly(any_queue, operator, table):
     assert clean(operator, made).byte_count == exact > 0
 
 
-def test_samples_are_right_though_one_queue_is_a_hundred_times_heavier(queue, operator, monkeypatch, settings):
+def test_samples_are_right_though_one_queue_is_a_hundred_times_heavier(
+    queue, operator, monkeypatch, settings
+):
     monkeypatch.setattr(weighing, "_SAMPLE", 20)
     monkeypatch.setattr(prepare, "_WEIGHED_IN_FULL", 200)
     settings.RETENTION_BATCH_SIZE = 200

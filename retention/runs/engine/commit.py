@@ -38,7 +38,9 @@ def commit(journal: Journal, writer: TableWriter, prepared: Range | Listed | Ret
 def _delete_range(journal: Journal, writer: TableWriter, span: Range) -> Batch:
     with journal.checked():
         intent = Intent(first=list(span.first), last=list(span.last))
-        batch = journal.open_batch(size=span.size, byte_count=span.byte_count, intent=intent, position=span.last)
+        batch = journal.open_batch(
+            size=span.size, byte_count=span.byte_count, intent=intent, position=span.last
+        )
     return journal.carry_out(batch, lambda: writer.delete_range(journal.mandate.selection, span))
 
 
@@ -78,7 +80,13 @@ def _journal_listed(journal: Journal, listed: Listed) -> Batch | None:
         run.rowset.traced = True
         run.rowset.save(update_fields=["traced"])
     file = _register(journal, listed.written) if listed.written else None
-    return journal.open_batch(size=size, byte_count=listed.byte_count, first_seq=listed.first_seq, last_seq=listed.last_seq, file=file)
+    return journal.open_batch(
+        size=size,
+        byte_count=listed.byte_count,
+        first_seq=listed.first_seq,
+        last_seq=listed.last_seq,
+        file=file,
+    )
 
 
 def _register(journal: Journal, written: WrittenFile) -> ExportFile:

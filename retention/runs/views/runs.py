@@ -1,7 +1,6 @@
 """The pages of runs. They read only the console database, so they open while the job store is down."""
 
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -29,7 +28,6 @@ from retention.runs.services import can_resume
 from retention.runs.transitions import doubt_in_words
 from retention.runs.views.controls import controls_for
 from retention.safeguards.models import Safeguards
-from retention.safeguards.services import stricter
 from retention.web.access import actor_of
 from retention.web.charts import Chart, batch_times
 from retention.web.paging import keyset_page

@@ -126,7 +126,9 @@ class Reads:
         sql = f"SELECT {row} FROM ({page}) AS t ORDER BY {clauses.order(newest_first)}"
         return list(starmap(Row, self.session.read(sql, parameters, committed=committed)))
 
-    def next_range(self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0) -> Range | None:
+    def next_range(
+        self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0
+    ) -> Range | None:
         if limit < 1:
             return None
         clauses, parameters, condition = self._select(selection)
@@ -380,7 +382,9 @@ class Reads:
 def _plain_columns(clauses: Clauses) -> list[str]:
     """Those that `Clauses.row` reads."""
     spec = clauses.spec
-    return [of_t(name) for name in dict.fromkeys([*spec.key, spec.age, QUEUE, spec.type, spec.reason]) if name]
+    return [
+        of_t(name) for name in dict.fromkeys([*spec.key, spec.age, QUEUE, spec.type, spec.reason]) if name
+    ]
 
 
 def _is_sampled(share: float) -> str:

@@ -81,7 +81,9 @@ def day_and_moment(value: Time) -> str:
     """With the day of the week, for a time that people plan by."""
     if not value:
         return NOTHING
-    return _time_element(value, f"{dateformat.format(in_viewer_zone(value), 'l')}, {moment_text(value)}", "absolute")
+    return _time_element(
+        value, f"{dateformat.format(in_viewer_zone(value), 'l')}, {moment_text(value)}", "absolute"
+    )
 
 
 @register.filter
