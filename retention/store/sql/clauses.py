@@ -67,6 +67,13 @@ class Clauses:
         fixed = sum(FIXED_BYTES.get(column.kind, 0) for column in self.spec.columns)
         return " + ".join([*(f"COALESCE({self.session.byte_count(one)}, 0)" for one in text), str(fixed)])
 
+    @property
+    def kind(self) -> str:
+        """The select list of a queue, a type and a reason."""
+        session, spec = self.session, self.spec
+        job_type = session.text(of_t(spec.type)) if spec.type else "''"
+        return ", ".join([session.text(of_t(QUEUE)), job_type, of_t(spec.reason) if spec.reason else "NULL"])
+
     def row(self, *more: str) -> str:
         """The select list of a Row, as far as its reason."""
         return ", ".join([self.key, self.session.stamp(self.age), self.kind, *more])
