@@ -134,6 +134,6 @@ def _for_the_busiest_queue(standing: Standing, days: int) -> list[Suggestion]:
         return []
     name, rows = queues[0]
     share = 100 * rows // sum(rows for _name, rows in queues)
-    if share <= 50 or any(policy.folded_queue == fold(name) for policy in standing.policies):
+    if share <= 50 or any(policy.folded_queue == fold(name) for policy in standing.queue_policies):
         return []
     return [Suggestion(standing.table, days, queue=name, share=share)]

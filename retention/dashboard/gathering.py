@@ -82,7 +82,9 @@ def _basis(table: Table) -> str:
     """Changes with anything in the console that would change the figures."""
     parts = (
         list(
-            Policy.objects.filter(table=table).values_list("pk", "keep", "enabled", "schedule", "time_zone")
+            Policy.objects.filter(table=table).values_list(
+                "pk", "keep", "enabled", "schedule", "time_zone", "waived_days"
+            )
         ),
         list(Hold.objects.in_force().filter(table=table).order_by("pk").values_list("pk", flat=True)),
         Safeguards.current().minimum_for(table),

@@ -16,6 +16,7 @@ from retention.dashboard.models import PolicyFigure
 from retention.notifications.models import Delivery
 from retention.policies.models import Policy
 from retention.runs.models import Run, RunKind, RunState
+from retention.store.chokaq import reason_name
 from retention.worker.health import last_heartbeat, live_clusters
 from retention.worker.models import ChoreTurn
 
@@ -45,12 +46,18 @@ def _counts(rows: QuerySet[Any], *fields: str) -> dict[tuple[str, ...], int]:
     return {row[:-1]: row[-1] for row in rows.order_by().values_list(*fields).annotate(Count("pk"))}
 
 
+def _labels_of(policy: Policy) -> tuple[str, ...]:
+    """To Prometheus an empty label is none, so a policy that names only a queue has its old series."""
+    reason = "" if policy.failure_reason is None else reason_name(policy.failure_reason)
+    return str(policy.pk), policy.table, policy.queue, policy.type, reason
+
+
 def _policies() -> Iterator[GaugeMetricFamily]:
     policies = [policy for policy in Policy.objects.all() if policy.deletes]
 
     def gauge(name: str, text: str, by_policy: Mapping[int, Value]) -> GaugeMetricFamily:
-        samples = {(str(one.pk), one.table, one.queue): by_policy.get(one.pk) for one in policies}
-        return _gauge(f"policy_{name}", text, ["policy", "table", "queue"], samples)
+        samples = {_labels_of(one): by_policy.get(one.pk) for one in policies}
+        return _gauge(f"policy_{name}", text, ["policy", "table", "queue", "type", "failure_reason"], samples)
 
     figures = list(PolicyFigure.objects.all())
     # A trial stops early on purpose, so it says nothing of whether the policy keeps up.

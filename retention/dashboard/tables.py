@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from retention.dashboard.models import DayFigure, PolicyFigure, TableFigure
+from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
 from retention.runs.models import Run, RunKind
 from retention.store.filters import fold
@@ -23,11 +24,16 @@ class Standing:
 
     @property
     def default(self) -> Policy | None:
-        return next((policy for policy in self.policies if not policy.queue), None)
+        return next((policy for policy in self.policies if policy.conditions.are_none), None)
+
+    @property
+    def narrower_policies(self) -> list[Policy]:
+        return [policy for policy in self.policies if not policy.conditions.are_none]
 
     @property
     def queue_policies(self) -> list[Policy]:
-        return [policy for policy in self.policies if policy.queue]
+        """Those for a whole queue. One that names a type or a reason leaves the queue's other rows open."""
+        return [each for each in self.narrower_policies if each.conditions == Conditions(each.queue)]
 
     @property
     def next_run_at(self) -> datetime | None:

@@ -67,7 +67,7 @@ def _card(standing: Standing) -> dict[str, Any]:
         return card
     names = {"table": standing.table.label}
     by_age = charts.histogram(_("%(table)s: rows by age") % names, **standing.figure.ages)
-    if by_age.cutoff and standing.queue_policies:
+    if by_age.cutoff and standing.narrower_policies:
         label = _("The default's cutoff: %(time)s") % {"time": moment_text(standing.figure.ages["cutoff"])}
         by_age = replace(by_age, cutoff=by_age.cutoff._replace(label=label))
     # Noon falls on the same date in nearly every viewer's time zone.

@@ -15,7 +15,9 @@ from retention.accounts.people import create_account
 from retention.core.actors import SHELL, Actor, Channel
 from retention.dashboard.gathering import gather
 from retention.holds.services import place_hold
+from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
+from retention.policies.protection import protect
 from retention.policies.services import create_policy
 from retention.purges.freezing import prepare
 from retention.purges.services import request_purge
@@ -57,8 +59,9 @@ def play() -> Opening:
         reason="Finance is checking failed refunds against the bank's statement.",
     )
     _choose_policies(operator, approver)
-    for policy in Policy.objects.filter(queue="").exclude(table=Table.DLQ):
-        _finish(start_cleanup(operator, policy.pk))
+    _write_the_three_rules(operator, approver)
+    for table in (Table.ARCHIVE, Table.METRICS):
+        _finish(start_cleanup(operator, Policy.objects.with_conditions(table, Conditions()).get().pk))
     _purge_the_newsletter(operator, approver)
     pending = _ask_about_the_incident(operator)
     _count_tables()
@@ -69,13 +72,32 @@ def _choose_policies(operator: Actor, approver: Actor) -> None:
     for terms in (
         {"table": Table.ARCHIVE, "keep": "90d", "schedule": "0 2 * * *"},
         {"table": Table.ARCHIVE, "queue": "mail", "keep": "30d", "schedule": "15 2 * * *"},
-        {"table": Table.ARCHIVE, "queue": "billing", "keep": "forever"},
         {"table": Table.METRICS, "keep": "90d", "schedule": "0 3 * * *"},
         {"table": Table.DLQ, "keep": "300d", "schedule": "30 2 * * 0"},
     ):
         made = create_policy(operator, terms=terms, reason="The retention that the team agreed on.")
         if isinstance(made, Request):
             _approve(approver, made, "Nobody has requeued a job as old as that.")
+
+
+def _write_the_three_rules(operator: Actor, approver: Actor) -> None:
+    """Billing stays at least seven years, cancelled jobs a week, and health pings a day."""
+    billing = {"queue": sample.REFUND_TYPE.queue, "keep": "7y"}
+    cancelled = {"failure_reason": "Cancelled", "keep": "7d", "waive_minimum": True}
+    pings = {"type": sample.PING_TYPE.name, "keep": "1d", "waive_minimum": True}
+    for table, terms, reason, comment in (
+        (Table.ARCHIVE, billing, "Tax law asks for seven years.", ""),
+        (Table.DLQ, billing, "Tax law asks for seven years.", "Failed charges are records too."),
+        (Table.DLQ, cancelled, "Nobody requeues a job that was cancelled.", "Billing's still stay."),
+        (Table.ARCHIVE, pings, "A ping says nothing once the next has come.", "They hold no data."),
+    ):
+        made = create_policy(
+            operator, terms={"table": table, "schedule": "45 2 * * *", **terms}, reason=reason
+        )
+        if isinstance(made, Request):
+            _approve(approver, made, comment)
+    for policy in Policy.objects.filter(keep=billing["keep"]):
+        protect(operator, policy.pk)
 
 
 def _purge_the_newsletter(operator: Actor, approver: Actor) -> None:

@@ -1,6 +1,6 @@
 """What will become of one row: which policy decides, why the others do not, and when it will go."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
-from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
-from retention.holds.models import HeldId, Hold
+from retention.holds.coverage import holds_over
+from retention.holds.models import Hold
 from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
 from retention.policies.rules import NEVER, Fate, Rule, Rules
 from retention.policies.schedules import times_after
 from retention.policies.services import reasons_to_renew
-from retention.store.filters import Filter, fold
 from retention.store.rows import Row, from_stamp
 
 
@@ -117,30 +116,11 @@ def _first_runs(policies: Iterable[Policy], moment: datetime) -> Iterator[dateti
                 yield at
 
 
-def outlooks(table: str, rows: Sequence[Row]) -> list[Outlook]:
-    """For a page of rows: the policies and holds are read once."""
-    rules, holdings = Rules.of(table), _holdings(table, rows)
-    found = []
-    for row in rows:
-        kind = Conditions(row.queue, row.type, row.reason).folded()
-        met = set(kind.subsets())
-        matching = [rule for rule in rules if rule.conditions in met]
-        found.append(Outlook(row, rules.fate(kind), matching, holdings[row.key]))
-    return found
-
-
-def outlook_of(table: str, row: Row) -> Outlook:
-    return outlooks(table, [row])[0]
-
-
-def _holdings(table: str, rows: Sequence[Row]) -> dict[str, list[Holding]]:
-    named: set[tuple[int, str]] = set()
-    for keys in chunks({fold(row.key) for row in rows}, PARAMETERS_PER_QUERY):
-        named.update(HeldId.objects.filter(folded_key__in=keys).values_list("hold_id", "folded_key"))
-    found: dict[str, list[Holding]] = {row.key: [] for row in rows}
-    for hold in Hold.objects.in_force().filter(table=table).order_by("pk"):
-        conditions = Filter.from_json(hold.conditions)
-        for row in rows:
-            if conditions.matches(row) and (not hold.id_count or (hold.pk, fold(row.key)) in named):
-                found[row.key].append(Holding(hold, hold.lapses_at))
-    return found
+def outlook_of(table: str, row: Row, rules: Rules | None = None) -> Outlook:
+    """For a page of rows, read the table's rules once and pass them."""
+    rules = rules or Rules.of(table)
+    kind = Conditions(row.queue, row.type, row.reason).folded()
+    met = set(kind.subsets())
+    matching = [rule for rule in rules if rule.conditions in met]
+    holdings = [Holding(hold, hold.covers_until(row)) for hold in holds_over(table, row)]
+    return Outlook(row, rules.fate(kind), matching, holdings)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from retention.clocks.services import safe_now
 from retention.holds.coverage import Coverage, with_ids
+from retention.holds.models import Hold
+from retention.policies.changes import PolicyChange
 from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
 from retention.policies.rules import Rules
-from retention.policies.terms import Terms, with_terms
 from retention.policies.weighing import unheld_bytes
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter, Selection, fold
@@ -37,7 +38,9 @@ class Preview:
     byte_count: int | None = 0  # an estimate for `row_count`; None if unknown
 
 
-def preview(store: JobStore, policy: Policy, *, no_later_than: datetime | None = None) -> Preview:
+def preview(
+    store: JobStore, policy: Policy, *, no_later_than: datetime | None = None, lasting_only: bool = False
+) -> Preview:
     """What a run would delete now, were the policy enabled. The policy need not be saved."""
     enabled = copy(policy)
     enabled.enabled = True
@@ -193,40 +196,37 @@ def _held_by_id(store: JobStore, selection: Selection, coverage: Coverage) -> It
 
 @dataclass(frozen=True)
 class PolicyExposure:
-    policy: Policy | None  # what would decide these rows afterwards; unsaved
-    preview: Preview | None
-    rows_before: int  # that a cleanup may delete as things stand
+    """Of the rows in which the changed policy has a say, whichever policy would delete them."""
 
-    @property
-    def rows_after(self) -> int:
-        return self.preview.row_count if self.preview else 0
-
-    @property
-    def newly_exposed(self) -> int:
-        return max(self.rows_after - self.rows_before, 0)
+    preview: Preview | None  # of the policy itself, unless it is deleted or disabled
+    rows_after: int
+    newly_exposed: int  # of those, the rows that no cleanup may delete as things stand
+    held: int
+    held_for_now: int  # of `rows_after`, by holds that end by themselves
 
 
-def deciding(table: str, queue: str | None, terms: Terms | None) -> Policy | None:
-    """An unsaved policy with these terms. With none, the table's default as it would apply to this queue."""
-    if terms is None and queue:
-        default = Policy.objects.with_conditions(table, Conditions()).first()
-        terms = replace(Terms.of(default), queue=queue) if default else None
-    return with_terms(Policy(), terms) if terms else None
+def policy_exposure(store: JobStore, change: PolicyChange) -> PolicyExposure:
+    """An approver must not rely on a hold that ends by itself, so a request's count leaves those out."""
+    now, sides, asks = safe_now(store), (change.before, change.after), change.needs_approval
 
+    def due(*, held_too: bool = False, lasting_only: bool = False) -> tuple[int, int]:
+        tally = tally_due(
+            store, now, *sides, within=change.conditions, held_too=held_too, lasting_only=lasting_only
+        )
+        pairs = [
+            [tally.older_than(kind, rules.fate(kind).cutoff(now)) for rules in sides]
+            for kind in filter(change.concerns, tally.kinds)
+        ]
+        return sum(new for _, new in pairs), sum(max(new - old, 0) for old, new in pairs)
 
-def deciding_around(before: Terms | None, after: Terms | None) -> tuple[Policy | None, Policy | None]:
-    """`before` is None for a new policy, and `after` for a deleted one."""
-    if not (terms := before or after):
-        return None, None
-    return deciding(terms.table, terms.queue, before), deciding(terms.table, terms.queue, after)
-
-
-def policy_exposure(store: JobStore, before: Terms | None, after: Terms | None) -> PolicyExposure:
-    old, new = deciding_around(before, after)
+    holds, rule = Hold.objects.filter(table=change.before.table), change.rule
+    rows, newly = due(lasting_only=asks)
     return PolicyExposure(
-        policy=new,
-        preview=preview(store, new) if new else None,
-        rows_before=preview(store, old).row_count if old and old.deletes else 0,
+        preview=preview(store, rule.policy, lasting_only=asks) if rule and rule.policy.enabled else None,
+        rows_after=rows,
+        newly_exposed=newly,
+        held=max(due(held_too=True)[0] - rows, 0) if holds.in_force().exists() else 0,
+        held_for_now=max(rows - due()[0], 0) if asks and holds.temporary().exists() else 0,
     )
 
 

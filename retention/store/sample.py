@@ -77,7 +77,9 @@ JOB_TYPES = (
     JobType("reports", "BuildStatement", 2, 5, 14_000, '{{"account":{n},"format":"pdf"}}'),
     JobType("imports", "ImportCatalog", 1, 7, 41_000, '{{"supplier":{n},"file":"catalog-{n}.csv"}}'),
     JobType("default", "SyncContact", 10, 4, 260, '{{"contact":{n}}}'),
+    JobType("default", "HealthPing", 6, 1, 12, '{{"probe":{n}}}'),
 )
+PING_TYPE = JOB_TYPES[10]
 INCIDENT_TYPE, BULK_TYPE, LARGE_TYPE, REFUND_TYPE = JOB_TYPES[3], JOB_TYPES[1], JOB_TYPES[8], JOB_TYPES[5]
 
 

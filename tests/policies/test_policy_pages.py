@@ -114,13 +114,11 @@ def test_the_preview_follows_the_form(browser, operator, queue):
     shown = region(browser, DRAFT, {"table": "archive", "keep": "10d"})
     assert "Rows that would go 5 Kept by holds 1" in shown
     assert "mail 3 sms 2" in shown
-    assert "1 queue follows its own policy, and is left out 90 days billing" in shown
+    assert "Rows that follow 1 other policy are left out" in shown
     assert "Rows that would go 3" in region(browser, DRAFT, {"table": "archive", "keep": "30d"})
     assert "no cutoff" in region(browser, DRAFT, {"table": "archive", "keep": "forever"})
     assert "Write 7d or more" in region(browser, DRAFT, {"table": "archive", "keep": "30h"})
-    assert "check the queue's name" in region(
-        browser, DRAFT, {"table": "dlq", "queue": "mial", "keep": "30d"}
-    )
+    assert "check the spelling" in region(browser, DRAFT, {"table": "dlq", "queue": "mial", "keep": "30d"})
 
 
 def test_the_preview_works_without_scripts(browser, queue):

@@ -55,10 +55,10 @@ def test_a_new_policy_for_a_queue_is_compared_with_the_default(browser, operator
 def test_removing_a_policy_shows_what_the_default_would_take(browser, operator, approver, queue):
     queue.add("dlq", 5)
     own = policy(operator, approver, table="dlq", queue="mail", enabled=False)
-    assert "no default policy" in exposure_of(browser, delete_policy(operator, own.pk, reason="Tidy"))
+    assert "No cleanup would delete" in exposure_of(browser, delete_policy(operator, own.pk, reason="Tidy"))
     policy(operator, approver, table="dlq", keep="45d")
     shown = exposure_of(browser, delete_policy(operator, own.pk, reason="Tidy"))
-    assert "45 days. Rows that would go 5 Of them, kept until now 5" in shown
+    assert "Rows that would go 5 Of them, kept until now 5" in shown
 
 
 def test_looser_safeguards(browser, operator, approver, queue):

@@ -47,6 +47,8 @@ _TABLE = [
     ("GET", VIEWER, "api:policies api:policy api:policy_preview api:safeguards"),
     ("GET", VIEWER, "api:holds api:hold api:hold_ids"),
     ("GET", OPERATOR, "policies:draft_preview policies:draft_schedule policies:queue_options"),
+    ("GET", OPERATOR, "policies:type_options policies:draft_overlaps"),
+    ("POST", OPERATOR, "policies:protect"),
     ("GET POST", OPERATOR, "policies:new policies:edit policies:enable policies:delete policies:run"),
     ("GET POST", OPERATOR, "safeguards:edit holds:new holds:release policies:renew"),
     ("POST", OPERATOR, "api:policy_renew"),

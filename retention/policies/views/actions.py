@@ -1,4 +1,4 @@
-"""Running, renewing, enabling, disabling and deleting a policy.
+"""Running, renewing, protecting, enabling, disabling and deleting a policy.
 
 Whatever can delete rows first shows how many.
 """
@@ -16,18 +16,19 @@ from django.views.decorators.http import require_http_methods, require_POST
 from approvals.errors import Conflict
 from approvals.models import Request
 from retention.accounts.models import Role
+from retention.policies import protection
 from retention.policies import services as policies
+from retention.policies.changes import PolicyChange
 from retention.policies.forms import RunForm
 from retention.policies.models import Policy
 from retention.policies.previews import policy_exposure, preview
 from retention.policies.services import is_exported, reasons_to_renew
 from retention.policies.terms import Terms
-from retention.policies.views.facts import policy_facts
+from retention.policies.views.facts import policy_facts, protection_facts
 from retention.policies.views.policies import preview_context
 from retention.requests.forms import ReasonForm
 from retention.requests.views import to_request
 from retention.runs.services import start_cleanup
-from retention.store.tables import Table
 from retention.web.access import actor_of, requires
 from retention.web.counting import try_counting
 from retention.web.forms import errors_on, status_of
@@ -90,8 +91,7 @@ def enable(request: HttpRequest, pk: int) -> HttpResponse:
                 return to_request(request, result)
             messages.success(request, _("The policy is enabled."))
             return redirect(policy)
-    context = _confirmation(form, policy, after) | {"exported": is_exported(policy)}
-    return render(request, "policies/enable.html", context, status=status_of(form))
+    return render(request, "policies/enable.html", _confirmation(form, policy, after), status=status_of(form))
 
 
 @requires(Role.OPERATOR)
@@ -99,9 +99,9 @@ def enable(request: HttpRequest, pk: int) -> HttpResponse:
 @shows(policy_facts)
 def renew(request: HttpRequest, pk: int) -> HttpResponse:
     policy = Policy.objects.get(pk=pk)
-    if not (reasons := reasons_to_renew(policy)):
+    if not ((reasons := reasons_to_renew(policy)) or policy.waiver_lapsed):
         return redirect(policy)
-    form = ReasonForm(request, for_approver=policy.table == Table.DLQ)
+    form = ReasonForm(request, for_approver=policies.renewal_needs_approval(policy))
     if form.is_valid():
         with errors_on(form):
             result = policies.renew_policy(actor_of(request), pk, **form.cleaned_data)
@@ -133,21 +133,23 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
                 return to_request(request, asked)
             messages.success(request, _("The policy is deleted. Its runs and its history stay."))
             return redirect("policies:list")
-    default = Policy.objects.filter(table=policy.table, folded_queue="").exclude(pk=pk).first()
-    context: dict[str, Any] = {
-        "policy": policy,
-        "form": form,
-        "needs_approval": form.fields["reason"].required,
-    }
-    if default and default.deletes:
-        context = _confirmation(form, policy, None) | {"default": default, "exported": is_exported(default)}
-    return render(request, "policies/delete.html", context, status=status_of(form))
+    return render(request, "policies/delete.html", _confirmation(form, policy, None), status=status_of(form))
 
 
 def _confirmation(form: ReasonForm, policy: Policy, after: Terms | None) -> dict[str, Any]:
-    return {
-        "policy": policy,
-        "form": form,
-        "needs_approval": policies.needs_approval(Terms.of(policy), after),
-        **try_counting(lambda store: policy_exposure(store, Terms.of(policy), after)),
-    }
+    change = PolicyChange.of(Terms.of(policy), after)
+    counted = try_counting(lambda store: policy_exposure(store, change)) if after or change.deletes else {}
+    return {"policy": policy, "form": form, "change": change, **counted}
+
+
+@requires(Role.OPERATOR)
+@require_POST
+@shows(protection_facts)
+def protect(request: HttpRequest, pk: int) -> HttpResponse:
+    try:
+        protection.protect(actor_of(request), pk)
+    except Conflict as refusal:
+        messages.warning(request, str(refusal))
+    else:
+        messages.success(request, _("The period is protected by a rolling hold."))
+    return redirect("policies:detail", pk)

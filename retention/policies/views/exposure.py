@@ -10,12 +10,12 @@ from django.views.decorators.http import require_safe
 from approvals.models import Request, State
 from retention.holds.models import Hold
 from retention.holds.services import ReleaseTerms
+from retention.policies.changes import PolicyChange
 from retention.policies.models import Policy
 from retention.policies.previews import policy_exposure, rows_between
 from retention.policies.releases import release_exposure
 from retention.policies.terms import PolicyRequestTerms
 from retention.policies.views.policies import age_chart
-from retention.safeguards.models import Safeguards
 from retention.safeguards.services import SafeguardsTerms, loosened
 from retention.store.interface import JobStore
 from retention.store.tables import Table
@@ -27,13 +27,12 @@ _MINIMUMS = {"minimum_dlq_days": Table.DLQ, "minimum_archive_days": Table.ARCHIV
 
 def _of_policy(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
     terms = PolicyRequestTerms.read(stored)
-    exposure = policy_exposure(store, terms.before, terms.after)
-    policy, found = exposure.policy, exposure.preview
+    change = PolicyChange.of(terms.before, terms.after, requested=True)
+    exposure = policy_exposure(store, change)
     return {
+        "change": change,
         "exposure": exposure,
-        "chart": age_chart(store, policy, found) if policy and found else None,
-        "is_removal": terms.after is None,
-        "exported": Safeguards.current().export_required,
+        "chart": exposure.preview and age_chart(store, exposure.preview, lasting_only=True),
     }
 
 
@@ -48,7 +47,7 @@ def _of_safeguards(store: JobStore, stored: dict[str, Any]) -> dict[str, Any]:
                 "overtaken": [
                     policy
                     for policy in Policy.objects.filter(table=table)
-                    if policy.deletes and policy.span.days < before[name]
+                    if policy.deletes and policy.span.days < before[name] and policy.waived_days is None
                 ],
             }
             for name, table in _MINIMUMS.items()
