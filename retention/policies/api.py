@@ -1,4 +1,5 @@
 import dataclasses
+from copy import copy
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_field
@@ -13,8 +14,9 @@ from retention.accounts.models import Role
 from retention.core.serializers import StrictSerializer
 from retention.policies import services
 from retention.policies.models import Policy
-from retention.policies.overlaps import RELATIONS, overlaps
+from retention.policies.overlaps import overlaps
 from retention.policies.previews import Preview, preview
+from retention.policies.rules import Rules
 from retention.policies.services import reasons_to_renew
 from retention.policies.terms import Terms, TermsSerializer
 from retention.requests.api import RequestSerializer, request_response
@@ -79,7 +81,8 @@ class QueueRowsSerializer(serializers.Serializer):
 
 class OverlapSerializer(PolicySerializer):
     relation = serializers.ChoiceField(
-        RELATIONS, help_text="narrower has all of this policy's conditions and more, and wider the reverse."
+        ("narrower", "crossing", "wider"),
+        help_text="narrower has all of this policy's conditions and more, and wider the reverse.",
     )
     wins = serializers.BooleanField(help_text="Whether it takes the rows that both match from this policy.")
 
@@ -91,18 +94,19 @@ class PreviewSerializer(serializers.Serializer):
     held = serializers.IntegerField(help_text="Rows past the cutoff that a hold keeps.")
     by_queue = serializers.SerializerMethodField(help_text="Largest first.")
     overriding = PolicySerializer(many=True, help_text="The policies that take rows away from it.")
-    overlaps = serializers.SerializerMethodField(help_text="Every policy that can match one of its rows.")
+    overlaps = serializers.SerializerMethodField(help_text="The others that it meets in some row.")
 
     @extend_schema_field(OverlapSerializer(many=True))
     def get_overlaps(self, found: Preview) -> Any:
+        enabled = copy(self.context["policy"])
+        enabled.enabled = True
+        rules = Rules.of(enabled.table).including(enabled)
+        winners = rules.overriding(own := rules[enabled])
         return [
-            PolicySerializer(each.rule.policy).data | {"relation": each.relation, "wins": each.wins}
-            for each in overlaps(self.context["policy"])
+            PolicySerializer(each.other.policy).data
+            | {"relation": each.relation, "wins": each.other in winners}
+            for each in overlaps(rules, own)
         ]
-
-    @extend_schema_field(QueueRowsSerializer(many=True))
-    def get_by_queue(self, found: Preview) -> Any:
-        return [{"queue": queue, "row_count": rows} for queue, rows in found.by_queue]
 
 
 class CleanupSerializer(StrictSerializer):

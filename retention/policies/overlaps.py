@@ -27,6 +27,13 @@ class Overlap:
         return self.own.conditions.narrows(self.other.conditions)
 
     @property
+    def relation(self) -> str:
+        """Of the other policy to this one, as the API spells it."""
+        if self.is_wider:
+            return "wider"
+        return "narrower" if self.other.conditions.narrows(self.own.conditions) else "crossing"
+
+    @property
     def sentence(self) -> str:
         deciding = self.fate.deciding
         if self.is_wider:

@@ -178,7 +178,7 @@ def test_conditions_are_read_back_and_a_preview_lists_overlaps(api, operator, ap
         policy(operator, approver, table="dlq", **other)
     found = as_described(api.get(f"{url}preview/"), "policies/{id}/preview/")["overlaps"]
     assert [(each["queue"], each["type"], each["relation"], each["wins"]) for each in found] == [
-        (None, "Ping", "narrower", True),
         ("billing", None, "crossing", True),
+        (None, "Ping", "narrower", True),
         (None, None, "wider", False),
     ]
