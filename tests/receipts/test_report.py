@@ -242,6 +242,19 @@ def test_the_hold_of_a_restore_stands_until_it_lapses(purge, operator, auditor):
     assert [len(each) for each in holds] == [1, 0]
 
 
+def test_a_hold_with_an_end_stands_until_then_with_its_terms(queue, operator, auditor):
+    now = timezone.now()
+    terms = {"younger_than": "7y", "until": (now + 7 * DAY).isoformat()}
+    place_hold(operator, table="dlq", filter={"all_queues": True}, reason="The law", **terms)
+
+    [standing], ended = (
+        report_of(auditor, now + n * DAY, now + 9 * DAY)["at_start"]["holds"] for n in (6, 8)
+    )
+
+    assert terms.items() <= standing["terms"].items()
+    assert (datetime.fromisoformat(standing["ends_by"]), ended) == (now + 7 * DAY, [])
+
+
 def test_who_held_which_role(auditor, edge):
     ann, bob = (create_account(SHELL, name=n, roles=["operator"], password=None) for n in ("ann", "bob"))
     create_account(SHELL, name="cat", roles=["admin"], password=None, email="cat@example.com")
