@@ -108,6 +108,10 @@ class PreviewSerializer(serializers.Serializer):
             for each in overlaps(rules, own)
         ]
 
+    @extend_schema_field(QueueRowsSerializer(many=True))
+    def get_by_queue(self, found: Preview) -> Any:
+        return [{"queue": queue, "row_count": rows} for queue, rows in found.by_queue]
+
 
 class CleanupSerializer(StrictSerializer):
     max_rows = serializers.IntegerField(
