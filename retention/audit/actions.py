@@ -79,6 +79,8 @@ CHANGE_POLICY = Action("policy.change", _("%(actor)s changed the policy %(subjec
 RENEW_POLICY = Action("policy.renew", _("%(actor)s renewed the policy %(subject)s"))
 LAPSE_WAIVER = Action("policy.lapse", _("%(actor)s ended the waiver of the policy %(subject)s"))
 DELETE_POLICY = Action("policy.delete", _("%(actor)s deleted the policy %(subject)s"))
+# Only ever refused: a set that is applied has an entry for each policy that it changes.
+PUT_POLICY_SET = Action("policy.put_set", _("%(actor)s applied a policy set"))
 CHANGE_SAFEGUARDS = Action("safeguards.change", _("%(actor)s changed the %(subject)s"))
 CONFIRM_SAFEGUARDS = Action("safeguards.confirm", _("%(actor)s confirmed the %(subject)s as they are"))
 PLACE_HOLD = Action("hold.place", _("%(actor)s placed the hold %(subject)s"))

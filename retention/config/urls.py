@@ -10,6 +10,7 @@ from retention.holds import urls as holds
 from retention.jobs import urls as jobs
 from retention.notifications import urls as notifications
 from retention.policies import urls as policies
+from retention.policy_sets import urls as policy_sets
 from retention.purges import urls as purges
 from retention.receipts import urls as receipts
 from retention.requests import urls as requests
@@ -28,6 +29,7 @@ _FEATURES = (
     receipts,
     runs,
     policies,
+    policy_sets,
     safeguards,
     holds,
     accounts,

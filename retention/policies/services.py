@@ -55,7 +55,7 @@ _LOOK_SECONDS = 3
 
 def create_policy(actor: Actor, *, terms: Mapping[str, Any], reason: str = "") -> Policy | Request:
     if terms.get("table") == Table.DLQ:
-        _look_at_the_dlq()
+        look_at_the_dlq()
     with refusals(actor, CREATE_POLICY, Subject("policy")):
         require(actor, Role.OPERATOR)
         terms = with_names_as_meant(terms)
@@ -268,7 +268,7 @@ def _unobvious(rules: Rules, terms: PolicyRequestTerms) -> list[Loosening]:
     return widest(each for each in found if each.sort == Sort.SHORTER_COPY or involves_another(each))
 
 
-def _look_at_the_dlq() -> None:
+def look_at_the_dlq() -> None:
     """So that the approver is told of its latest columns. If this fails, the run still checks."""
     with suppress(ExpectedFailure), open_store(time_limit=_LOOK_SECONDS) as store:
         additions.observe(store, Table.DLQ)

@@ -42,7 +42,7 @@ _SECTIONS = (
     (
         _("Rules"),
         (
-            Entry("policies:list", _("Policies"), "policy"),
+            Entry("policies:list", _("Policies"), "policy", ("policy_sets:overview", "policy_sets:upload")),
             Entry("holds:list", _("Holds"), "hold"),
             Entry("safeguards:detail", _("Safeguards"), "shield"),
             Entry("runs:pacing", _("Pacing"), "pacing"),

@@ -56,6 +56,11 @@ _TABLE = [
     ("POST", OPERATOR, "api:hold_preview"),
     ("PATCH", OPERATOR, "api:policy api:safeguards"),
     ("DELETE", OPERATOR, "api:policy"),
+    ("GET", VIEWER, "policy_sets:overview policy_sets:yaml policy_sets:json policy_sets:exposure"),
+    ("GET POST", OPERATOR, "policy_sets:upload"),
+    ("GET", VIEWER, "api:policy_set"),
+    ("POST", VIEWER, "api:policy_set_plan"),
+    ("PUT", OPERATOR, "api:policy_set"),
     # The DLQ, purges and restores
     ("GET", VIEWER, "jobs:dlq jobs:dlq_rows jobs:dlq_summary jobs:dlq_groups jobs:job"),
     ("GET", VIEWER, "jobs:trace api:dlq api:dlq_groups api:job api:trace"),

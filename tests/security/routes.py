@@ -12,6 +12,8 @@ from retention.audit.checkpoints import write_checkpoint
 from retention.exports.lifetime import request_removal
 from retention.holds.services import place_hold, request_release
 from retention.policies.services import create_policy
+from retention.policy_sets.files import read_file
+from retention.policy_sets.services import put_set
 from retention.runs.services import start_cleanup
 from retention.safeguards.services import change_safeguards
 from tests.support.people import person
@@ -66,6 +68,7 @@ class ConsoleInUse:
             request_release(operator, self.hold.pk, reason=WHY),
             request_removal(operator, self.run.pk, reason=WHY),
         ]
+        self.policy_set = put_set(operator, read_file(b"policies: []", as_json=False), reason=WHY)
         self.account = person("colleague", "viewer").user
         self.invitation = invitations.invite(admin, name="newcomer", email="newcomer@example.com").invitation
         self.checkpoint = write_checkpoint()
@@ -79,6 +82,8 @@ class ConsoleInUse:
         if name == "table":
             return "dlq"
         noun = pattern.partition(f"{name}>")[0].rpartition("/")[0].rpartition("/")[2]
+        if pattern.endswith("/policy-set/"):
+            return self.policy_set.pk
         if noun == "tokens":
             return Token.objects.filter(user=user).values_list("pk", flat=True).first() or 0
         return {

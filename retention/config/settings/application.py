@@ -25,6 +25,7 @@ INSTALLED_APPS = [
     "retention.jobs",
     "retention.runs",
     "retention.exports",
+    "retention.policy_sets",
     "retention.policies",
     "retention.holds",
     "retention.requests",

@@ -74,7 +74,7 @@ def policy_list(request: HttpRequest) -> HttpResponse:
         ],
         "has_any": bool(everything),
         "search": search if search.has_changed() or len(everything) > _FEW_POLICIES else None,
-        "pending": pending("policy"),
+        "pending": pending("policy") + pending("policy_set"),
     }
     return render(request, "policies/list.html", context, status=status_of(search))
 
