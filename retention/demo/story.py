@@ -12,6 +12,7 @@ from approvals.models import Request
 from approvals.services import approve
 from retention.accounts.models import Role
 from retention.accounts.people import create_account
+from retention.accounts.service_accounts import create_service_account
 from retention.core.actors import SHELL, Actor, Channel
 from retention.dashboard.gathering import gather
 from retention.holds.services import place_hold
@@ -50,6 +51,7 @@ def play() -> Opening:
         for name, roles in _CAST.items()
     }
     operator, approver = people["operator"], people["approver"]
+    create_service_account(SHELL, name="pipeline", owners=["operator"])
     _count_tables()  # before anything goes, so that the growth charts are whole
     change_safeguards(operator, values=values_of(Safeguards.current()))
     place_hold(

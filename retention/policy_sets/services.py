@@ -1,4 +1,4 @@
-"""Planning and applying a policy set. It applies whole or not at all, with one request where any is needed."""
+"""Planning and applying a policy set. It applies whole or not at all, by one request if need be."""
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -73,12 +73,12 @@ def _plan(file: PolicyFile) -> Plan:
 def _asked_already(actor: Actor, plan: Plan, pending: list[Request]) -> Request | None:
     """A person is refused for repeating another's request, but that would only break a pipeline."""
     terms = plan.as_json()
-    for request in pending:
-        if request.terms == terms and (actor.is_service or request.requester == actor.user):
-            # Asking again is how an approver who came later gets a say.
-            if not (decisions.lacks_approvers(request) and actor.user and has_enough_approvers(actor.user)):
-                return request
-    return None
+    same = (each for each in pending if each.terms == terms)
+    request = next((each for each in same if actor.is_service or each.requester == actor.user), None)
+    # Asking again is how an approver who came later gets a say.
+    if request and decisions.lacks_approvers(request) and actor.user and has_enough_approvers(actor.user):
+        return None
+    return request
 
 
 def _withdraw(actor: Actor, request: Request) -> None:

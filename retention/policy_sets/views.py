@@ -12,6 +12,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from approvals.models import Request, State
 from retention.accounts.models import Role
+from retention.holds.models import Hold
 from retention.policies.models import Policy
 from retention.policies.previews import due_change
 from retention.policies.views.facts import policy_facts
@@ -107,6 +108,7 @@ def _exposure(store: JobStore, plan: Plan) -> dict[str, Any]:
             {
                 "label": Table(table).label,
                 "due": due_change(store, before, after, lasting_only=True),
+                "temporary_holds": Hold.objects.temporary(table),
                 "unexported": any(rule.policy.deletes and not rule.exports for rule in after),
             }
         )

@@ -184,7 +184,8 @@ def test_no_owner_decides_for_it(pipeline, operator, approver):
     add_owners(SHELL, user_id=pipeline.user.pk, owners=["late"])
     assert approve(other, request).state == "pending"
     assert asked(pipeline, DLQ) == request
-    third = person("third", "approver")
+    third = person("third", "viewer")
+    access.grant_roles(SHELL, user_id=third.user.pk, roles=["approver"])
     again = asked(pipeline, DLQ)  # now that enough people could approve a new one
     approve(third, again)
     assert (state_of(request), approve(other, again).state) == ("cancelled", "approved")

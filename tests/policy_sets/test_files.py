@@ -99,8 +99,8 @@ def test_every_error_is_named_at_once_with_its_line_and_entry(errors):
     keep: 90d
   - table: archive
     queue:
-    keep: 1d
-  - {table: archive, queue: [a, b], keep: 1d}
+    keep: 90d
+  - {table: archive, queue: [a, b], keep: 90d}
   - archive
   - {table: archive}
   - {table: dlq, keep: 1h}
@@ -151,7 +151,7 @@ def test_what_is_no_policy_file_is_refused_in_a_sentence(errors):
         ("# я\npolicies:\n- queue: a\x00", "Line 3: Remove the control characters"),
         ("policies: []".encode("utf-16"), "Line 1: Save the file as UTF-8"),
         (bomb, "more than 50000 values"),
-        ("[" * 100_000, "at most 8 deep"),
+        ("- " * 100_000, "at most 8 deep"),
         ("#" * (MOST_BYTES + 1), "at most 1 MB"),
     ]:
         [message] = errors(text)
