@@ -69,3 +69,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Notifications have waited for an hour. The Notifications page says why.
+
+      - alert: RetentionTableNearBudget
+        expr: max without (instance) (retention_table_bytes / retention_table_budget_bytes) >= 0.9
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.table }} table takes 90% of its size budget, or more.

@@ -113,6 +113,7 @@ RESUME_RUN = Action("run.resume", _("%(actor)s resumed the run %(subject)s"))
 CANCEL_RUN = Action("run.cancel", _("%(actor)s cancelled the run %(subject)s"))
 IGNORE_WINDOW = Action("run.window", _("%(actor)s chose whether the run %(subject)s keeps to the window"))
 SETTLE_RUN = Action("run.settle", _("%(actor)s settled an interrupted batch of the run %(subject)s"))
+CHANGE_BUDGET = Action("budget.change", _("%(actor)s changed the size budget of %(subject)s"))
 CHANGE_PACING = Action("pacing.change", _("%(actor)s changed the %(subject)s"))
 
 END_ACTIONS = {

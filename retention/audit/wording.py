@@ -30,6 +30,7 @@ SUBJECTS = {
 GROUPS = {
     "account": _("Accounts"),
     "audit": _("Audit history"),
+    "budget": _("Policies"),
     "console": _("Installation"),
     "export": _("Exports"),
     "hold": _("Holds"),
@@ -70,6 +71,7 @@ ATTEMPTS = {
     "account.sign_in": _("%(actor)s tried to sign in as %(subject)s"),
     "audit.export": _("%(actor)s tried to export the audit history"),
     "audit.verify": _("%(actor)s tried to start a verification of the audit history"),
+    "budget.change": _("%(actor)s tried to change the size budget of %(subject)s"),
     "console.accept": _("%(actor)s tried to accept this console as the one that may delete"),
     "export.download": _("%(actor)s tried to download the export %(subject)s"),
     "export.download_begin": _("%(actor)s tried to download the export %(subject)s"),
@@ -129,6 +131,7 @@ NAMES = {
     "batch_size": pgettext_lazy("audit field", "batch size"),
     "before": pgettext_lazy("audit field", "before"),
     "break": pgettext_lazy("audit field", "break"),
+    "budget": pgettext_lazy("audit field", "budget"),
     "change": pgettext_lazy("audit field", "change"),
     "changed": pgettext_lazy("audit field", "changed"),
     "changes": pgettext_lazy("audit field", "changes"),

@@ -1,6 +1,6 @@
 """What needs a person now, the most pressing first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
-from django.template.defaultfilters import floatformat
+from django.template.defaultfilters import filesizeformat, floatformat
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -21,6 +21,7 @@ from retention.alerts.services import standing_alerts
 from retention.audit.verifications import latest_result
 from retention.core.actors import Actor
 from retention.core.retelling import retold
+from retention.dashboard.budgets import Outlook
 from retention.dashboard.tables import Standing
 from retention.holds.ending import ending_soon
 from retention.holds.models import OF_A_RESTORE, Hold
@@ -29,6 +30,7 @@ from retention.policies.services import reasons_to_renew
 from retention.requests.review import waiting_for
 from retention.runs.errors import Cause
 from retention.runs.models import ACTIVE_STATES, Run, RunKind, RunState
+from retention.web.components.times import day
 from retention.worker.health import is_alive, last_heartbeat
 
 _MOST_OF_A_KIND = 5
@@ -47,7 +49,7 @@ class Item:
     at: datetime | None = None
 
 
-def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
+def needing_attention(actor: Actor, standings: list[Standing], sizes: Iterable[Outlook]) -> list[Item]:
     return [
         *_alerts(),
         *_audit(actor),
@@ -57,6 +59,7 @@ def needing_attention(actor: Actor, standings: list[Standing]) -> list[Item]:
         *_policies(),
         *_runs(),
         *_holds(),
+        *_budgets(sizes),
         *_behind(standings),
         *_unbounded(standings),
     ]
@@ -145,6 +148,29 @@ def _holds() -> Iterator[Item]:
         title = _("Hold %(id)s ends soon") % {"id": hold.pk}
         text = _("To keep its rows longer, place another hold.")
         yield Item("hold", "warning", title, text, hold.get_absolute_url(), hold.lapses_at)
+
+
+def _budgets(sizes: Iterable[Outlook]) -> Iterator[Item]:
+    for outlook in sizes:
+        if outlook.state not in ("near", "over"):
+            continue
+        names = {
+            "table": outlook.table.label,
+            "size": filesizeformat(outlook.size or 0),
+            "budget": filesizeformat(outlook.budget or 0),
+            "date": day(outlook.reached_at),
+        }
+        if outlook.is_over:
+            title = _("%(table)s is over its size budget")
+        elif outlook.reached_at:
+            title = _("%(table)s reaches its size budget around %(date)s")
+        else:
+            title = _("%(table)s is close to its size budget")
+        text = _(
+            "It takes %(size)s of %(budget)s. A budget never deletes, so shorten a policy or allow more."
+        )
+        url = reverse("dashboard:budget", args=[outlook.table.value])
+        yield Item("database", "failure" if outlook.is_over else "warning", title % names, text % names, url)
 
 
 def _behind(standings: list[Standing]) -> Iterator[Item]:

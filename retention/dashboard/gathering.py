@@ -14,6 +14,7 @@ from retention.audit.recording import serialized
 from retention.clocks.services import compare, safe_now
 from retention.core.errors import ExpectedFailure
 from retention.dashboard.census import Census, midnights, take_census
+from retention.dashboard.growth import measure_growth
 from retention.dashboard.models import DayFigure, PolicyFigure, TableFigure
 from retention.holds.models import Hold
 from retention.policies.models import Policy
@@ -66,6 +67,7 @@ def gather(table: Table) -> None:
             _save_days(table, census, earlier, deleted)
             _save_policies(table, census)
             _describe(figure, census)
+            measure_growth(figure)
         figure.save()
 
 

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from approvals.models import Request, State
 from retention.alerts.models import Alert
 from retention.alerts.services import KINDS
+from retention.dashboard.budgets import outlooks
 from retention.dashboard.models import PolicyFigure
 from retention.notifications.models import Delivery
 from retention.policies.models import Policy
@@ -27,6 +28,7 @@ _BAD_ENDS = (RunState.FAILED, RunState.INCOMPLETE)
 
 class ConsoleCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield from _tables()
         yield from _policies()
         yield from _requests()
         yield from _runs()
@@ -50,6 +52,26 @@ def _labels_of(policy: Policy) -> tuple[str, ...]:
     """To Prometheus an empty label is none, so a policy that names only a queue has its old series."""
     reason = "" if policy.failure_reason is None else reason_name(policy.failure_reason)
     return str(policy.pk), policy.table, policy.queue, policy.type, reason
+
+
+def _tables() -> Iterator[GaugeMetricFamily]:
+    tables = {(table.value,): outlook for table, outlook in outlooks().items()}
+    figures = {label: outlook.figure for label, outlook in tables.items() if outlook.figure}
+
+    def gauge(name: str, text: str, source: Mapping[Any, Any], field: str) -> GaugeMetricFamily:
+        samples = {label: getattr(each, field) for label, each in source.items()}
+        return _gauge(f"table_{name}", text, ["table"], samples)
+
+    yield gauge("rows", "Rows in the table.", figures, "rows")
+    yield gauge("bytes", "The size of the table with its indexes.", figures, "bytes")
+    yield gauge("counted_timestamp_seconds", "When the table was last counted.", figures, "gathered_at")
+    yield gauge("budget_bytes", "The table's size budget.", tables, "budget")
+    yield gauge(
+        "budget_reached_timestamp_seconds",
+        "When its growth will take it to its budget.",
+        tables,
+        "reached_at",
+    )
 
 
 def _policies() -> Iterator[GaugeMetricFamily]:

@@ -1,4 +1,7 @@
-"""Figures that the worker gathers, so that the overview never reads the job store. They decide nothing."""
+"""Figures that the worker gathers, so that the overview never reads the job store, and size budgets.
+
+They decide nothing.
+"""
 
 from django.db import models
 
@@ -23,9 +26,40 @@ class TableFigure(models.Model):
     # The age chart: "edges", "counts", "expired", and the default policy's "cutoff".
     ages = models.JSONField(default=dict)
     older_than = models.JSONField(default=dict)  # rows, by an age in days
+    # Net growth a day, measured over `growth_days`. None until two counts lie a day apart.
+    growth_days = models.FloatField(null=True)
+    growth_rows = models.FloatField(null=True)
+    growth_bytes = models.FloatField(null=True)
 
     def __str__(self) -> str:
         return f"figure of {self.table}"
+
+    @property
+    def whole_growth_days(self) -> int:
+        return round(self.growth_days or 0)
+
+
+class PastSize(models.Model):
+    """A table's size at one count. At most one an hour is kept."""
+
+    table = models.CharField(max_length=10, choices=Table)
+    store = models.TextField()  # another job store's sizes say nothing of this one's growth
+    at = models.DateTimeField()
+    rows = models.BigIntegerField()
+    bytes = models.BigIntegerField(null=True)
+
+    def __str__(self) -> str:
+        return f"size of {self.table} at {self.at}"
+
+
+class Budget(models.Model):
+    """The size that an operator wants a table to stay under. It warns, and never deletes."""
+
+    table = models.CharField(max_length=10, choices=Table, primary_key=True)
+    bytes = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"budget of {self.table}"
 
 
 class DayFigure(models.Model):

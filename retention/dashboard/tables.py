@@ -6,6 +6,7 @@ from datetime import datetime
 from retention.dashboard.models import DayFigure, PolicyFigure, TableFigure
 from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
+from retention.runs.errors import Cause
 from retention.runs.models import Run, RunKind
 from retention.store.filters import fold
 from retention.store.tables import Table
@@ -63,7 +64,7 @@ def standings() -> list[Standing]:
     days = list(DayFigure.objects.order_by("day"))
     policies = list(Policy.objects.all())
     by_policy = {figure.policy_id: figure for figure in PolicyFigure.objects.all()}
-    deletions = Run.objects.exclude(kind=RunKind.RESTORE).order_by("-pk")
+    deletions = Run.objects.exclude(kind=RunKind.RESTORE).exclude(cause=Cause.NOT_BEFORE).order_by("-pk")
     result = []
     for table in Table:
         figure = figures.get(table)

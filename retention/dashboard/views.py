@@ -5,16 +5,23 @@ from datetime import UTC, datetime, time
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_http_methods, require_safe
 
+from retention.accounts.models import Role
+from retention.dashboard.api import table_named
 from retention.dashboard.attention import needing_attention
+from retention.dashboard.budgets import budget_as_written, outlooks, set_budget
 from retention.dashboard.first_steps import first_steps, suggest
+from retention.dashboard.forms import BudgetForm
 from retention.dashboard.models import TableFigure
 from retention.dashboard.tables import Standing, standings
 from retention.policies.rules import Rule, period_in_words
+from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind
+from retention.runs.pacing import planned_start
 from retention.safeguards.models import Safeguards
 from retention.store.connection import examine_store
 from retention.store.errors import StoreNotConfigured
@@ -23,9 +30,11 @@ from retention.store.pin import pinned
 from retention.store.rows import Level
 from retention.store.tables import Table
 from retention.web import charts
-from retention.web.access import actor_of
+from retention.web.access import actor_of, requires
 from retention.web.components.times import moment_text
+from retention.web.forms import errors_on, status_of
 from retention.web.regions import is_htmx, reload_page, render_region
+from retention.web.shown import shows
 
 _LOOKS = {
     Level.OK: ("check", "good"),
@@ -38,13 +47,15 @@ _LOOKS = {
 def overview(request: HttpRequest) -> HttpResponse:
     tables, steps = standings(), first_steps()
     counted = [each.figure.gathered_at for each in tables if each.figure and each.figure.gathered_at]
+    sizes = outlooks()
     context = {
-        "attention": needing_attention(actor_of(request), tables),
+        "attention": needing_attention(actor_of(request), tables, sizes.values()),
         "steps": steps,
         "steps_done": sum(step.done for step in steps),
         "next_step": next((step for step in steps if not step.done), None),
         "suggestions": suggest(tables),
-        "tables": [_card(standing) for standing in tables],
+        "tables": [{**_card(standing), "outlook": sizes[standing.table]} for standing in tables],
+        "planned_purges": _planned_purges(),
         "counted_at": min(counted, default=None),
         "being_counted": any(not (each.figure or each.problem) for each in tables),
     }
@@ -57,6 +68,12 @@ def await_figures(request: HttpRequest) -> HttpResponse:
     if not is_htmx(request):
         return redirect("dashboard:overview")
     return reload_page() if TableFigure.objects.count() == len(Table) else HttpResponse(status=204)
+
+
+def _planned_purges() -> list[tuple[datetime, Run]]:
+    pacing, purges = Pacing.current(), Run.objects.filter(kind=RunKind.PURGE, state__in=ACTIVE_STATES)
+    planned = [(start, run) for run in purges if (start := planned_start(run, pacing))]
+    return sorted(planned, key=lambda pair: pair[0])
 
 
 def _card(standing: Standing) -> dict[str, Any]:
@@ -78,6 +95,28 @@ def _card(standing: Standing) -> dict[str, Any]:
         charts.Series(_("Deleted"), [day.deleted for day in standing.days]),
     )
     return {**card, "by_age": by_age, "growth": growth}
+
+
+def _budget_shown(request: HttpRequest, table: str) -> dict[str, str | None]:
+    return {_("Size budget"): budget_as_written(table_named(table))}
+
+
+@requires(Role.OPERATOR)
+@require_http_methods(["GET", "HEAD", "POST"])
+@shows(_budget_shown)
+def budget(request: HttpRequest, table: str) -> HttpResponse:
+    chosen, data = table_named(table), request.POST if request.method == "POST" else None
+    form = BudgetForm(data, initial={"budget": budget_as_written(chosen)})
+    if form.is_valid():
+        with errors_on(form):
+            size = form.cleaned_data["budget"]
+            set_budget(actor_of(request), chosen, budget=size)
+            messages.success(
+                request, _("The budget is saved.") if size else _("The table has no budget now.")
+            )
+            return redirect("dashboard:overview")
+    context = {"form": form, "outlook": outlooks()[chosen]}
+    return render(request, "dashboard/budget.html", context, status=status_of(form))
 
 
 @require_safe

@@ -14,7 +14,9 @@ from retention.accounts.models import Role
 from retention.accounts.people import create_account
 from retention.accounts.service_accounts import create_service_account
 from retention.core.actors import SHELL, Actor, Channel
+from retention.dashboard.budgets import set_budget
 from retention.dashboard.gathering import gather
+from retention.demo.past import count_a_month_ago
 from retention.holds.services import place_hold
 from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
@@ -53,6 +55,8 @@ def play() -> Opening:
     operator, approver = people["operator"], people["approver"]
     create_service_account(SHELL, name="pipeline", owners=["operator"])
     _count_tables()  # before anything goes, so that the growth charts are whole
+    count_a_month_ago()
+    set_budget(operator, Table.DLQ, budget="12 MB")
     change_safeguards(operator, values=values_of(Safeguards.current()))
     place_hold(
         operator,

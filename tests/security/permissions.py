@@ -17,6 +17,9 @@ _TABLE = [
     ("POST", ANYONE, "accounts:sso"),
     ("GET", NO_PERSON, "metrics"),  # it has a token of its own
     ("GET", VIEWER, "dashboard:overview dashboard:figures dashboard:store dashboard:store_checks"),
+    ("GET", VIEWER, "api:tables api:table"),
+    ("GET POST", OPERATOR, "dashboard:budget"),
+    ("PATCH", OPERATOR, "api:table"),
     ("GET", VIEWER, "web:api api:schema"),
     # One's own account
     ("GET", ACCOUNT, "accounts:me accounts:resume api:me api:tokens"),

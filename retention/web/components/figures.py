@@ -35,6 +35,14 @@ def about_bytes(value: Any) -> str:
 
 
 @register.filter
+def signed(value: float, as_bytes: bool = False) -> str:
+    """A change, with its direction."""
+    whole = round(value)
+    sign = "+" if whole > 0 else "\N{MINUS SIGN}" if whole else ""
+    return sign + (size if as_bytes else number)(abs(whole))
+
+
+@register.filter
 def percent_of(part: Any, whole: Any) -> str:
     """Never rounds something to nothing, or nearly all to all."""
     if part in (None, "") or not whole:

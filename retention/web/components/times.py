@@ -77,6 +77,12 @@ def moment(value: Time) -> str:
 
 
 @register.filter
+def day(value: Time) -> str:
+    """The date alone, for a forecast."""
+    return dateformat.format(in_viewer_zone(value), pgettext("date format", "j M Y")) if value else NOTHING
+
+
+@register.filter
 def day_and_moment(value: Time) -> str:
     """With the day of the week, for a time that people plan by."""
     if not value:
