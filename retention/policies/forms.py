@@ -129,11 +129,11 @@ class RuleForm(forms.Form):
             "%(archive)dd in the archive and %(dlq)dd in the DLQ."
         ) % {"archive": safeguards.minimum_archive_days, "dlq": safeguards.minimum_dlq_days}
         self.fields["export_keep"].help_text = _(
-            "Such as 7y. Empty follows the safeguards, which say %(days)dd. Shortening it later needs approval."
+            "Such as 7y. Empty follows the safeguards: %(days)dd. Shortening it later needs approval."
         ) % {"days": safeguards.export_keep_days}
 
     def terms(self) -> dict[str, Any]:
-        """A field that means nothing for the table is hidden, where what is left in it cannot be taken back."""
+        """Less what is left in a field that is hidden for this table, and so cannot be taken back."""
         data = self.cleaned_data
         table = self.policy.table if self.policy else data["table"]
         export = data["export"] and table == Table.ARCHIVE

@@ -51,7 +51,7 @@ def preview(
         return Preview(None, 0, [], 0, others, reach)
     cutoff = min(cutoff, no_later_than or cutoff)
     due = replace(reach, cutoff=to_stamp(cutoff))
-    by_queue, held = unheld_by_queue(store, due)
+    by_queue, held = unheld_by_queue(store, due, lasting_only=lasting_only)
     row_count, byte_count = sum(rows for _, rows in by_queue), unheld_bytes(store, due, by_queue)
     return Preview(cutoff, row_count, by_queue, held, others, reach, byte_count=byte_count)
 
