@@ -226,7 +226,7 @@ def policy_exposure(store: JobStore, change: PolicyChange) -> PolicyExposure:
         rows_after=rows,
         newly_exposed=newly,
         held=max(due(held_too=True)[0] - rows, 0) if holds.in_force().exists() else 0,
-        held_for_now=max(rows - due()[0], 0) if asks and holds.temporary().exists() else 0,
+        held_for_now=max(rows - due()[0], 0) if asks and holds.temporary(change.before.table).exists() else 0,
     )
 
 
