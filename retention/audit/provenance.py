@@ -29,7 +29,7 @@ _SUBJECTS_A_QUERY = 500  # SQL Server takes 2,100 parameters
 
 class Copy(StrEnum):
     ALL = "all"
-    PART = "part"  # export was switched on while the run was under way
+    PART = "part"  # only some rows needed one, or export was switched on while the run was under way
     NONE = "none"
 
 
@@ -150,7 +150,8 @@ class _Chain:
             found,
             requested_by=found.requested_by or ("" if found.request else (author or start).actor),
             started_by=start.actor if policy or not found.request else "",
-            waivers=_names(start, "warnings") or found.waivers,
+            # A policy's waiver may have lapsed since it was approved.
+            waivers=_names(start, "warnings") or (() if policy else found.waivers),
             copy=None if value_in(start.after, "source", int) else self._copy(entry, start),
             sources=(
                 *found.sources,

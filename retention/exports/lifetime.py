@@ -1,5 +1,6 @@
 """An export's removal, at `removal.kept_until` or on an approved request, and whether a run can be undone."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache
@@ -214,10 +215,13 @@ class Undo:
     until: datetime | None = None  # if planned, the earliest that the copy may go
     export: Export | None = None
     earlier: list[EarlierCopy] = field(default_factory=list)  # only where it has no copy of its own
+    is_partial: bool = False  # only some of its rows have a copy, or will
 
 
 def undo_if_approved(*, skip_export: bool, safeguards: Safeguards, request: Request | None = None) -> Undo:
-    undo = _foreseen(safeguards.export_required and not skip_export, safeguards.export_keep_days)
+    undo = Undo("never")
+    if safeguards.export_required and not skip_export:
+        undo = Undo("planned", timezone.now() + timedelta(days=safeguards.export_keep_days))
     if request is None or undo.state != "never":
         return undo
     return replace(undo, earlier=earlier_copies(FrozenRow.objects.filter(rowset__request=request)))
@@ -232,20 +236,17 @@ def undo_of(run: Run) -> Undo | None:
 
 
 def _own_copy(run: Run) -> Undo | None:
-    if run.perhaps_deleted:
-        if (export := Export.objects.filter(run_id=run.pk).first()) is None:
-            return Undo("never")
-        if export.removed_at:
-            return Undo("removed", export.removed_at, export)
-        return Undo("kept", kept_until(export), export)
-    if run.state not in UNFINISHED_STATES:
-        return None
-    try:
-        mandate = mandate_for(run)
-    except Halt:
-        return None
-    return _foreseen(mandate.exporting, mandate.export_keep_days)
-
-
-def _foreseen(exporting: bool, keep_days: int) -> Undo:
-    return Undo("planned", timezone.now() + timedelta(days=keep_days)) if exporting else Undo("never")
+    export = Export.objects.filter(run_id=run.pk).first() if run.perhaps_deleted else None
+    if export and export.removed_at:
+        return Undo("removed", export.removed_at, export)
+    if export:
+        is_partial = frozen.count_exported(run) < run.perhaps_deleted
+        return Undo("kept", kept_until(export), export, is_partial=is_partial)
+    if run.state in UNFINISHED_STATES:
+        with suppress(Halt):
+            copies = mandate_for(run).copies
+            if not copies.demands:
+                return Undo("never")
+            is_partial = bool(run.perhaps_deleted) or not copies.are_of_all
+            return Undo("planned", timezone.now() + copies.least_span, is_partial=is_partial)
+    return Undo("never") if run.perhaps_deleted else None

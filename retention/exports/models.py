@@ -13,7 +13,9 @@ class Export(models.Model):
     table = models.CharField(max_length=10, choices=Table)
     created_at = models.DateTimeField()
     written_at = models.DateTimeField()  # of its latest file
-    expires_at = models.DateTimeField()  # the safeguards in force may keep it longer
+    expires_at = models.DateTimeField()  # see `removal.kept_until`
+    # False where each of its rows is an archive row whose policies gave their own `export_keep`.
+    follows_safeguard = models.BooleanField(default=True, db_default=True)
 
     # The revision rises whenever the list of files changes, so a manifest that is behind shows.
     revision = models.IntegerField(default=0)

@@ -15,6 +15,7 @@ from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports import damage, leftovers, names, storage
 from retention.exports.models import Export, ExportFile, Leftover
 from retention.exports.reading import read_file, read_unknown_file
+from retention.policies.rules import Rules
 from retention.safeguards.models import Safeguards
 from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable
 from retention.store.connection import open_store
@@ -27,10 +28,14 @@ Values: TypeAlias = dict[str, Any]
 FindCopies: TypeAlias = Callable[[Table, list[str]], Iterable[ExportFile]]
 
 _STORE_SECONDS = 30
+# A run whose first file was lost with its worker writes the next within minutes.
+_SAME_RUN_WITHIN = timedelta(hours=1)
 
 
 def kept_until(export: Export, safeguards: Safeguards | None = None) -> datetime:
-    """Lengthening `export_keep_days` reaches existing exports, and shortening it does not."""
+    """Lengthening `export_keep_days` reaches the existing exports that follow it. Nothing shortens one."""
+    if not export.follows_safeguard:
+        return export.expires_at
     days = (safeguards or Safeguards.current()).export_keep_days
     return max(export.expires_at, export.written_at + timedelta(days=days))
 
@@ -60,12 +65,21 @@ def _is_spare(name: str, rows: Sequence[Values] | None, copies: FindCopies | Non
     except DamagedExport:
         return False
     if copies:
-        safeguards = Safeguards.current()
-        until = written_at + timedelta(days=safeguards.export_keep_days)
-        rest = _not_in_other_files(
-            table, rest, copies, kept_until(file.export, safeguards) if file else until
-        )
+        until = kept_until(file.export) if file else _stray_kept_until(name, table, written_at)
+        rest = _not_in_other_files(table, rest, copies, until)
     return not rest or _are_in_the_store(table, rest)
+
+
+def _stray_kept_until(name: str, table: Table, written_at: datetime) -> datetime:
+    """As long as its run's export or, where that is not known, as any policy could have asked."""
+    run_id = names.run_of(name.partition("/")[0])
+    own = Export.objects.filter(run_id=run_id or 0, table=table, written_at__gte=written_at).first()
+    # A console that was restored from a backup gives a run's id to another run.
+    if own and own.created_at - written_at < _SAME_RUN_WITHIN:
+        return kept_until(own)
+    rules = Rules.of(table)
+    usual = timedelta(days=rules.safeguards.export_keep_days)
+    return written_at + max([usual, *(rule.promised_copy for rule in rules)])
 
 
 def _not_in_other_files(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
@@ -28,6 +29,13 @@ from retention.store.tables import Table
 
 # A file that is not registered this soon never will be. That is what makes it safe to clear strays later.
 REGISTER_WITHIN = timedelta(hours=1)
+
+
+class Life(NamedTuple):
+    """How long the copy of some rows must stay."""
+
+    span: timedelta
+    follows_safeguard: bool = True  # whether a longer `export_keep_days` would keep it longer
 
 
 @dataclass(frozen=True)
@@ -111,26 +119,28 @@ def kept_export(run_id: int) -> Export:
     return export
 
 
-def register_file(*, run_id: int, table: Table, written: WrittenFile, keep_days: int) -> ExportFile:
-    """Call in the transaction that journals the batch's intent."""
+def register_file(*, run_id: int, table: Table, written: WrittenFile, life: Life) -> ExportFile:
+    """Call in the transaction that journals the batch's intent. An export's life only ever lengthens."""
     if timezone.now() - written.written_at > REGISTER_WITHIN:
         raise StaleFile(
             gettext_noop("The export file %(name)s was written too long ago to be relied on.")
             % {"name": written.name}
         )
     now = latest_now()
-    expiry = now + timedelta(days=keep_days)
-    export, _created = Export.objects.get_or_create(
-        run_id=run_id, defaults={"table": table, "created_at": now, "written_at": now, "expires_at": expiry}
-    )
+    first = {"created_at": now, "written_at": now, "expires_at": now, "follows_safeguard": False}
+    export, _created = Export.objects.get_or_create(run_id=run_id, defaults={"table": table, **first})
     if export.removed_at:
         raise ExportError(
             gettext_noop("The export of run %(run)s was removed, so this run cannot go on. Start another.")
             % {"run": run_id}
         )
-    export.written_at, export.expires_at = max(export.written_at, now), max(export.expires_at, expiry)
+    export.written_at, export.expires_at = (
+        max(export.written_at, now),
+        max(export.expires_at, now + life.span),
+    )
+    export.follows_safeguard |= life.follows_safeguard
     export.revision = F("revision") + 1
-    export.save(update_fields=["written_at", "expires_at", "revision"])
+    export.save(update_fields=["written_at", "expires_at", "follows_safeguard", "revision"])
     return ExportFile.objects.create(
         export_id=export.pk,
         name=written.name,

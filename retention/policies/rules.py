@@ -6,6 +6,7 @@
    The row is exported if any of them exports, and its copy is kept for the longest time that they ask.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -46,6 +47,10 @@ class Rule:
         return self.policy.waive_minimum and seen is not None and self.minimum.days <= seen
 
     @property
+    def goes_under_minimum(self) -> bool:
+        return self.period < self.minimum
+
+    @property
     def minimum_days(self) -> int | None:
         """Set when the safeguards keep rows for longer than the policy would."""
         return self.minimum.days if self.period > self.policy.span else None
@@ -61,7 +66,10 @@ class Rule:
 
     @property
     def exports(self) -> bool:
-        return self.safeguards.export_required if self.policy.table == Table.DLQ else self.policy.export
+        """A DLQ policy that says how long its exports stay makes them, even where none is required."""
+        if self.policy.table == Table.DLQ:
+            return self.safeguards.export_required or bool(self.policy.export_keep)
+        return self.policy.export
 
     @property
     def promised_copy(self) -> timedelta:
@@ -116,6 +124,8 @@ class Rules:
         self.table, self.safeguards = Table(table), safeguards
         rules = (Rule(policy, safeguards) for policy in policies)
         self._rules = {rule.conditions: rule for rule in rules}
+        self._fates: dict[Conditions, Fate] = {}
+        self._rivals: dict[Rule, list[Rule]] = {}
 
     @classmethod
     def of(cls, table: str, safeguards: Safeguards | None = None) -> "Rules":
@@ -137,44 +147,53 @@ class Rules:
 
     def fate(self, kind: Conditions) -> Fate:
         """Of a row like this. A part that is None stands for a value that no policy names."""
-        matching = [each for each in kind.folded().subsets() if each in self._rules]
-        kept = (each for each in matching if not any(other.narrows(each) for other in matching))
-        return Fate(tuple(self._rules[each] for each in kept))
+        if kind not in self._fates:
+            matching = [each for each in kind.folded().subsets() if each in self._rules]
+            kept = (each for each in matching if not any(other.narrows(each) for other in matching))
+            self._fates[kind] = Fate(tuple(self._rules[each] for each in kept))
+        return self._fates[kind]
 
     def narrower(self, rule: Rule) -> list[Rule]:
-        return [other for other in self if other.conditions.narrows(rule.conditions)]
+        return list(self._narrower.get(rule.conditions, ()))
+
+    @cached_property
+    def _narrower(self) -> dict[Conditions, list[Rule]]:
+        found = defaultdict(list)
+        for rule in self:
+            for wider in set(rule.conditions.subsets()) - {rule.conditions}:
+                found[wider].append(rule)
+        return found
 
     def rivals(self, rule: Rule) -> list[Rule]:
         """The others that have a say in some row which this one has a say in too."""
-        meetings = ((other, rule.conditions.joined(other.conditions)) for other in self if other is not rule)
-        return [other for other, kind in meetings if kind and {rule, other} <= set(self.fate(kind).rules)]
+        if rule not in self._rivals:
+            met = ((other, rule.conditions.joined(other.conditions)) for other in self if other is not rule)
+            self._rivals[rule] = [
+                other for other, kind in met if kind and {rule, other} <= set(self.fate(kind).rules)
+            ]
+        return list(self._rivals[rule])
 
     def overriding(self, rule: Rule) -> list[Rule]:
         """Those that take rows away from it."""
         return self.narrower(rule) + [other for other in self.rivals(rule) if other.span > rule.span]
 
-    def reach(self, rule: Rule, *, sharing: bool = True) -> Selection:
-        """The rows, of any age, that it decides. Without `sharing`, a tie goes to just one: for totals."""
-        order = {each: place for place, each in enumerate(self)}
-
-        def wins(other: Rule) -> bool:
-            tie_lost = not sharing and other.span == rule.span and order[other] < order[rule]
-            return other.span > rule.span or tie_lost
-
+    def reach(self, rule: Rule) -> Selection:
+        """The rows, of any age, that it decides."""
         narrower = (self._beyond(other, rule) for other in self.narrower(rule))
-        excluding = (*narrower, *self.shared_with(rule, wins))
+        excluding = (*narrower, *self.shared_with(rule, lambda other: other.span > rule.span))
         return Selection(self.table, rule.policy.conditions.as_filter(), excluding=excluding)
 
-    def due(self, rule: Rule, now: datetime, *, sharing: bool = True) -> Selection | None:
+    def due(self, rule: Rule, now: datetime) -> Selection | None:
         """The rows that it would delete now, holds aside. None if it deletes nothing."""
         cutoff = rule.cutoff(now)
-        return replace(self.reach(rule, sharing=sharing), cutoff=to_stamp(cutoff)) if cutoff else None
+        return replace(self.reach(rule), cutoff=to_stamp(cutoff)) if cutoff else None
 
     def shared_with(self, rule: Rule, chosen: Callable[[Rule], bool]) -> tuple[Filter, ...]:
         """Among the rows of this rule, those in which a chosen rival has a say."""
-        return tuple(self._say_of(other, rule) for other in self.rivals(rule) if chosen(other))
+        return tuple(self.say_of(other, rule) for other in self.rivals(rule) if chosen(other))
 
-    def _say_of(self, rival: Rule, rule: Rule) -> Filter:
+    def say_of(self, rival: Rule, rule: Rule) -> Filter:
+        """Among the rows of this rule, those in which that rival has a say."""
         meeting = rule.conditions.joined(rival.conditions)
         assert meeting
         narrowing = (

@@ -38,6 +38,12 @@ def next_after(rowset: RowSet, seq: int, limit: int) -> Numbered:
     return _page_after(_unskipped(rowset.pk), seq, limit)
 
 
+def forget(rowset: RowSet, seqs: Sequence[int]) -> None:
+    """Only for rows of a cleanup that no batch has taken."""
+    for part in chunks(seqs, PARAMETERS_PER_QUERY):
+        rowset.rows.filter(seq__in=part).delete()
+
+
 def mark_skipped(run: Run, skips: dict[int, Skip]) -> None:
     """Counts them on the run, which the caller saves."""
     for reason in set(skips.values()):
@@ -87,7 +93,7 @@ def taken_rows(run: Run) -> QuerySet[FrozenRow]:
 
 
 def count_exported(run: Run) -> int:
-    """Of its taken rows. Not all, if exporting was switched on or off while it ran."""
+    """Of its taken rows. Not all, if only some needed a copy, or if that changed while it ran."""
     totals = run.batches.filter(file__isnull=False).aggregate(
         deleted=Sum("size", filter=Q(state=BatchState.DONE), default=0), doubtful=Sum("in_doubt", default=0)
     )

@@ -155,6 +155,8 @@ class Run(models.Model):
     hold = models.ForeignKey(Hold, models.PROTECT, null=True, related_name="+")  # over what it restored
     done_seq = models.BigIntegerField(default=0)  # frozen rows up to here are dealt with
     position = models.JSONField(null=True)  # a cleanup's place in the table
+    # A cleanup that exports only some rows comes back for those, once the others have gone.
+    in_second_pass = models.BooleanField(default=False, db_default=False)
     restore_cursor = models.JSONField(default=dict)  # a `terms.RestoreCursor`
     expected = models.BigIntegerField(null=True)  # exact for a purge, an estimate for a cleanup
     deleted = models.BigIntegerField(default=0)

@@ -31,6 +31,7 @@ from retention.policies.rules import Rules
 from retention.requests.host import waivers_of
 from retention.runs import frozen, transitions
 from retention.runs.engine import authority, restore
+from retention.runs.engine.copies import demands_of_rivals
 from retention.runs.engine.pacer import check_start_time
 from retention.runs.errors import Cause, Halt, Wait
 from retention.runs.models import (
@@ -72,7 +73,12 @@ def start_cleanup(
             )
         check_no_other_run(policy)
         rules = Rules.of(policy.table)
-        others = left_to_others(rules.reach(rules[policy]).excluding)
+        rule = rules[policy]
+        among_others = {
+            **left_to_others(rules.reach(rule).excluding),
+            "copied_for_others": [demand.as_json() for demand in demands_of_rivals(rules, rule)],
+            "waive_minimum": rule.goes_under_minimum,
+        }
         bound = {"counted_to": to_stamp(counted_to)} if counted_to else {}
         run = Run(
             kind=RunKind.CLEANUP,
@@ -80,7 +86,7 @@ def start_cleanup(
             started_by=actor.user,
             policy=policy,
             policy_approval=policy.approval,
-            terms={**policy.terms(), "policy": policy.pk, **others, **bound},
+            terms={**policy.terms(), "policy": policy.pk, **among_others, **bound},
             max_rows=max_rows,
             ignore_window=in_foreground,
         )

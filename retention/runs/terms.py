@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from approvals.stored import Stored
 from retention.policies.conditions import Conditions
@@ -25,6 +25,16 @@ def _filters(shielded: list[str], others: list[dict[str, Any]]) -> tuple[Filter,
     return (*(Filter(queues=(name,)) for name in shielded), *map(Filter.from_json, others))
 
 
+class Demand(NamedTuple):
+    """Some of a run's rows must be exported."""
+
+    rows: Filter
+    export_keep: str | None = None  # None follows the safeguard
+
+    def as_json(self) -> dict[str, Any]:
+        return {"filter": self.rows.as_json(), "export_keep": self.export_keep}
+
+
 @dataclass(frozen=True)
 class CleanupTerms(Stored):
     """Of the policy's terms when the run began, those that bound it. The policy may since be gone."""
@@ -38,6 +48,9 @@ class CleanupTerms(Stored):
     type: str | None = None
     failure_reason: int | None = None
     left_to_others: list[dict[str, Any]] = field(default_factory=list)  # filters, besides those queues
+    waive_minimum: bool = False  # only if the waiver was in use
+    export_keep: str | None = None
+    copied_for_others: list[dict[str, Any]] = field(default_factory=list)  # what other policies demanded
 
     @property
     def conditions(self) -> Conditions:
@@ -46,6 +59,17 @@ class CleanupTerms(Stored):
     @property
     def excluding(self) -> tuple[Filter, ...]:
         return _filters(self.shielded, self.left_to_others)
+
+    @property
+    def left_out_of_ranges(self) -> tuple[Filter, ...]:
+        """A range is never exported, so it has no row of which a copy was demanded."""
+        return (*self.excluding, *(demand.rows for demand in self.demands_of_others))
+
+    @property
+    def demands_of_others(self) -> tuple[Demand, ...]:
+        return tuple(
+            Demand(Filter.from_json(one["filter"]), one["export_keep"]) for one in self.copied_for_others
+        )
 
 
 @dataclass(frozen=True)
@@ -111,6 +135,7 @@ class Intent(Stored):
     cutoff: Stamp | None = None
     holds: list[int] = field(default_factory=list)
     holds_at: Stamp | None = None  # the time at which the rolling ones were read
+    # Of the rows left to other policies or to the second pass, those that the run's terms do not name.
     shielded: list[str] = field(default_factory=list)
     left_to_others: list[dict[str, Any]] = field(default_factory=list)
     # A range's two ends.

@@ -19,6 +19,8 @@ from retention.audit.models import Outcome
 from retention.audit.recording import record
 from retention.clocks.services import stamp_now
 from retention.core.actors import WORKER
+from retention.exports.models import Export
+from retention.exports.removal import kept_until
 from retention.notifications.outbox import notify
 from retention.requests.host import waivers_of
 from retention.runs import frozen
@@ -127,6 +129,8 @@ def record_totals(run: Run, action: Action, outcome: Outcome = Outcome.OK) -> No
         totals |= {"restored": run.restored, "already_present": run.already_present}
     else:
         totals["exported"] = frozen.count_exported(run)
+        if totals["exported"] and (export := Export.objects.filter(run_id=run.pk, removed_at=None).first()):
+            totals["kept_until"] = kept_until(export).isoformat()
     if waivers := waivers_of(run.terms):
         totals["warnings"] = waivers
     run.entry_id = record(WORKER, action, run.subject, details=totals, reason=why(run), outcome=outcome).id

@@ -1,16 +1,19 @@
 """Which rows: a person's filter, and the whole predicate that a read or a delete applies."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 from retention.store.rows import Row, Stamp, to_stamp
 from retention.store.tables import Table
 
 # Folding can lengthen a name: one capital letter may become two characters.
 FOLDED_KEY_LENGTH = 100
+_KINDS_REMEMBERED = 10_000
+
+T = TypeVar("T")
 
 
 def fold(name: str) -> str:
@@ -73,6 +76,12 @@ class Filter:
             before=datetime.fromisoformat(data["before"]) if "before" in data else None,
             unless=tuple(map(cls.from_json, data.get("unless", ()))),
         )
+
+
+def by_kind(judge: Callable[[Row], T]) -> Callable[[Row], T]:
+    """For a verdict that rests on queue, type and reason alone: many rows share each answer."""
+    of_kind = lru_cache(_KINDS_REMEMBERED)(lambda *kind: judge(Row("", "", *kind)))
+    return lambda row: of_kind(row.queue, row.type, row.reason)
 
 
 @dataclass(frozen=True)

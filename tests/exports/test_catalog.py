@@ -65,4 +65,6 @@ def test_a_worker_that_slept_cannot_register_a_file_that_may_have_been_cleared(t
     time_machine.move_to(timezone.now() + timedelta(hours=2))
 
     with pytest.raises(ExportError, match="too long ago"):
-        writing.register_file(run_id=1, table=Table.DLQ, written=written, keep_days=1)
+        writing.register_file(
+            run_id=1, table=Table.DLQ, written=written, life=writing.Life(timedelta(days=1))
+        )

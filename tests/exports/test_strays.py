@@ -104,7 +104,9 @@ def test_what_a_console_restored_from_a_backup_has_forgotten_stays_and_is_shown(
 
 
 def test_it_stays_if_a_manifest_lists_it(run, written, stray, tidy):
-    file = writing.register_file(run_id=run.pk, table=Table.DLQ, written=written, keep_days=1)
+    file = writing.register_file(
+        run_id=run.pk, table=Table.DLQ, written=written, life=writing.Life(timedelta(days=1))
+    )
     writing.write_manifest(run.pk)
     file.delete()
     Export.objects.all().delete()

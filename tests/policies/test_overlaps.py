@@ -63,14 +63,13 @@ def test_each_policy_reaches_the_rows_that_the_reference_gives_it(first_seed):
     for seed in range(first_seed, first_seed + 50):
         policies = random_policies(seed)
         rules = rules_of(*policies)
-        shared, alone = ([rules.due(rule, NOW, sharing=each) for rule in rules] for each in (True, False))
+        shared = [rules.due(rule, NOW) for rule in rules]
         for kind in KINDS:
             row = Row("id", "1900", *kind)
             job = dict(zip(reference.CONDITIONS, kind, strict=True))
             expected, age = reference.deciding(policies, job, timedelta(days=30))
             found = [each for each, due in zip(policies, shared, strict=True) if due and due.matches(row)]
             assert (found, rules.fate(Conditions(*kind)).span) == (expected, age or NEVER), (seed, kind)
-            assert sum(due.matches(row) for due in alone if due) == bool(expected), (seed, kind)
 
 
 def test_the_kinds_told_apart_meet_every_fate_there_is():

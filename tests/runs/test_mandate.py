@@ -56,7 +56,7 @@ def test_a_purge_goes_by_the_stricter_safeguards_and_by_holds(queue, operator, a
     mandate, cutoff = mandate_for(run), run.clock - timedelta(days=40)
 
     assert (mandate.cutoff, mandate.selection.cutoff) == (cutoff, to_stamp(cutoff))
-    assert (mandate.exporting, mandate.export_keep_days, mandate.allowance) == (True, 500, None)
+    assert (mandate.exporting, mandate.copies.least_span.days, mandate.allowance) == (True, 500, None)
     assert [held.queues for held in mandate.selection.excluding] == [("billing",)]
 
 
@@ -163,7 +163,7 @@ def test_a_cleanup_exports_if_its_policy_does_or_did_at_its_start(queue, operato
     change_policy(operator, default.pk, terms={"export": not at_first})
 
     mandate = mandate_for(run)
-    assert (mandate.exporting, mandate.export_keep_days) == (True, 365)
+    assert (mandate.exporting, mandate.copies.least_span.days) == (True, 365)
 
 
 def test_a_cleanup_measures_ages_from_its_start_however_long_it_stands(queue, operator):

@@ -1,5 +1,7 @@
 """Exports made without a run."""
 
+from datetime import timedelta
+
 from retention.exports import writing
 from retention.exports.writing import write_batch
 from retention.store.rows import Row, WholeRow
@@ -14,4 +16,6 @@ def dlq_row(key="job-1", **columns):
 
 def exported(*rows, run_id=1, keep_days=365):
     written = write_batch(run_id=run_id, table=Table.DLQ, rows=rows or [dlq_row()])
-    return writing.register_file(run_id=run_id, table=Table.DLQ, written=written, keep_days=keep_days)
+    return writing.register_file(
+        run_id=run_id, table=Table.DLQ, written=written, life=writing.Life(timedelta(days=keep_days))
+    )

@@ -77,9 +77,16 @@ class RunInPeriod:
             **self.counted("deleted"),
             "policy": value_in(self.terms, "policy", int),
             "queue": value_in(self.terms, "queue", str),
+            "type": value_in(self.terms, "type", str),
+            "failure_reason": value_in(self.terms, "failure_reason", int),
             "waivers": list(self.provenance.waivers),
             "copy": str(self.provenance.copy or "unknown"),
+            "copy_kept_until": self._copy_kept_until(),
         }
+
+    def _copy_kept_until(self) -> str | None:
+        dates = (value_in(entry.details, "kept_until", str) for entry, _added in reversed(self.steps))
+        return next(filter(None, dates), None)
 
     def as_restore(self) -> dict[str, Any]:
         return {

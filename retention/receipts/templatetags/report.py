@@ -10,6 +10,7 @@ from retention.audit.lines import Line
 from retention.audit.models import Entry, Outcome
 from retention.audit.provenance import Copy
 from retention.audit.wording import actor_name, reason_of
+from retention.policies.models import Policy
 from retention.receipts.period.runs import UNFINISHED
 from retention.runs.models import RunKind, RunState
 from retention.store.tables import Table
@@ -29,6 +30,13 @@ _NAMES: dict[str, dict[str, Any]] = {
 @register.filter
 def named(code: str, vocabulary: str) -> Any:
     return _NAMES[vocabulary].get(code, code)
+
+
+@register.filter
+def policy_label(deletion: dict[str, Any]) -> str:
+    """As the history names a policy."""
+    conditions = {name: deletion[name] or "" for name in ("table", "queue", "type")}
+    return Policy(**conditions, failure_reason=deletion["failure_reason"]).subject.label
 
 
 @register.filter

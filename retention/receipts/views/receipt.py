@@ -15,6 +15,7 @@ from retention.receipts.models import Receipt
 from retention.receipts.services import receipt_of
 from retention.requests.host import waivers_of
 from retention.runs.models import RunKind, RunState, Skip
+from retention.runs.wording import scope_of
 
 # What fits on a sheet or two. The file has them all, and the page prints a digest of the whole list.
 _MOST_PRINTED = 25
@@ -42,6 +43,7 @@ def receipt_page(request: HttpRequest, run_id: int, edition: int | None = None) 
         "state": RunState(receipt["run"]["state"]).label,
         "waivers": waivers_of(receipt["terms"]),
         "keep": keep_in_words(receipt["terms"]["keep"]) if "keep" in receipt["terms"] else "",
+        "scope": scope_of(receipt["terms"]),
         "skipped": [(Skip(why).label, rows) for why, rows in receipt["totals"]["skipped"].items() if rows],
         "not_reached": _not_reached(receipt),
         "files": files[:_MOST_PRINTED],

@@ -1,7 +1,9 @@
 """What a run may delete at this moment, worked out afresh from the records. Halt means nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property, partial
 
 from django.db.models import Case, Sum, When
 from django.utils import timezone
@@ -13,18 +15,19 @@ from retention.core.periods import span_of
 from retention.exports.models import Export
 from retention.holds.coverage import Coverage
 from retention.policies.models import Policy
-from retention.policies.rules import Rules
+from retention.policies.rules import Rule, Rules
 from retention.policies.services import accepted_losses, is_approved, is_for_another_store
+from retention.runs.engine.copies import Copies, demanding_rivals, demands_of_rivals
 from retention.runs.engine.sealing import rows_are_those_approved
 from retention.runs.errors import Cause, Halt
 from retention.runs.models import Batch, BatchState, Run, RunKind, RunState
-from retention.runs.terms import ApprovedRows, CleanupTerms, PurgeTerms, RestoreRequestTerms
+from retention.runs.terms import ApprovedRows, CleanupTerms, Demand, PurgeTerms, RestoreRequestTerms
 from retention.safeguards.models import Safeguards
 from retention.safeguards.services import stricter
 from retention.store.additions import Losses
-from retention.store.filters import Filter, Selection
+from retention.store.filters import Filter, Selection, by_kind
 from retention.store.pin import is_for_pinned_store, is_pinned
-from retention.store.rows import from_stamp, to_stamp
+from retention.store.rows import Row, from_stamp, to_stamp
 from retention.store.tables import Table
 
 ALLOWANCE_PERIOD = timedelta(hours=24)
@@ -35,15 +38,44 @@ class Mandate:
     reach: Selection  # before holds
     cutoff: datetime | None = None
     coverage: Coverage = field(default_factory=Coverage)
-    exporting: bool = False
-    export_keep_days: int = 0
+    copies: Copies = field(default_factory=Copies)
+    # Where only some rows need a copy, a first pass leaves those out, and a second looks for them alone.
+    put_off: tuple[Filter, ...] = ()
+    taken_up: tuple[Filter, ...] | None = None  # None until the second pass
+    # Of `reach.excluding` and `put_off`, those that came after the run's terms, so that an intent needs them.
+    unforeseen: tuple[Filter, ...] = ()
     accepted_losses: Losses = field(default_factory=list)  # what its export may lack
     allowance: int | None = None  # set for a purge that nobody approved
 
     @property
+    def exporting(self) -> bool:
+        """Whether the rows that go now are exported."""
+        return self.copies.are_of_all or bool(self.taken_up is not None and self.copies.demands)
+
+    @property
+    def unheld(self) -> Selection:
+        """The rows of both passes."""
+        return replace(self.reach, excluding=self.reach.excluding + self.coverage.filters)
+
+    @cached_property
     def selection(self) -> Selection:
         """The whole predicate, which every delete repeats."""
-        return replace(self.reach, excluding=self.reach.excluding + self.coverage.filters)
+        return replace(self.reach, excluding=self.unheld.excluding + self.put_off)
+
+    @property
+    def sought(self) -> Selection:
+        """The rows to look for. The second pass must not meet again those that the first has skipped."""
+        if self.taken_up is None:
+            return self.selection
+        return replace(self.reach, excluding=(*self.selection.excluding, Filter(unless=self.taken_up)))
+
+    @cached_property
+    def is_left_to_others(self) -> Callable[[Row], bool]:
+        return by_kind(lambda row: any(one.matches(row) for one in self.reach.excluding))
+
+    @cached_property
+    def is_put_off(self) -> Callable[[Row], bool]:
+        return by_kind(lambda row: any(one.matches(row) for one in self.put_off))
 
     @property
     def traces_rows(self) -> bool:
@@ -61,11 +93,12 @@ def mandate_for(run: Run) -> Mandate:
 
 
 def exports(run: Run, current: Safeguards) -> bool:
-    """Whether a purge or a cleanup must copy its rows, by its own terms and the safeguards."""
-    if run.table != Table.DLQ:
-        return CleanupTerms.read(run.terms).export
+    """Whether a purge or a cleanup must copy all its rows, by its own terms and the safeguards."""
     required = stricter(run.safeguards, current).export_required
-    waived = run.kind == RunKind.PURGE and PurgeTerms.read(run.terms).skip_export
+    if run.kind == RunKind.CLEANUP:
+        terms = CleanupTerms.read(run.terms)
+        return (required or bool(terms.export_keep)) if run.table == Table.DLQ else terms.export
+    waived = PurgeTerms.read(run.terms).skip_export
     # A waiver does not reach a safeguard that was switched on since.
     return required and not (waived and Safeguards(**run.safeguards).export_required)
 
@@ -132,8 +165,7 @@ def _purge_mandate(run: Run, current: Safeguards) -> Mandate:
         reach=Selection(Table.DLQ, Filter(), to_stamp(cutoff) if cutoff else None),
         cutoff=cutoff,
         coverage=Coverage.of(Table.DLQ, run.clock),
-        exporting=exports(run, current),
-        export_keep_days=rules.export_keep_days,
+        copies=_copies(run, rules, [Demand(Filter())] if exports(run, current) else []),
         accepted_losses=ApprovedRows.read(request.findings).losses,
         allowance=rules.unapproved_rows_per_day if unapproved else None,
     )
@@ -145,26 +177,57 @@ def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
     span = span_of(terms.keep)
     if policy is None or not policy.deletes or policy.span > span:
         raise Halt(Cause.POLICY_GONE)
-    if policy.table == Table.DLQ and not is_approved(policy):
+    safeguards = stricter(run.safeguards, current)
+    rules = Rules.of(run.table, safeguards)
+    rule = rules[policy]
+    if (policy.table == Table.DLQ or rule.goes_under_minimum) and not is_approved(policy):
         raise Halt(Cause.NOT_APPROVED)
     if is_for_another_store(policy):
         raise Halt(Cause.OTHER_STORES_POLICY)
-    rules = stricter(run.safeguards, current)
-    cutoff = _clock(run) - max(span, rules.minimum_for(run.table))
+    # A waiver that was given after the run began does not reach it.
+    waived = terms.waive_minimum and rule.goes_under_minimum
+    cutoff = _clock(run) - (span if waived else max(span, rule.minimum))
     if terms.counted_to:
         cutoff = min(cutoff, from_stamp(terms.counted_to))
-    policies = Rules.of(run.table, rules)
-    reach = policies.reach(policies[policy])
+    reach = rules.reach(rule)
+    unproven = rules.shared_with(rule, partial(_has_unproven_waiver, rule)) if waived else ()
     # Rows that another policy had when the run began stay, even if that policy has gone since.
-    excluding = tuple(dict.fromkeys((*terms.excluding, *reach.excluding)))
-    return Mandate(
+    excluding = tuple(dict.fromkeys((*terms.excluding, *reach.excluding, *unproven)))
+    mandate = Mandate(
         reach=replace(reach, excluding=excluding, cutoff=to_stamp(cutoff)),
         cutoff=cutoff,
         coverage=Coverage.of(run.table, run.clock),
-        exporting=exports(run, current) or (run.table != Table.DLQ and policy.export),
-        export_keep_days=rules.export_keep_days,
-        accepted_losses=accepted_losses(policy),
     )
+    return _with_copies(mandate, run, rules, rule)
+
+
+def _has_unproven_waiver(rule: Rule, rival: Rule) -> bool:
+    """Without its waiver, that rival would keep the rows for the minimum."""
+    return rival.span <= rule.span and not is_approved(rival.policy)
+
+
+def _with_copies(mandate: Mandate, run: Run, rules: Rules, rule: Rule) -> Mandate:
+    """Whatever was demanded when the run began, or is now."""
+    terms = CleanupTerms.read(run.terms)
+    own = [Demand(Filter(), terms.export_keep)] if exports(run, rules.safeguards) else []
+    own += [Demand(Filter(), rule.policy.export_keep or None)] if rule.exports else []
+    others = tuple(dict.fromkeys((*terms.demands_of_others, *demands_of_rivals(rules, rule))))
+    mandate = replace(mandate, copies=_copies(run, rules.safeguards, [*own, *others]))
+    if not exports(run, Safeguards(**run.safeguards)):
+        apart = tuple(dict.fromkeys(demand.rows for demand in others))
+        mandate = replace(mandate, taken_up=apart) if run.in_second_pass else replace(mandate, put_off=apart)
+    foreseen = set(terms.left_out_of_ranges)
+    unforeseen = tuple(one for one in mandate.reach.excluding + mandate.put_off if one not in foreseen)
+    mandate = replace(mandate, unforeseen=unforeseen)
+    # What a copy may lack is for the policies that ask for that copy to accept.
+    asking = [rule] if own or not mandate.exporting else demanding_rivals(rules, rule) or [rule]
+    first, *rest = (accepted_losses(each.policy) for each in asking)
+    return replace(mandate, accepted_losses=[loss for loss in first if all(loss in also for also in rest)])
+
+
+def _copies(run: Run, safeguards: Safeguards, demands: list[Demand]) -> Copies:
+    usual = timedelta(days=safeguards.export_keep_days)
+    return Copies(tuple(demands), usual, at_least_usual=run.table == Table.DLQ)
 
 
 def _clock(run: Run) -> datetime:

@@ -79,7 +79,7 @@ def _journal_listed(journal: Journal, listed: Listed) -> Batch | None:
     if run.rowset and not run.rowset.traced and journal.mandate.traces_rows:
         run.rowset.traced = True
         run.rowset.save(update_fields=["traced"])
-    file = _register(journal, listed.written) if listed.written else None
+    file = _register(journal, listed, listed.written) if listed.written else None
     return journal.open_batch(
         size=size,
         byte_count=listed.byte_count,
@@ -89,10 +89,10 @@ def _journal_listed(journal: Journal, listed: Listed) -> Batch | None:
     )
 
 
-def _register(journal: Journal, written: WrittenFile) -> ExportFile:
-    run, keep_days = journal.run, journal.mandate.export_keep_days
+def _register(journal: Journal, listed: Listed, written: WrittenFile) -> ExportFile:
+    run, life = journal.run, journal.mandate.copies.life_of(row for _, row in listed.rows)
     try:
-        return register_file(run_id=run.pk, table=Table(run.table), written=written, keep_days=keep_days)
+        return register_file(run_id=run.pk, table=Table(run.table), written=written, life=life)
     except StaleFile:
         # In a new slice, since what this transaction changed in memory is not rolled back with it.
         raise Wait(None, 0) from None

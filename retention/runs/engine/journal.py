@@ -102,13 +102,12 @@ class Journal:
         """Inside `checked`."""
         if self.mandate.allowance is not None:
             check_allowance(self.mandate.allowance, size)
-        reach = self.mandate.reach
         intent = replace(
             intent or Intent(),
-            cutoff=reach.cutoff,
+            cutoff=self.mandate.reach.cutoff,
             holds=list(self.mandate.coverage.hold_ids),
             holds_at=to_stamp(self.run.clock) if self.run.clock else None,
-            **left_to_others(reach.excluding),
+            **left_to_others(self.mandate.unforeseen),
         )
         return Batch.objects.create(
             run_id=self._run_id,

@@ -93,7 +93,7 @@ def _begin(store: JobStore, run: Run, ask_quickly: AskQuickly) -> None:
     mandate = mandate_for(run)
     run.cutoff = mandate.cutoff
     if run.kind == RunKind.CLEANUP:
-        estimate = ask_quickly(lambda other: other.count(mandate.selection))
+        estimate = ask_quickly(lambda other: other.count(mandate.unheld))
         run.expected = min((rows for rows in (estimate, run.max_rows) if rows is not None), default=None)
     fields = {name: getattr(run, name) for name in ("clock", "started_at", "store", "cutoff", "expected")}
     with serialized():

@@ -36,7 +36,7 @@ class Preparer:
         self.is_referred_to = bool(found.references)  # whether a foreign key may protect some rows
 
     def prepare(self, limit: int, *, careful: bool) -> "Range | Listed | None":
-        """None if it only froze more rows. Be `careful` after a mismatch or a lock."""
+        """None if it only changed the frozen rows. Be `careful` after a mismatch or a lock."""
         run, mandate = self._journal.run, self._journal.mandate
         if mandate.exporting and (losses := additions.beyond(self._losses, mandate.accepted_losses)):
             raise Halt(Cause.UNKNOWN_DATA, " ".join(f"{loss}." for loss in additions.in_words(losses)))
@@ -60,10 +60,10 @@ class Preparer:
 
     def _freeze_next(self, after: Position | None, limit: int) -> None:
         mandate = self._journal.mandate
-        scan = partial(self._store.scan, mandate.selection, after=after, limit=limit, versions=True)
+        scan = partial(self._store.scan, mandate.sought, after=after, limit=limit, versions=True)
         # The first may read past a lock, so only the second can show that nothing is left.
         if not (rows := scan() or scan(committed=True)):
-            raise self._at_the_end()
+            raise self._at_the_end(read_all=True)
         # Left out rather than frozen, or every night's run would record the same held rows again.
         held = mandate.coverage.held_keys(rows)
         with self._journal.checked():
@@ -74,9 +74,14 @@ class Preparer:
             run.position = rows[-1].position
             run.save(update_fields=["rowset", "skips", "position"])
 
-    def _next_listed(self, rowset: RowSet, limit: int, *, careful: bool) -> "Listed":
+    def _next_listed(self, rowset: RowSet, limit: int, *, careful: bool) -> "Listed | None":
         run, mandate = self._journal.run, self._journal.mandate
         rows = frozen.next_after(rowset, run.done_seq, limit)
+        if mandate.put_off and (later := [seq for seq, row in rows if mandate.is_put_off(row)]):
+            # A copy of them was demanded after they were frozen. The second pass will find them again.
+            with self._journal.checked():
+                frozen.forget(rowset, later)
+            return None
         listed = Listed(
             self._store, mandate, rows, run.done_seq + 1, rows[-1][0] if rows else rowset.last_seq
         )
@@ -95,12 +100,16 @@ class Preparer:
         pulse.beat()
         return listed
 
-    def _at_the_end(self) -> Exception:
-        """Locked rows get a few more passes before the run gives up on them."""
+    def _at_the_end(self, *, read_all: bool = False) -> Exception:
+        """Locked rows get a few more visits before the run gives up on them."""
         with self._journal.checked():
             run = self._journal.run
             if not run.skipped[Skip.LOCKED] or run.revisits >= len(REVISIT_SECONDS):
-                return Exhausted()
+                if not (read_all and self._journal.mandate.put_off):
+                    return Exhausted()
+                run.in_second_pass, run.position, run.revisits = True, None, 0
+                run.save(update_fields=["in_second_pass", "position", "revisits"])
+                return Wait(None, 0)  # a new slice reads the mandate afresh, and checks the storage
             frozen.take_up_again(run, [Skip.LOCKED])
             run.revisits += 1
             run.save(update_fields=["skips", "revisits"])
@@ -146,8 +155,8 @@ class Listed:
     def keep_those_allowed(self) -> None:
         rows, reach = [row for _, row in self.rows], self.mandate.reach
         self._skip(Skip.HELD, self.mandate.coverage.held_keys(rows))
-        # A queue that has been given a policy of its own is shielded as if held.
-        self._skip(Skip.HELD, {row.key for shield in reach.excluding for row in rows if shield.matches(row)})
+        if reach.excluding:  # rows that another policy has taken since they were frozen stay, as if held
+            self._skip(Skip.HELD, {row.key for row in filter(self.mandate.is_left_to_others, rows)})
         if reach.cutoff:
             self._skip(Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff})
 

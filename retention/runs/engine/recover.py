@@ -98,10 +98,11 @@ def _survey(store: JobStore, batch: Batch, listed: frozen.Numbered) -> Survey:
 
 def _selection_of(run: Run, intent: Intent) -> Selection:
     """The predicate that the delete had, whatever the rules are now."""
-    chosen = CleanupTerms.read(run.terms).conditions.as_filter()
+    terms = CleanupTerms.read(run.terms)
     read_at = from_stamp(intent.holds_at) if intent.holds_at else run.created_at  # none was rolling then
     held = Coverage.by(Hold.objects.filter(pk__in=intent.holds), read_at).filters
-    return Selection(Table(run.table), chosen, intent.cutoff, intent.excluding + held)
+    excluding = terms.left_out_of_ranges + intent.excluding + held
+    return Selection(Table(run.table), terms.conditions.as_filter(), intent.cutoff, excluding)
 
 
 def _record(batch: Batch, verdict: Verdict) -> None:

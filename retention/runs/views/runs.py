@@ -27,6 +27,7 @@ from retention.runs.progress import Progress, progress_of, total_of
 from retention.runs.services import can_resume
 from retention.runs.transitions import doubt_in_words
 from retention.runs.views.controls import controls_for
+from retention.runs.wording import scope_of
 from retention.safeguards.models import Safeguards
 from retention.web.access import actor_of
 from retention.web.charts import Chart, batch_times
@@ -89,6 +90,7 @@ def detail(request: HttpRequest, run_id: int) -> HttpResponse:
         "approvers": [vote.decider for vote in decisions.approvals(approval)] if approval else [],
         "waivers": waivers_of(run.terms),
         "keep": _period_of(run),
+        "scope": scope_of(run.terms),
         "undo": None if run.kind == RunKind.RESTORE else undo_of(run),
         "restorable": refusal_of(check_restorable, run) is None,
         "restores": run.restores.only("kind", "state", "source").order_by("pk"),

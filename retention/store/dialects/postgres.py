@@ -137,7 +137,8 @@ class PostgresSession(ServerSession):
     def _create_names_table(self) -> None:
         self.run(
             "CREATE TEMPORARY TABLE retention_names"
-            ' ("List" integer, "Name" text, PRIMARY KEY ("List", "Name"))'
+            ' ("List" integer, "Name" text, "Type" text, "Reason" integer, "Entry" integer,'
+            ' PRIMARY KEY ("List", "Name", "Entry"))'
         )
 
     def _run(self, sql: str, parameters: Parameters) -> list[Any]:

@@ -282,7 +282,9 @@ class SqlServerSession(ServerSession):
     def _create_names_table(self) -> None:
         self.run(
             f'CREATE TABLE {self.names_table} ("List" int NOT NULL,'
-            ' "Name" varchar(890) COLLATE DATABASE_DEFAULT NOT NULL, PRIMARY KEY ("List", "Name"))'
+            ' "Name" varchar(890) COLLATE DATABASE_DEFAULT NOT NULL,'
+            ' "Type" varchar(1020) COLLATE DATABASE_DEFAULT NULL, "Reason" int NULL, "Entry" int NOT NULL,'
+            ' PRIMARY KEY ("List", "Name", "Entry"))'
         )
 
     def _run(self, sql: str, parameters: Parameters) -> list[Any]:

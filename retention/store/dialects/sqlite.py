@@ -127,7 +127,8 @@ class SqliteSession(Session):
     def _create_names_table(self) -> None:
         self.run(
             f"CREATE TABLE {self.names_table}"
-            ' ("List" INTEGER, "Name" TEXT, PRIMARY KEY ("List", "Name")) WITHOUT ROWID'
+            ' ("List" INTEGER, "Name" TEXT, "Type" TEXT, "Reason" INTEGER, "Entry" INTEGER,'
+            ' PRIMARY KEY ("List", "Name", "Entry")) WITHOUT ROWID'
         )
 
     def _run(self, sql: str, parameters: Parameters) -> list[Any]:

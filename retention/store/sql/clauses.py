@@ -1,13 +1,14 @@
 """The pieces of a statement about one table, always aliased t: its order, keys, versions and WHERE."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
+from itertools import chain, product
 from typing import Any
 
 from retention.store.chokaq import ID, OUTCOME, QUEUE, REASON, TYPE
 from retention.store.filters import Filter, Selection, fold
 from retention.store.rows import Position, Range, Row, to_stamp
 from retention.store.schema import FIXED_BYTES, Column, Kind
+from retention.store.sql.merging import Combinations, merged
 from retention.store.sql.session import MOMENT, Parameters, Session
 from retention.store.tables import Table
 
@@ -15,6 +16,8 @@ DIGEST = Column("Digest", Kind.VARCHAR, 64)
 
 # SQL Server takes 2,100 parameters in all. The rest is room for the times of the holds.
 MAX_INLINE_NAMES = 1000
+# No index serves a list of names to leave out, and planning a long one for every batch is slow.
+_MOST_EXCLUDED = 32
 ALWAYS, NEVER = "1 = 1", "1 = 0"
 # In one CASE. SQL Server nests them ten deep, and four is then enough for any statement.
 _CASES = 8
@@ -156,31 +159,23 @@ def where(clauses: Clauses, parameters: Parameters, selection: Selection) -> str
     conditions = _bounds(clauses, parameters, selection.filter)
     if selection.cutoff is not None:
         conditions.append(f"{clauses.age} < {parameters.bind(selection.cutoff, MOMENT)}")
-    folded = _names(clauses, parameters, selection.filter)
+    folded = _names(clauses, parameters, selection.filter, MAX_INLINE_NAMES)
     folded += _none_of(clauses, parameters, selection.excluding)
     if folded:
         conditions.append(clauses.session.residual(" AND ".join(folded)))
     return " AND ".join(conditions) or ALWAYS
 
 
-def _none_of(clauses: Clauses, parameters: Parameters, filters: Iterable[Filter]) -> list[str]:
-    each = (_bounds(clauses, parameters, one) + _names(clauses, parameters, one) for one in _merged(filters))
-    # No column that a filter reads is nullable, so NOT is never unknown.
-    return [f"NOT ({' AND '.join(parts) or ALWAYS})" for parts in each]
-
-
-def _merged(filters: Iterable[Filter]) -> list[Filter]:
-    """Filters that only list queues, or only ids, become one list each: one test a row instead of many."""
-    queues, ids, rest = [], [], []
-    for one in filters:
-        if one.queues and one == Filter(queues=one.queues):
-            queues.append(one.queues)
-        elif one.ids and one == Filter(ids=one.ids):
-            ids.append(one.ids)
+def _none_of(clauses: Clauses, parameters: Parameters, filters: tuple[Filter, ...]) -> list[str]:
+    conditions = []
+    for one in merged(filters) if filters else ():
+        if isinstance(one, Combinations):
+            parts = [_combined(clauses, one), *_none_of(clauses, parameters, one.unless)]
         else:
-            rest.append(one)
-    lists = [Filter(queues=tuple(chain(*queues))), Filter(ids=tuple(chain(*ids)))]
-    return [one for one in lists if one.queues or one.ids] + rest
+            parts = _bounds(clauses, parameters, one) + _names(clauses, parameters, one, _MOST_EXCLUDED)
+        # No column that a filter reads is nullable, so NOT is never unknown.
+        conditions.append(f"NOT ({' AND '.join(parts) or ALWAYS})")
+    return conditions
 
 
 def _bounds(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str]:
@@ -195,26 +190,57 @@ def _bounds(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str
     return conditions
 
 
-def _names(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str]:
+def _names(clauses: Clauses, parameters: Parameters, given: Filter, most_inline: int) -> list[str]:
     parts = ((QUEUE, given.queues), (TYPE, given.types), (ID, given.ids))
-    named = [_among(clauses, parameters, name, names) for name, names in parts if names]
-    return named + _none_of(clauses, parameters, given.unless) if given.unless else named
+    named = [_among(clauses, parameters, name, names, most_inline) for name, names in parts if names]
+    return named + _none_of(clauses, parameters, given.unless)
 
 
-def _among(clauses: Clauses, parameters: Parameters, column_name: str, names: tuple[str, ...]) -> str:
+def _among(
+    clauses: Clauses, parameters: Parameters, column_name: str, names: tuple[str, ...], most_inline: int
+) -> str:
     session, column = clauses.session, clauses.columns.get(column_name)
     if column is None:
         return NEVER
     folded = session.fold(of_t(column.name))
-    if (number := session.staged(column, names)) is None:
-        # An engine may lower a letter otherwise than Python does, so it folds the name as given too.
-        given = names if session.folds_names else chain(names, map(fold, names))
-        spellings = session.holdable(column, list(dict.fromkeys(given)))
-        if not spellings:
+    if (number := session.staged((column.name, names))) is None:
+        if not (spelt := _to_send(session, column, names)):
             return NEVER
-        if len(parameters.values) + len(spellings) <= MAX_INLINE_NAMES:
-            return f"{folded} IN ({', '.join(session.fold(parameters.bind(n, column)) for n in spellings)})"
-        number = session.stage(column, names, spellings)
-    return (
-        f'EXISTS (SELECT 1 FROM {session.names_table} AS n WHERE n."List" = {number} AND n."Name" = {folded})'
-    )
+        if len(spelt) <= min(most_inline, MAX_INLINE_NAMES - len(parameters.values)):
+            return f"{folded} IN ({', '.join(session.fold(parameters.bind(n, column)) for n in spelt)})"
+        number = session.stage((column.name, names), {"Name": spelt})
+    return _is_staged(session, number, {"Name": folded})
+
+
+def _combined(clauses: Clauses, given: Combinations) -> str:
+    session, spec = clauses.session, clauses.spec
+    sources = {"queues": QUEUE, "types": spec.type, "failure_reasons": spec.reason}
+    columns = [clauses.columns[name] for part in given.parts if (name := sources[part])]
+    if len(columns) < len(given.parts):
+        return NEVER
+    # The first of two or more parts is a name, and the staged list is keyed by it.
+    first, *others = columns
+    own = {"Name": session.fold(of_t(first.name))}
+    for column in others:
+        own |= {"Type": session.fold(of_t(TYPE))} if column.name == TYPE else {"Reason": of_t(column.name)}
+    key = (given.parts, given.values)
+    if (number := session.staged(key)) is None:
+        records: list[tuple[Any, ...]] = []
+        for values in given.values:
+            pairs = zip(columns, values, strict=True)
+            records += product(*(_to_send(session, c, [v]) if isinstance(v, str) else [v] for c, v in pairs))
+        if not records:
+            return NEVER
+        number = session.stage(key, dict(zip(own, zip(*records, strict=True), strict=True)))
+    return _is_staged(session, number, own)
+
+
+def _to_send(session: Session, column: Column, names: Sequence[str]) -> Sequence[str]:
+    # An engine may lower a letter otherwise than Python does, so it folds the name as given too.
+    given = names if session.folds_names else chain(names, map(fold, names))
+    return session.holdable(column, list(dict.fromkeys(given)))
+
+
+def _is_staged(session: Session, number: int, own: dict[str, str]) -> str:
+    same = " AND ".join(f'n."{name}" = {value}' for name, value in own.items())
+    return f'EXISTS (SELECT 1 FROM {session.names_table} AS n WHERE n."List" = {number} AND {same})'

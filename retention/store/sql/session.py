@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -28,6 +28,12 @@ T = TypeVar("T")
 MOMENT = Column("At", Kind.TIME, 7)
 DOCUMENT = Column("Document", Kind.NVARCHAR)
 NAME = Column("Name", Kind.NVARCHAR, 517)  # a schema and a table, quoted
+_STAGED = {
+    "Name": Column("Name", Kind.VARCHAR, 255),
+    "Type": Column("Type", Kind.VARCHAR, 255),
+    "Reason": Column("Reason", Kind.INT),
+    "Entry": Column("Entry", Kind.INT),
+}
 
 # A thread that we gave up on ends when its driver does. Until then it keeps a socket, so past this many
 # in one process no connection is opened.
@@ -84,7 +90,7 @@ class Session(ABC):
         self.lost = False
         self.locked_tables: set[Table] = set()
         self._lists = 0
-        self._staged: dict[tuple[str, tuple[str, ...]], int] = {}
+        self._staged: dict[Hashable, int] = {}
 
     def run(self, sql: str, parameters: Parameters | None = None) -> list[Any]:
         """Send one statement, and return its rows if it has any."""
@@ -147,19 +153,27 @@ class Session(ABC):
         )
         return [name for (name,) in found[:-1]] if found[-1][0] is None else None
 
-    def staged(self, column: Column, names: tuple[str, ...]) -> int | None:
-        return self._staged.get((column.name, names))
+    def staged(self, key: Hashable) -> int | None:
+        return self._staged.get(key)
 
-    def stage(self, column: Column, names: tuple[str, ...], spellings: Collection[str]) -> int:
-        """Put a long list in `names_table` once, rather than send it with every batch. Returns its number."""
+    def stage(self, key: Hashable, values: Mapping[str, Sequence[Any]]) -> int:
+        """Put a long list in `names_table` once, rather than send it with every batch. Returns its number.
+
+        Its entries have a Name, and may have a Type and a Reason: give the values of each.
+        """
         if not self._lists:
             self._create_names_table()
         number = self._lists = self._lists + 1
-        parameters = Parameters(self)
-        given = self.records(parameters, [Column("Name", Kind.VARCHAR, 255)], [list(spellings)])
-        name = self.fold('k."Name"')
-        self.run(f"INSERT INTO {self.names_table} SELECT DISTINCT {number}, {name} FROM {given}", parameters)
-        self._staged[column.name, names] = number
+        values = {**values, "Entry": list(range(len(values["Name"])))}
+        parameters, columns = Parameters(self), [_STAGED[name] for name in values]
+        given = self.records(parameters, columns, list(values.values()))
+        fields = (self.fold(f'k."{c.name}"') if c.kind is Kind.VARCHAR else f'k."{c.name}"' for c in columns)
+        self.run(
+            f'INSERT INTO {self.names_table} ("List", {quoted(values)})'
+            f" SELECT {number}, {', '.join(fields)} FROM {given}",
+            parameters,
+        )
+        self._staged[key] = number
         return number
 
     def table(self, name: str) -> str:
