@@ -123,6 +123,16 @@ def test_histogram(any_queue, store):
     assert store.histogram(DLQ, []) == [5]
 
 
+def test_cells_put_each_kind_of_row_in_its_bar_among_many_edges(any_queue, store):
+    any_queue.add("dlq", 101, at=START, step=DAY)
+    any_queue.add("dlq", 2, queue="billing", type="Charge", reason=3, at=START + 40 * DAY)
+    any_queue.add("metrics", 2)
+    edges = [to_stamp(START + DAY * days) for days in range(1, 101)]
+    expected = [("billing", "Charge", 3, 40, 2), *(("mail", "SendMail", 0, bar, 1) for bar in range(101))]
+    assert sorted(store.cells(DLQ, edges)) == expected
+    assert store.cells(Selection(Table.METRICS), []) == [("mail", "", None, 0, 2)]
+
+
 def test_a_job_shows_only_as_much_text_as_was_asked_for(any_queue, store):
     [key] = any_queue.add("dlq", payload="Привет, world  ", tags="", error_details=None, at=START)
     job = store.job(Table.DLQ, key.upper(), max_characters=6)

@@ -110,6 +110,7 @@ def record(*kind):
 
     moment = datetime(2025, 1, 1, tzinfo=UTC)
     holds = (Filter(types=("a",), failure_reasons=(1, 2)), Filter(ids=tuple(map(str, range(1001)))))
+    holds += tuple(Filter(("a",), ("b",), failure_reasons=(reason,)) for reason in range(5))
     narrow = Selection(Table.DLQ, Filter(queues=("a", "b"), after=moment, before=moment), AT, holds)
     store.count(narrow)
     plain = Selection(Table.DLQ)

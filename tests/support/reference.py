@@ -35,3 +35,24 @@ def deciding(policies, row, minimum):
     if not rest or not all(each.get("enabled", True) for each in rest) or max(periods) == timedelta.max:
         return [], None
     return [each for each, period in zip(rest, periods, strict=True) if period == max(periods)], max(periods)
+
+
+def copy_span(policies, row, table, usual):
+    """How long the row's export stays. None if it has none. A DLQ row is always exported."""
+    exporting = [each for each in having_a_say(policies, row) if table == "dlq" or each.get("export")]
+    spans = [span(each["export_keep"]) if each.get("export_keep") else usual for each in exporting]
+    return max([*spans, usual] if table == "dlq" else spans, default=None)
+
+
+def is_held(holds, row):
+    """A hold is its filter, with `younger_than` if it has that. The row has an `id` and an `age`."""
+    parts = {"queues": "queue", "types": "type", "failure_reasons": "failure_reason", "ids": "id"}
+    return any(
+        row["age"] < span(hold.get("younger_than", "forever"))
+        and all(
+            str(row[own]).lower() in {str(one).lower() for one in hold[part]}
+            for part, own in parts.items()
+            if part in hold
+        )
+        for hold in holds
+    )

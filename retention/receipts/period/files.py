@@ -36,6 +36,9 @@ _COLUMNS = (
     "deleted_earlier",
     "reason",
     "not_before",
+    "type",
+    "failure_reason",
+    "copy_kept_until",
 )
 
 

@@ -54,9 +54,9 @@ class Preparer:
             return None
         # Where no row needs a record of its own, a range is faster: its two end rows and its count.
         weigh = max(_WEIGHED_IN_FULL / max(run.deleted, _WEIGHED_IN_FULL), _LEAST_WEIGHED)
-        if span := self._store.next_range(mandate.selection, after=after, limit=limit, weigh=weigh):
+        if span := self._store.next_range(mandate.sought, after=after, limit=limit, weigh=weigh):
             return span
-        raise self._at_the_end()
+        raise self._at_the_end(read_all=True)
 
     def _freeze_next(self, after: Position | None, limit: int) -> None:
         mandate = self._journal.mandate
