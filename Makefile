@@ -11,7 +11,7 @@ WITH_POSTGRES := bash .ci/with-postgres
 ARGS ?=
 
 .PHONY: help demo install test large lint races journeys servers faults soak benchmark benchmark-history \
-	benchmark-outage test-mssql messages screenshots pictures pins
+	benchmark-outage benchmark-policies test-mssql messages screenshots pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -60,6 +60,9 @@ benchmark-history: install ## Audit search, trace, verification and report at a 
 
 benchmark-outage: install ## The probe and an approval while the job store hangs (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.outage $(ARGS)
+
+benchmark-policies: install ## A cleanup under 200 policies against under one (needs PostgreSQL)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.policies $(ARGS)
 
 test-mssql: install ## Every test, on Microsoft SQL Server as job store and console database (needs Docker)
 	$(WITH_POSTGRES) bash .ci/with-mssql $(PYTEST) $(ARGS)

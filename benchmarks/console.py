@@ -43,9 +43,17 @@ class Console:
         counted = "SELECT count(*) = 3 FROM dashboard_tablefigure WHERE gathered_at IS NOT NULL"
         wait_for(lambda: ask(self._database, counted), "the overview's figures", 600)
 
-    def archive_policy(self) -> int:
+    def default_policy(self) -> int:
         hours = (datetime.now(UTC) - self._store.cutoff) // timedelta(hours=1)
-        return self.operator.post("policies/", {"table": "archive", "keep": f"{hours}h"})["id"]
+        return self.policy(keep=f"{hours}h")
+
+    def policy(self, **terms: Any) -> int:
+        """For the table that is filled."""
+        made = self.operator.post("policies/", {"table": self._store.kind, "reason": "Benchmark", **terms})
+        if self._store.kind == "archive":
+            return made["id"]
+        self._approver.post(f"requests/{made['id']}/approve/", {"digest": made["digest"]})
+        return ask(self._database, "SELECT max(id) FROM policies_policy")
 
     def clean(self, policy: int) -> Outcome:
         run = self._ended(self.operator.post(f"policies/{policy}/run/")["id"])

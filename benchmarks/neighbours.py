@@ -59,7 +59,7 @@ def measure(original: Store, repeats: int) -> bool:
         with copy_of(original) as store, _neighbours(store, p99s, _PLAIN):
             plain_loop(store)
         with copy_of(original) as store, console_on(store) as console:
-            policy = console.archive_policy()
+            policy = console.default_policy()
             with _neighbours(store, p99s, _OURS):
                 console.clean(policy)
     met = []

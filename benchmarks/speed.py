@@ -50,7 +50,7 @@ def _plain_rate(original: Store) -> float:
 def _our_trial(original: Store, export: bool) -> Outcome:
     with copy_of(original) as store, console_on(store, RETENTION_DUTY_CYCLE="1") as console:
         if store.kind == "archive":
-            outcome = console.clean(console.archive_policy())
+            outcome = console.clean(console.default_policy())
         else:
             outcome = console.purge(export=export)
         expected = original.older_than(outcome.cutoff)

@@ -19,6 +19,7 @@ from retention.safeguards.models import Safeguards
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support import reference
+from tests.support.people import api_of
 from tests.support.work import clean, policy, set_safeguards
 
 pytestmark = pytest.mark.large
@@ -68,7 +69,7 @@ def random_holds(chance, table, rows):
 
 
 def check_the_jobs_page(api, table, row, deciding, age, now):
-    shown = api.get(f"/api/v1/{table}/{row['id']}/").json()["retention"]
+    shown = api.get(f"/api/v1/jobs/{table}/", {"id": row["id"]}).json()["retention"]
     assert shown["policies"] == sorted(each["id"] for each in deciding), row
     goes_at = shown["goes_at"] and datetime.fromisoformat(shown["goes_at"])
     assert goes_at == (age and now - row["age"] + age), row
@@ -83,7 +84,7 @@ def check_the_export(run, spans):
 
 
 @pytest.mark.parametrize(("table", "seed"), [*product(["archive"], range(4)), *product(["dlq"], range(4, 7))])
-def test_the_preview_the_run_and_the_jobs_page_agree(any_queue, operator, approver, client, table, seed):
+def test_the_preview_the_run_and_the_jobs_page_agree(any_queue, operator, approver, table, seed):
     chance, now = random.Random(seed), timezone.now().replace(microsecond=0)
     set_safeguards(operator, minimum_archive_days=MINIMUM.days)
     rows, policies, made = add_rows(any_queue, table, now), list(random_policies(chance, table)), {}
@@ -99,9 +100,9 @@ def test_the_preview_the_run_and_the_jobs_page_agree(any_queue, operator, approv
     due = {id for id in old if not reference.is_held(holds, rows[id])}
     assert due and len(due) < len(rows)
 
-    client.force_login(operator.user)
+    api = api_of(operator)
     for id in list(rows)[seed % 5 :: 5]:
-        check_the_jobs_page(client, table, rows[id], *fates[id], now)
+        check_the_jobs_page(api, table, rows[id], *fates[id], now)
     with open_store() as store:
         census = take_census(store, Table(table), since=None)
         assert due_rows(store, Rules.of(table), held_too=True) == len(old)

@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from contextlib import nullcontext
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -28,6 +29,8 @@ pytestmark = pytest.mark.servers
 SCRIPTS = {script.stem: script for script in sorted((Path(__file__).parent / "releases").glob("*.py"))}
 # Each queue is named after what the release does to it. A batch is ten rows.
 DLQ = {"exported": 15, "undone": 30, "erased": 5, "crashed": 35, "pending": 12, "unfrozen": 7, "expiring": 8}
+# Archive queues with a policy of their own, and how many of their rows are past it: 10, 60 and 100 days old.
+OWN = {"shorter": 3, "longer": 1, "disabled": 0, "forever": 0}
 TABLES = {
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
     "postgres": "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
@@ -61,6 +64,8 @@ def queue(request, console):
     queue.add("dlq", 3, queue="expiring", age=timedelta(days=40))
     queue.add("archive", 35)
     queue.add("archive", 4, age=timedelta(days=1))
+    for name, days in product(OWN, (10, 60, 100)):
+        queue.add("archive", queue=name.upper(), age=timedelta(days=days))
     return queue
 
 
@@ -101,7 +106,7 @@ def test_an_installation_goes_on_after_migrate(release, console, queue, site):
     rows = queue.rows("dlq")
     old = leave_work_unfinished(site, *release)
     left = by_queue(queue)
-    assert (left["exported"], left["crashed"], left["undone"], queue.count("archive")) == (0, 15, 20, 29)
+    assert (left["exported"], left["crashed"], left["undone"], queue.count("archive")) == (0, 15, 20, 41)
     [(last_task,)] = console.execute("SELECT MAX(id) FROM django_q_ormq")
     checkpoint = max(site.data.glob("checkpoints/*.json"))
     erased_files = list(site.data.glob(f"exports/run-{old.erased}/*.age"))
@@ -127,7 +132,17 @@ def test_an_installation_goes_on_after_migrate(release, console, queue, site):
     run = operator.post(f"policies/{policy['id']}/run/")["id"]
     assert outcome(ended(operator, f"runs/{run}/")) == ("succeeded", {"deleted": 8})
     assert by_queue(queue) == {"undone": 30, "pending": 2, "expiring": 3}
-    assert queue.count("archive") == 4
+
+    # The default has left alone the queues with a policy. Each of those deletes what the release counted.
+    assert queue.count("archive") == 16
+    assert {name: rows for name, (_, rows) in old.due.items()} == {
+        name: OWN[name] for name in ("shorter", "longer")
+    }
+    for id, rows in old.due.values():
+        run = operator.post(f"policies/{id}/run/")["id"]
+        assert outcome(ended(operator, f"runs/{run}/")) == ("succeeded", {"deleted": rows})
+    staying = Counter(row["Queue"].lower() for row in queue.rows("archive").values())
+    assert staying == Counter({"mail": 4} | {name: 3 - rows for name, rows in OWN.items()})
 
     # The hold still holds.
     again = operator.post("purges/", {"filter": {"queues": ["pending"]}, "reason": "The rest"})

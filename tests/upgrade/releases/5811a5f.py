@@ -21,10 +21,12 @@ from retention.exports.models import Export
 from retention.exports.verification import queue_verification
 from retention.policies.editing import create_policy
 from retention.policies.holds import place_hold
+from retention.policies.reach import preview
 from retention.purges.asking import request_purge
 from retention.purges.export_life import request_removal
 from retention.runs import control
 from retention.runs.starting import start_cleanup, start_restore
+from retention.store.connection import open_store
 from retention.worker.chores import CHORES
 from retention.worker.clock import take_turn
 from tests.support import work
@@ -74,6 +76,14 @@ for file, content in contents.items():
 control.resume(operator, restore.pk)
 advanced(restore, "restored", 20)
 
+own = {
+    "shorter": work.policy(operator, queue="shorter", keep="7d", schedule=None),
+    "longer": work.policy(operator, queue="Longer", keep="90d", schedule=None),
+    "disabled": work.policy(operator, queue="disabled", enabled=False, schedule=None),
+    "forever": work.policy(operator, queue="forever", keep="forever", schedule=None),
+}
+with open_store() as store:
+    due = {name: (own[name].pk, preview(store, own[name]).row_count) for name in ("shorter", "longer")}
 cleanup = advanced(start_cleanup(operator, work.policy(operator, schedule=None).pk), "deleted", 10)
 
 pending_purge = work.pending_purge(operator, only("pending"))
@@ -104,4 +114,4 @@ made = {
 }
 tokens = [issue_token(SHELL, user_id=actor.user.pk, label="Old") for actor in (operator, approver)]
 ids = {name: thing.pk for name, thing in made.items()}
-print(json.dumps({**ids, "tokens": tokens, "tables": connection.introspection.table_names()}))
+print(json.dumps({**ids, "due": due, "tokens": tokens, "tables": connection.introspection.table_names()}))
