@@ -203,6 +203,13 @@ class PolicyExposure:
     newly_exposed: int  # of those, the rows that no cleanup may delete as things stand
     held: int
     held_for_now: int  # of `rows_after`, by holds that end by themselves
+    temporary_holds: list[Hold]
+
+    @property
+    def byte_count(self) -> int | None:
+        """Known only where the policy itself would delete them all."""
+        own = self.preview
+        return own.byte_count if own and own.row_count == self.rows_after else None
 
 
 def policy_exposure(store: JobStore, change: PolicyChange) -> PolicyExposure:
@@ -219,14 +226,18 @@ def policy_exposure(store: JobStore, change: PolicyChange) -> PolicyExposure:
         ]
         return sum(new for _, new in pairs), sum(max(new - old, 0) for old, new in pairs)
 
-    holds, rule = Hold.objects.filter(table=change.before.table), change.rule
+    table, rule = change.before.table, change.rule
+    temporary = list(Hold.objects.temporary(table)) if asks else []
     rows, newly = due(lasting_only=asks)
     return PolicyExposure(
         preview=preview(store, rule.policy, lasting_only=asks) if rule and rule.policy.enabled else None,
         rows_after=rows,
         newly_exposed=newly,
-        held=max(due(held_too=True)[0] - rows, 0) if holds.in_force().exists() else 0,
-        held_for_now=max(rows - due()[0], 0) if asks and holds.temporary(change.before.table).exists() else 0,
+        held=max(due(held_too=True)[0] - rows, 0)
+        if Hold.objects.in_force().filter(table=table).exists()
+        else 0,
+        held_for_now=max(rows - due()[0], 0) if temporary else 0,
+        temporary_holds=temporary,
     )
 
 

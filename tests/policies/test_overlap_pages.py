@@ -56,7 +56,8 @@ def test_a_waiver_from_the_editor_to_its_approver_and_its_renewal(browser, opera
     hold = {"queues": ["mail"]}
     place_hold(operator, table="dlq", filter=hold, younger_than="11d", reason="For a day more")
     exposure = region(browser, f"{asked.get_absolute_url()}exposure/")
-    assert "Rows that would go 4" in exposure and "4 of these rows are held for now" in exposure
+    assert "Rows that would go 4 Of them, kept until now 4 Of them, held for now 4" in exposure
+    assert "Lets go of each row at the age of 11 days" in exposure
     approve(approver, asked)
     made = Policy.objects.get(failure_reason=1)
     assert "Cancelled jobs: 7 days" in region(browser, "/policies/rules/")

@@ -112,7 +112,7 @@ def test_the_preview_follows_the_form(browser, operator, queue):
     policy(operator, queue="billing", keep="90d")
     place_hold(operator, table="archive", filter={"all_queues": True, "types": ["Invoice"]}, reason="Audit")
     shown = region(browser, DRAFT, {"table": "archive", "keep": "10d"})
-    assert "Rows that would go 5 Kept by holds 1" in shown
+    assert "Rows that would go 5" in shown and "Kept by holds 1" in shown
     assert "mail 3 sms 2" in shown
     assert "Rows that follow 1 other policy are left out" in shown
     assert "Rows that would go 3" in region(browser, DRAFT, {"table": "archive", "keep": "30d"})
@@ -275,7 +275,7 @@ def test_policies_can_be_managed_while_the_job_store_is_down(browser, operator, 
 def test_markup_in_a_name_is_text(browser, operator, queue):
     queue.add("archive", queue=MARKUP)
     default, url = policy(operator), policy(operator, queue=MARKUP, keep="40d").get_absolute_url()
-    pages = ["/policies/", "/policies/rules/", "/policies/editor/queues/", f"/policies/{default.pk}/preview/"]
+    pages = ["/policies/", "/policies/rules/", "/policies/editor/queues/", default.get_absolute_url()]
     pages += [url, f"{url}edit/", f"{url}run/", f"{url}delete/", f"{NEW}?queue={MARKUP}"]
     for answer in [*map(browser.get, pages), submit(browser, f"{url}edit/", keep="8d", reason=MARKUP)]:
         assert "&lt;img" in answer.text
