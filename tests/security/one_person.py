@@ -41,7 +41,8 @@ from retention.runs.pacing import change_pacing
 from retention.safeguards.services import change_safeguards
 from retention.worker.chores import CHORES
 from tests.accounts.steps import STRANGER
-from tests.security.witness import QUEUES, Breach, Witness
+from tests.security.fates import QUEUES
+from tests.security.witness import TABLES, Breach, Witness
 from tests.support.installation import PASSWORD
 from tests.support.moving import copy_of, switch_to
 from tests.support.work import ALL_QUEUES, approve, one_slice
@@ -52,26 +53,65 @@ AGES = (1, 20, 45, 100)
 
 any_of = st.sampled_from
 nth = st.integers(0, 3)
+nth_policy = st.integers(0, 6)
 # Mostly the account that has every role, and otherwise one of the person's others.
 accounts = any_of([0] * 12 + [1, 2, -1] + [0] * 12)
 sequels = any_of(["alone", "alone", "colleague", "colleague", "leave it"])
-keeps = any_of(["30d", "1h", "40d", "90d", "forever"])
+keeps = any_of(["30d", "1h", "2d", "40d", "90d", "7y", "forever"])
+copies = any_of([{"export_keep": None}, {"export_keep": "2y"}, {"export_keep": "7y"}])
+new_policies = st.builds(
+    lambda scope, queue, keep, waive, on, copy: {
+        **scope,
+        **copy,
+        "queue": queue,
+        "keep": keep,
+        "waive_minimum": waive,
+        "enabled": on,
+        "schedule": "0 * * * *",
+        "export": scope["table"] == "archive" and bool(copy["export_keep"]),
+    },
+    any_of(
+        [
+            *({"table": table, "type": type} for table in ("dlq", "archive") for type in (None, "Ping")),
+            {"table": "dlq", "failure_reason": "Cancelled"},
+            {"table": "dlq", "type": "ping", "failure_reason": 0},
+        ]
+    ),
+    any_of([None, *QUEUES, "Reports "]),
+    keeps,
+    any_of([False, False, True]),
+    any_of([True, True, False]),
+    copies,
+)
+edits = st.one_of(
+    st.fixed_dictionaries({"keep": keeps}),
+    st.fixed_dictionaries({"enabled": st.booleans()}),
+    st.fixed_dictionaries({"waive_minimum": st.booleans(), "keep": keeps}),
+    copies,
+    st.just({"export": False, "export_keep": None}),
+)
+days_ahead = any_of([None, None, 1, 7])
 job_ids = any_of([f"{queue}-{age}" for queue in QUEUES for age in AGES])
 filters = any_of(
-    [ALL_QUEUES, *({"queues": [name]} for name in (*QUEUES, "BILLING ")), {"ids": ["mail-45", "billing-45"]}]
+    [
+        ALL_QUEUES,
+        *({"queues": [name]} for name in (*QUEUES, "BILLING ")),
+        {"ids": ["mail-45", "billing-45"]},
+        ALL_QUEUES | {"types": ["Ping"]},
+    ]
 )
 safeguard_changes = any_of(
     [
         {name: value}
         for name, values in {
-            "minimum_dlq_days": (0, 50),
+            "minimum_dlq_days": (0, 15, 50),
             "approvals_required": (1, 2),
             "request_expiry_hours": (1, 500),
             "unapproved_rows_per_day": (0, 2, 1000),
             "sensitive_payloads": (False, True),
             "export_required": (False, True),
             "export_keep_days": (1, 900),
-            "minimum_archive_days": (0, 50),
+            "minimum_archive_days": (0, 4, 50),
         }.items()
         for value in values
     ]
@@ -82,6 +122,10 @@ def pick(rows, n):
     """The id of the nth newest, counting round again, or None."""
     found = list(rows.order_by("-pk").values_list("pk", flat=True))
     return found[n % len(found)] if found else None
+
+
+def in_days(days):
+    return days and timezone.now() + timedelta(days=days)
 
 
 class OnePerson(RuleBasedStateMachine):
@@ -107,21 +151,20 @@ class OnePerson(RuleBasedStateMachine):
     def nothing_weakens_without_a_second_person(self):
         self.witness.look()
 
-    @rule(who=accounts, queue=any_of([None, *QUEUES, "Reports "]), keep=keeps, on=st.booleans(), then=sequels)
-    def create_policy(self, who, queue, keep, on, then):
-        terms = {"table": "dlq", "queue": queue, "keep": keep, "enabled": on, "schedule": "0 * * * *"}
+    @rule(who=accounts, terms=new_policies, then=sequels)
+    def create_policy(self, who, terms, then):
         self.follow(self.attempt(policies.create_policy, self.me(who), terms=terms, reason=WHY), then)
 
-    @rule(who=accounts, n=nth, keep=st.none() | keeps, on=st.none() | st.booleans(), then=sequels)
-    def change_policy(self, who, n, keep, on, then):
-        terms = {name: value for name, value in (("keep", keep), ("enabled", on)) if value is not None}
+    @rule(who=accounts, n=nth_policy, first=edits, second=st.just({}) | edits, then=sequels)
+    def change_policy(self, who, n, first, second, then):
+        terms = first | second
         self.follow(self.on_one(policies.change_policy, who, Policy, n, terms=terms, reason=WHY), then)
 
-    @rule(who=accounts, n=nth, then=sequels)
+    @rule(who=accounts, n=nth_policy, then=sequels)
     def delete_policy(self, who, n, then):
         self.follow(self.on_one(policies.delete_policy, who, Policy, n, reason=WHY), then)
 
-    @rule(who=accounts, n=nth, then=sequels)
+    @rule(who=accounts, n=nth_policy, then=sequels)
     def renew_policy(self, who, n, then):
         self.follow(self.on_one(policies.renew_policy, who, Policy, n, reason=WHY), then)
 
@@ -129,19 +172,34 @@ class OnePerson(RuleBasedStateMachine):
     def change_safeguards(self, who, first, second, then):
         self.follow(self.attempt(change_safeguards, self.me(who), values=first | second, reason=WHY), then)
 
-    @rule(who=accounts, filter=filters, waive=st.booleans(), skip=st.booleans(), then=sequels, go=nth)
-    def purge(self, who, filter, waive, skip, then, go):
+    @rule(
+        who=accounts,
+        filter=filters,
+        waive=st.booleans(),
+        skip=st.booleans(),
+        wait=days_ahead,
+        then=sequels,
+        go=nth,
+    )
+    def purge(self, who, filter, waive, skip, wait, then, go):
         terms = {"filter": filter, "waive_minimum": waive, "skip_export": skip, "reason": WHY}
-        if request := self.attempt(request_purge, self.me(who), **terms):
+        if request := self.attempt(request_purge, self.me(who), not_before=in_days(wait), **terms):
             prepare(request.pk)
             self.witness.note_purge(request, filter)
             self.follow(request, then)
             if go < 3:
                 self.work()
 
-    @rule(who=accounts, filter=filters)
-    def place_hold(self, who, filter):
-        self.attempt(holds.place_hold, self.me(who), table="dlq", filter=filter, reason=WHY)
+    @rule(
+        who=accounts,
+        table=any_of(TABLES),
+        filter=filters,
+        young=any_of([None, "30d", "60d"]),
+        days=days_ahead,
+    )
+    def place_hold(self, who, table, filter, young, days):
+        terms = {"table": table, "filter": filter, "younger_than": young, "until": in_days(days)}
+        self.attempt(holds.place_hold, self.me(who), reason=WHY, **terms)
 
     @rule(who=accounts, n=nth, then=sequels)
     def release_hold(self, who, n, then):
@@ -208,6 +266,23 @@ class OnePerson(RuleBasedStateMachine):
     @rule(who=accounts, n=nth, act=any_of([runs.pause, runs.resume, runs.cancel]))
     def control_run(self, who, n, act):
         self.on_one(act, who, Run, n)
+
+    @rule(who=accounts, n=nth)
+    def ignore_the_window(self, who, n):
+        self.on_one(runs.set_ignore_window, who, Run, n, ignore=True)
+        self.work()
+
+    @rule(who=accounts, times=any_of([1, 2]))
+    def pause_and_resume_a_purge(self, who, times):
+        """Each pause is shorter than an approval lasts, and two together are longer."""
+        if run_id := pick(Run.objects.filter(kind="purge", state__in=ACTIVE_STATES), 0):
+            for _ in range(times):
+                self.attempt(runs.pause, self.me(who), run_id)
+                self.witness.look()
+                self.clock.shift(timedelta(hours=50))
+                self.attempt(runs.resume, self.me(who), run_id)
+                self.witness.look()
+            self.work()
 
     @rule(who=accounts, n=nth, then=sequels)
     def restore(self, who, n, then):

@@ -2,9 +2,12 @@ import os
 import shutil
 from collections import Counter
 from datetime import timedelta
+from itertools import product
 
 import pytest
 from django.conf import settings as django_settings
+from django.dispatch import Signal
+from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
@@ -14,10 +17,12 @@ from retention.accounts.models import Role
 from retention.core.actors import SHELL
 from retention.holds.coverage import Coverage
 from retention.holds.services import place_hold
+from retention.policies.loosening import Sort, loosenings
 from retention.runs.terms import PurgeTerms
 from tests.accounts.steps import invited
+from tests.security.fates import QUEUES, TYPES
 from tests.security.one_person import AGES, COLLEAGUES, OnePerson
-from tests.security.witness import QUEUES, Breach
+from tests.security.witness import Breach
 from tests.support.people import person
 from tests.support.work import approved_purge, finish, policy
 
@@ -27,7 +32,7 @@ SEQUENCES = int(os.environ.get("RETENTION_TEST_SEQUENCES", "16"))
 
 @pytest.fixture
 def explore(db, queue, export_folder, tmp_path, clocks):
-    """A console in use: a hold, a default policy that one queue is shielded from, and an earlier purge."""
+    """A console in use: a hold, an earlier purge, and overlapping policies with waivers and promises."""
     autodiscover_modules("chores")
     one = person("one", *Role.values, is_superuser=True, is_staff=True)
     colleague, _ = (person(name, "approver") for name in COLLEAGUES)
@@ -36,11 +41,19 @@ def explore(db, queue, export_folder, tmp_path, clocks):
     for name in QUEUES:
         for age in AGES:
             queue.add("dlq", queue=name, age=timedelta(days=age), id=f"{name}-{age}")
+        for age, type, reason in ((20, "Ping", 0), (45, "Ping", 1), (45, "SendMail", 1)):
+            queue.add("dlq", queue=name, type=type, reason=reason, age=timedelta(days=age))
+        for age, type in product((3, 45), TYPES):
+            queue.add("archive", queue=name, type=type, age=timedelta(days=age))
     purged = queue.add("dlq", id="mail-60")
     finish(approved_purge(one, colleague, {"ids": purged}))
     place_hold(one, table="dlq", filter={"queues": ["billing"]}, reason="In dispute")
     policy(one, colleague, table="dlq", queue="reports", keep="90d", enabled=False)
     policy(one, colleague, table="dlq", keep="90d", schedule="0 3 * * *")
+    policy(one, colleague, table="dlq", type="Ping", keep="10d", waive_minimum=True)
+    policy(one, colleague, type="Ping", keep="2d", waive_minimum=True)
+    policy(one, queue="reports", keep="1y")
+    policy(one, queue="billing", keep="40d", export=True, export_keep="7y")
     store, kept = queue.database["NAME"], tmp_path / "kept"
     shutil.copytree(export_folder, kept / "exports")
     queue.execute("VACUUM INTO ?", str(kept / "store"))
@@ -75,11 +88,16 @@ def test_no_dlq_row_goes_and_nothing_loosens_without_a_second_person(explore):
 
     # The sequences got far enough to mean something.
     assert seen["refused own_request"]
-    assert {outcome.split()[0] for outcome in seen} == {"refused", "agreed", "gone"}
+    assert {outcome.split()[0] for outcome in seen} >= {"refused", "agreed", "gone"}
+    print(seen)
 
 
 def allow(*args, **kwargs):
     return None
+
+
+def blind_to(sort):
+    return lambda *rules: [each for each in loosenings(*rules) if each.sort != sort]
 
 
 # What is taken out, the actions that the search is narrowed to so that it ends sooner, and what it must find.
@@ -103,6 +121,46 @@ GUARDS = {
         {"retention.policies.services.needs_approval": allow},
         ["create_policy", "change_policy", "delete_policy"],
         "now kept only",
+    ),
+    "approval of a waiver": (
+        {"retention.policies.services.always_needs_approval": allow},
+        ["create_policy", "change_policy"],
+        "was given a waiver",
+    ),
+    "approval of a waived policy's gain from its rival's removal": (
+        {"retention.policies.services.loosenings": blind_to(Sort.UNDER_MINIMUM)},
+        ["delete_policy"],
+        "further under the minimum",
+    ),
+    "approval of a shorter copy": (
+        {"retention.policies.services.loosenings": blind_to(Sort.SHORTER_COPY)},
+        ["create_policy", "change_policy"],
+        "promised copy .* was shortened",
+    ),
+    "a waiver's lapse": (
+        {"retention.safeguards.services.minimum_raised": Signal()},
+        ["change_safeguards"],
+        "outlived a raised minimum",
+    ),
+    "a rolling hold's period": (
+        {"retention.holds.models.span_of": lambda period: timedelta()},
+        ["place_hold", "run_policies"],
+        "from under a hold",
+    ),
+    "a hold's time to run": (
+        {"retention.holds.models.earliest_now": lambda: timezone.now() + timedelta(days=8)},
+        ["place_hold", "run_policies"],
+        "from under a hold",
+    ),
+    "a purge's start time": (
+        {"retention.runs.engine.pacer.not_before_in": allow},
+        ["purge"],
+        "began before its time",
+    ),
+    "the sum of a purge's pauses": (
+        {"retention.runs.engine.authority.timedelta": lambda hours, seconds: timedelta(hours=hours)},
+        ["purge", "pause_and_resume_a_purge"],
+        "outlived its approval",
     ),
     "approval of roles": (
         {"retention.accounts.access.BASIC_ROLES": set(Role.values)},
@@ -132,13 +190,15 @@ GUARDS = {
         ["purge", "run_policies"],
         "from under a hold",
     ),
-    "a queue's shield from the default": (
-        {
-            "retention.runs.services.overriding": lambda policy: [],
-            "retention.runs.engine.authority.overriding": lambda policy: [],
-        },
+    "a narrower policy's shield": (
+        {"retention.policies.rules.Rules.narrower": lambda rules, rule: []},
         ["run_policies"],
         "reports-100 went with no authority",
+    ),
+    "a longer policy's shield": (
+        {"retention.policies.rules.Rules.rivals": lambda rules, rule: []},
+        ["run_policies"],
+        "went with no authority",
     ),
     "a policy's tie to its job store": (
         {"retention.runs.engine.authority.is_for_another_store": allow},
@@ -148,7 +208,7 @@ GUARDS = {
     "approval of a renewal": (
         {"retention.requests.host.ConsoleHost.check_decider": allow},
         ["the_host_accepts_another_job_store", "renew_policy"],
-        "now kept only",
+        "was renewed",
     ),
     "the export": (
         {
