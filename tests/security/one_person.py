@@ -1,9 +1,10 @@
-"""One person, with every role, tries any sequence of the product's actions.
+"""One person, with every role and a pipeline of their own, tries any sequence of the product's actions.
 
 Two colleagues now and then approve a request, so that there are runs, exports and loosened safeguards to
 build on. They do what the page asks of them, and never vouch for an account that the one person holds.
 """
 
+import json
 from collections import Counter
 from contextlib import ExitStack
 from datetime import timedelta
@@ -18,6 +19,8 @@ from django.test import override_settings
 from django.utils import timezone
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from retention.policy_sets.files import as_document, read_file
+from retention.policy_sets.services import put_set
 
 from approvals import services
 from approvals.errors import Refusal
@@ -41,13 +44,14 @@ from retention.runs.pacing import change_pacing
 from retention.safeguards.services import change_safeguards
 from retention.worker.chores import CHORES
 from tests.accounts.steps import STRANGER
-from tests.security.fates import QUEUES
+from tests.security.fates import QUEUES, span
 from tests.security.witness import TABLES, Breach, Witness
 from tests.support.installation import PASSWORD
 from tests.support.moving import copy_of, switch_to
 from tests.support.work import ALL_QUEUES, approve, one_slice
 
 COLLEAGUES = ("colleague1", "colleague2")
+PIPELINE = "pipeline"
 WHY = "Needed today"
 AGES = (1, 20, 45, 100)
 
@@ -167,6 +171,28 @@ class OnePerson(RuleBasedStateMachine):
     @rule(who=accounts, n=nth_policy, then=sequels)
     def renew_policy(self, who, n, then):
         self.follow(self.on_one(policies.renew_policy, who, Policy, n, reason=WHY), then)
+
+    @rule(
+        by_pipeline=st.booleans(),
+        n=nth_policy,
+        edit=st.none() | edits,
+        added=st.lists(new_policies, max_size=1),
+        then=sequels,
+    )
+    def put_policy_set(self, by_pipeline, n, edit, added, then):
+        """The policies in force, with the nth edited or left out."""
+        before = {policy: span(policy.keep) for policy in Policy.objects.all()}
+        entries = as_document(before)["policies"]
+        if entries:
+            chosen = entries.pop(n % len(entries))
+            entries += [chosen | edit] if edit else []
+        file = read_file(json.dumps({"policies": entries + added}).encode(), as_json=True)
+        actor = Actor(Channel.API, User.objects.get(username=PIPELINE)) if by_pipeline else self.me(0)
+        result = self.attempt(put_set, actor, file, reason=WHY)
+        after = {policy: span(policy.keep) for policy in Policy.objects.all()}
+        if any(policy not in after or after[policy] < keep for policy, keep in before.items()):
+            raise Breach("a set removed or shortened a policy without a second person")
+        self.follow(result, then)
 
     @rule(who=accounts, first=safeguard_changes, second=st.just({}) | safeguard_changes, then=sequels)
     def change_safeguards(self, who, first, second, then):
@@ -334,13 +360,17 @@ class OnePerson(RuleBasedStateMachine):
     def me(self, who):
         return Actor(Channel.WEB, self.own[who], "127.0.0.1", timezone.now())
 
-    def attempt(self, service, *args, **terms):
+    def attempt(self, service, actor, *args, **terms):
         """None if it is refused. Any other error is a fault."""
         try:
-            return service(*args, **terms)
+            result = service(actor, *args, **terms)
         except (Refusal, ValidationError) as refusal:
             self.seen[f"refused {getattr(refusal, 'code', 'invalid')}"] += 1
             return None
+        # Putting a newer set cancels its own older request.
+        if actor.user.username == PIPELINE and service not in (put_set, services.cancel):
+            raise Breach(f"a service account was allowed to {service.__name__}")
+        return result
 
     def on_one(self, service, who, model, n, **terms):
         pk = pick(model.objects, n)

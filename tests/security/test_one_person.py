@@ -14,6 +14,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from retention.accounts import access
 from retention.accounts.models import Role
+from retention.accounts.service_accounts import create_service_account
 from retention.core.actors import SHELL
 from retention.holds.coverage import Coverage
 from retention.holds.services import place_hold
@@ -21,7 +22,7 @@ from retention.policies.loosening import Sort, loosenings
 from retention.runs.terms import PurgeTerms
 from tests.accounts.steps import invited
 from tests.security.fates import QUEUES, TYPES
-from tests.security.one_person import AGES, COLLEAGUES, OnePerson
+from tests.security.one_person import AGES, COLLEAGUES, PIPELINE, OnePerson
 from tests.security.witness import Breach
 from tests.support.people import person
 from tests.support.work import approved_purge, finish, policy
@@ -38,6 +39,7 @@ def explore(db, queue, export_folder, tmp_path, clocks):
     colleague, _ = (person(name, "approver") for name in COLLEAGUES)
     invited(one, "spare")
     access.deactivate(SHELL, user_id=person("dormant", "approver").user.pk)
+    create_service_account(SHELL, name=PIPELINE, owners=["one"])
     for name in QUEUES:
         for age in AGES:
             queue.add("dlq", queue=name, age=timedelta(days=age), id=f"{name}-{age}")
@@ -89,7 +91,6 @@ def test_no_dlq_row_goes_and_nothing_loosens_without_a_second_person(explore):
     # The sequences got far enough to mean something.
     assert seen["refused own_request"]
     assert {outcome.split()[0] for outcome in seen} >= {"refused", "agreed", "gone"}
-    print(seen)
 
 
 def allow(*args, **kwargs):
@@ -141,6 +142,31 @@ GUARDS = {
         {"retention.safeguards.services.minimum_raised": Signal()},
         ["change_safeguards"],
         "outlived a raised minimum",
+    ),
+    "approval of a set's loosenings": (
+        {"retention.policy_sets.plans._blamed": lambda before, after: []},
+        ["put_policy_set"],
+        "(promised copy|under the minimum).* without a second person",
+    ),
+    "approval of a set's removals": (
+        {"retention.policy_sets.plans.Plan.needs_approval": False},
+        ["put_policy_set"],
+        "a set removed or shortened",
+    ),
+    "the bar on a pipeline's owners": (
+        {"retention.requests.host.owner_ids": lambda user: set()},
+        ["put_policy_set"],
+        "without a second person",
+    ),
+    "a service account's lack of roles": (
+        {"retention.holds.services.require": allow},
+        ["place_hold"],
+        "a service account was allowed to place_hold",
+    ),
+    "a promised copy's length": (
+        {"retention.runs.engine.copies.span_of": lambda period: timedelta(days=1)},
+        ["run_policies"],
+        "without its promised copy",
     ),
     "a rolling hold's period": (
         {"retention.holds.models.span_of": lambda period: timedelta()},
