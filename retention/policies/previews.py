@@ -52,7 +52,8 @@ def preview(
     cutoff = min(cutoff, no_later_than or cutoff)
     due = replace(reach, cutoff=to_stamp(cutoff))
     by_queue, held = unheld_by_queue(store, due, lasting_only=lasting_only)
-    row_count, byte_count = sum(rows for _, rows in by_queue), unheld_bytes(store, due, by_queue)
+    row_count = sum(rows for _, rows in by_queue)
+    byte_count = unheld_bytes(store, due, by_queue, lasting_only=lasting_only)
     return Preview(cutoff, row_count, by_queue, held, others, reach, byte_count=byte_count)
 
 

@@ -18,11 +18,13 @@ _MOST_MISSED_QUEUES = 20
 _ROWS_OF_A_MISSED_QUEUE = 20
 
 
-def unheld_bytes(store: JobStore, selection: Selection, by_queue: Sequence[tuple[str, int]]) -> int | None:
+def unheld_bytes(
+    store: JobStore, selection: Selection, by_queue: Sequence[tuple[str, int]], *, lasting_only: bool = False
+) -> int | None:
     """Each queue's count, from `unheld_by_queue`, times its own mean. None if the job store is too slow."""
     if not (total := sum(rows for _, rows in by_queue)):
         return 0
-    coverage = Coverage.of(selection.table, safe_now(store))
+    coverage = Coverage.of(selection.table, safe_now(store), lasting_only=lasting_only)
     unheld = replace(selection, excluding=selection.excluding + coverage.filters)
     try:
         sample = store.sample(unheld, share=_SAMPLE / total, limit=2 * _SAMPLE)

@@ -53,11 +53,11 @@ def warnings(requests: Sequence[Request]) -> dict[int, str]:
             count = partial(_count_frozen, request.pk, rules, datetime.fromisoformat(found["at"]))
             rows = caches["process"].get_or_set(f"early:{request.pk}:{found['at']}:{digest}", count, 3600)
         if rows:
-            said[request.pk] = in_words(rows)
+            said[request.pk] = _in_words(rows)
     return said
 
 
-def in_words(rows: int) -> str:
+def _in_words(rows: int) -> str:
     return ngettext(
         "%(count)s job is younger than its policy keeps it",
         "%(count)s jobs are younger than their policies keep them",

@@ -56,6 +56,7 @@ def later(clocks):
     return later
 
 
+@pytest.mark.large
 def test_it_beats_a_policy_and_a_waiver_for_young_rows_alone(any_queue, operator, approver):
     for table in ("archive", "dlq"):
         any_queue.add(table, 2, age=100 * DAY)

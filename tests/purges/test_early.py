@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import pytest
 from django.urls import reverse
 
 from approvals.kinds import warnings_of
@@ -9,6 +10,7 @@ from tests.support.people import api_of, browser_of
 from tests.support.work import pending_purge, policy, set_safeguards
 
 
+@pytest.mark.large
 def test_both_people_are_told_of_rows_that_their_policies_would_keep(any_queue, operator, approver):
     for count, queue, days in ((1, "mail", 100), (2, "MAIL", 60), (4, "billing", 999), (8, "other", 60)):
         any_queue.add("dlq", count, queue=queue, age=timedelta(days=days))
