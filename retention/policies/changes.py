@@ -46,8 +46,14 @@ class PolicyChange:
         own = self.conditions.folded()
         return next((rule for rule in self.after if rule.conditions == own), None)
 
-    def concerns(self, kind: Conditions) -> bool:
-        """Whether the policy has a say in such rows. It changes nothing for those of a narrower one."""
+    def affects(self, kind: Conditions) -> bool:
+        """Whether the policy decides such rows, before or after, or changes what another does with them."""
+        own, old, new = self.conditions.folded(), self.before.fate(kind), self.after.fate(kind)
+        decides = any(rule.conditions == own for rule in (*old.deciding, *new.deciding))
+        return decides or (old.span, old.copy_span) != (new.span, new.copy_span)
+
+    def _has_a_say(self, kind: Conditions) -> bool:
+        """It has none in the rows of a narrower policy."""
         own = self.conditions.folded()
         fates = (rules.fate(kind) for rules in (self.before, self.after))
         return any(rule.conditions == own for fate in fates for rule in fate.rules)
@@ -59,7 +65,7 @@ class PolicyChange:
         others = (rule.policy for rule in self.before if not rule.conditions.narrows(own))
         kinds = kinds_told_apart(Rules(self.before.table, others, self.before.safeguards), within=own)
         fates = {
-            kind: (self.before.fate(kind), self.after.fate(kind)) for kind in kinds if self.concerns(kind)
+            kind: (self.before.fate(kind), self.after.fate(kind)) for kind in kinds if self._has_a_say(kind)
         }
         outcomes = {kind: [(fate.deciding, fate.copy_span) for fate in pair] for kind, pair in fates.items()}
 
@@ -78,15 +84,19 @@ class PolicyChange:
 
     @property
     def deletes(self) -> bool:
-        return any(each.after.span != NEVER for each in self.shifts)
+        return bool(self._deleting)
 
     @property
     def exports_all(self) -> bool:
-        return all(each.after.copy_span for each in self.shifts if each.after.span != NEVER)
+        return all(fate.copy_span for fate in self._deleting)
 
     @property
     def exports_some(self) -> bool:
-        return any(each.after.copy_span for each in self.shifts if each.after.span != NEVER)
+        return any(fate.copy_span for fate in self._deleting)
+
+    @cached_property
+    def _deleting(self) -> list[Fate]:
+        return [each.after for each in self.shifts if each.after.span != NEVER and self.affects(each.rows)]
 
     def _as_spelt(self, kind: Conditions) -> Conditions:
         queue, type_ = (self._spellings.get((part, kind[part])) for part in (0, 1))

@@ -197,7 +197,7 @@ def _held_by_id(store: JobStore, selection: Selection, coverage: Coverage) -> It
 
 @dataclass(frozen=True)
 class PolicyExposure:
-    """Of the rows in which the changed policy has a say, whichever policy would delete them."""
+    """Of the rows that the change affects, whichever policy would delete them."""
 
     preview: Preview | None  # of the policy itself, unless it is deleted or disabled
     rows_after: int
@@ -205,6 +205,11 @@ class PolicyExposure:
     held: int
     held_for_now: int  # of `rows_after`, by holds that end by themselves
     temporary_holds: list[Hold]
+
+    @property
+    def by_others(self) -> int:
+        """Of `rows_after`, those that another policy would delete, which `preview` leaves out."""
+        return max(self.rows_after - self.preview.row_count, 0) if self.preview else 0
 
     @property
     def byte_count(self) -> int | None:
@@ -223,23 +228,34 @@ def policy_exposure(store: JobStore, change: PolicyChange) -> PolicyExposure:
         )
         pairs = [
             [tally.older_than(kind, rules.fate(kind).cutoff(now)) for rules in sides]
-            for kind in filter(change.concerns, tally.kinds)
+            for kind in filter(change.affects, tally.kinds)
         ]
         return sum(new for _, new in pairs), sum(max(new - old, 0) for old, new in pairs)
 
     table, rule = change.before.table, change.rule
-    temporary = list(Hold.objects.temporary(table)) if asks else []
+    has_holds = Hold.objects.in_force().filter(table=table).exists()
+    temporary = [
+        each for each in Hold.objects.temporary(table) if asks and _may_meet(each, change.conditions)
+    ]
     rows, newly = due(lasting_only=asks)
     return PolicyExposure(
         preview=preview(store, rule.policy, lasting_only=asks) if rule and rule.policy.enabled else None,
         rows_after=rows,
         newly_exposed=newly,
-        held=max(due(held_too=True)[0] - rows, 0)
-        if Hold.objects.in_force().filter(table=table).exists()
-        else 0,
+        held=max(due(held_too=True)[0] - rows, 0) if has_holds else 0,
         held_for_now=max(rows - due()[0], 0) if temporary else 0,
         temporary_holds=temporary,
     )
+
+
+def _may_meet(hold: Hold, conditions: Conditions) -> bool:
+    held, (queue, kind, reason) = Filter.from_json(hold.conditions), conditions.folded()
+    parts = (
+        ([*map(fold, held.queues)], queue),
+        ([*map(fold, held.types)], kind),
+        (held.failure_reasons, reason),
+    )
+    return all(value is None or not values or value in values for values, value in parts)
 
 
 def rows_between(store: JobStore, table: Table, *, youngest_days: int, oldest_days: int) -> int:

@@ -98,7 +98,12 @@ def test_a_new_policy_can_hand_rows_to_another(browser, operator, approver, queu
     terms = {"table": "dlq", "queue": "mail", "type": "Ping", "keep": "30d"}
     asked = create_policy(operator, terms=terms, reason="Noise")
     shown = region(browser, f"{asked.get_absolute_url()}exposure/")
-    assert "Rows that would go 6 Of them, kept until now 6" in shown
+    assert "Rows that would go 6 Of them, kept until now 6 Of them, by other policies 6" in shown
+    # Those that another policy has already, and goes on having, are no part of a change.
+    queue.add("dlq", 2, queue="sms", reason=1, age=days(100))
+    queue.add("dlq", 1, queue="sms", age=days(100))
+    asked = create_policy(operator, terms={"table": "dlq", "queue": "sms", "keep": "30d"}, reason="Noise")
+    assert "Rows that would go 1 Of them" in region(browser, f"{asked.get_absolute_url()}exposure/")
 
 
 def test_protecting_a_long_period(browser, operator, viewer, queue):

@@ -39,7 +39,8 @@ def test_a_shorter_policy(browser, operator, approver, queue):
     assert "Keep 90 days 45 days" in terms_of(browser, asked)
     shown = exposure_of(browser, asked)
     assert (
-        "Rows that would go 7 Of them, kept until now 5 Size about" in shown and "Rows are exported" in shown
+        "Rows that would go 7 Of them, kept until now 5 Size about" in shown
+    assert "Rows are exported" in shown
     )
 
 
