@@ -56,7 +56,7 @@ def play() -> Opening:
     create_service_account(SHELL, name="pipeline", owners=["operator"])
     _count_tables()  # before anything goes, so that the growth charts are whole
     count_a_month_ago()
-    set_budget(operator, Table.DLQ, budget="12 MB")
+    set_budget(operator, Table.DLQ, budget="14 MB")
     change_safeguards(operator, values=values_of(Safeguards.current()))
     place_hold(
         operator,

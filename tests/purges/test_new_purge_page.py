@@ -63,7 +63,8 @@ def test_the_preview_agrees_with_the_request(any_queue, operator):
     any_queue.add("dlq", queue="billing")
     place_hold(operator, table="dlq", filter={"ids": held}, reason="Dispute")
     text = preview(operator, **MAIL)
-    assert "Failed jobs 3 4 jobs are younger than the minimum, and stay. 2 jobs are under a hold" in text
+    assert "Failed jobs 3 about" in text
+    assert "4 jobs are younger than the minimum, and stay. 2 jobs are under a hold" in text
     assert "It can be undone" in text
     waived = preview(operator, **MAIL, waive_minimum="on", skip_export="on")
     assert "Failed jobs 7 2 jobs" in waived

@@ -129,7 +129,10 @@ def record(*kind):
     for table, key in ((Table.DLQ, "a"), (Table.METRICS, f"{AT}|0|-1|mail")):
         selection, row = Selection(table), Row(key, AT, "mail")
         span = Range(Position("2024", key), row.position, 1)
-        store.next_range(selection, after=row.position, limit=1)
+        store.next_range(selection, after=row.position, limit=1, weigh=0.5)
+        store.sample(selection, share=0.5, limit=1)
+        store.sizes(table, [row.key])
+        store.scan(selection, limit=1, versions=True, sizes=True)
         store.lookup(table, [key])
         store.size_if_unchanged(table, [row])
         store.survey(table, [row])
