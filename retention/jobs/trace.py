@@ -147,7 +147,7 @@ def trace_job(job_id: str) -> Trace:
 def _outlook(store: JobStore, places: dict[str, Place]) -> Outlook | None:
     key, place = next(iter(places.items()), ("", Place.HOT))
     job = None if place == Place.HOT else store.job(Table(place), key, max_characters=0)
-    return job and outlook_of(Table(place), job.row)
+    return outlook_of(Table(place), job.row) if job else None
 
 
 def _fate(deletions: list[Deletion]) -> Status | None:

@@ -57,7 +57,7 @@ def _protects(hold: Hold, policy: Policy) -> bool:
     return (
         (not hold.younger_than or span_of(hold.younger_than) >= policy.span)
         and not (held.after or held.before)
-        and (not held.queues or queue in map(fold, held.queues))
-        and (not held.types or kind in map(fold, held.types))
+        and (not held.queues or queue in set(map(fold, held.queues)))
+        and (not held.types or kind in set(map(fold, held.types)))
         and (not held.failure_reasons or reason in held.failure_reasons)
     )

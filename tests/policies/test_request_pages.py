@@ -38,10 +38,8 @@ def test_a_shorter_policy(browser, operator, approver, queue):
     asked = change_policy(operator, made.pk, terms={"keep": "45d"}, reason="Disk")
     assert "Keep 90 days 45 days" in terms_of(browser, asked)
     shown = exposure_of(browser, asked)
-    assert (
-        "Rows that would go 7 Of them, kept until now 5 Size about" in shown
+    assert "Rows that would go 7 Of them, kept until now 5 Size about" in shown
     assert "Rows are exported" in shown
-    )
 
 
 def test_a_new_policy_for_a_queue_is_compared_with_the_default(browser, operator, approver, queue):
