@@ -19,6 +19,7 @@ from retention.core.actors import SHELL
 from retention.holds.coverage import Coverage
 from retention.holds.services import place_hold
 from retention.policies.loosening import Sort, loosenings
+from retention.policies.services import needs_approval
 from retention.runs.terms import PurgeTerms
 from tests.accounts.steps import invited
 from tests.security.fates import QUEUES, TYPES
@@ -97,6 +98,10 @@ def allow(*args, **kwargs):
     return None
 
 
+def except_for_the_dlq(before, after):
+    return (after or before).table != "dlq" and needs_approval(before, after)
+
+
 def blind_to(sort):
     return lambda *rules: [each for each in loosenings(*rules) if each.sort != sort]
 
@@ -119,9 +124,9 @@ GUARDS = {
         "loosened",
     ),
     "approval of DLQ policies": (
-        {"retention.policies.services.needs_approval": allow},
+        {"retention.policies.services.needs_approval": except_for_the_dlq},
         ["create_policy", "change_policy", "delete_policy"],
-        "now kept only",
+        "(dlq|DLQ).* without a second person",
     ),
     "approval of a waiver": (
         {"retention.policies.services.always_needs_approval": allow},
