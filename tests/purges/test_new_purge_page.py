@@ -67,7 +67,7 @@ def test_the_preview_agrees_with_the_request(any_queue, operator):
     assert "4 jobs are younger than the minimum, and stay. 2 jobs are under a hold" in text
     assert "It can be undone" in text
     waived = preview(operator, **MAIL, waive_minimum="on", skip_export="on")
-    assert "Failed jobs 7 2 jobs" in waived
+    assert "Failed jobs 7 about" in waived and "younger" not in waived
     assert "It cannot be undone" in waived
     assert not Request.objects.exists()
     found = pending_purge(operator, {"queues": ["mail"]}).findings

@@ -72,7 +72,8 @@ def test_rate_and_time_left_leave_out_a_pause(run, viewer):
             one_slice(run, seconds=0)
     assert "Rows a second — Time left — No worker is running" in words(look(viewer, run))
     write_heartbeat()
-    assert "30 of 50 60% Deleted 30 Skipped 0 Rows a second 5 Time left 4 s" in words(look(viewer, run))
+    shown = words(look(viewer, run))
+    assert "30 of 50 60% Deleted 30 about" in shown and "Skipped 0 Rows a second 5 Time left 4 s" in shown
 
 
 def test_polling_ends_by_reloading_the_page(run, viewer):
@@ -138,7 +139,7 @@ def test_skipped_rows_are_counted_and_listed_by_reason(run, ids, queue, operator
     queue.requeue(ids[1])
     place_hold(operator, table="dlq", filter={"ids": ids[2:5]}, reason="Dispute")
     page, browser = look(viewer, finish(run)), browser_of(viewer)
-    assert "45 of 50 90% Deleted 45 Skipped 5" in words(page)
+    assert "45 of 50 90% Deleted 45 about" in words(page) and "KB Skipped 5" in words(page)
     for label, expected in [
         ("Changed since it was chosen", ids[:1]),
         ("Requeued or already gone", ids[1:2]),
@@ -224,7 +225,8 @@ def test_a_cancelled_run_and_its_receipt_account_for_the_rest(run, ids, queue, o
     totals = json.loads(run.receipts.get().text)["document"]["totals"]
     deleted, rest = 50 - queue.count("dlq"), queue.count("dlq") - 1
     assert (totals["deleted"], totals["skipped"]["changed"], totals["not_reached"]) == (deleted, 1, rest)
-    assert f"Deleted {deleted} Skipped 1 Not reached {rest}" in words(look(operator, run))
+    shown = words(look(operator, run))
+    assert f"Deleted {deleted} " in shown and f"Skipped 1 Not reached {rest}" in shown
     assert f"The rest Not reached {rest}" in words(browser_of(operator).get(f"/runs/{run.pk}/receipt/"))
 
 
