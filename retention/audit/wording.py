@@ -233,6 +233,7 @@ NAMES = {
     "service": pgettext_lazy("audit field", "service"),
     "sha256": pgettext_lazy("audit field", "sha256"),
     "shielded": pgettext_lazy("audit field", "shielded"),
+    "shortened": pgettext_lazy("audit field", "shortened"),
     "signature": pgettext_lazy("audit field", "signature"),
     "signing_key": pgettext_lazy("audit field", "signing key"),
     "size": pgettext_lazy("audit field", "size"),

@@ -214,10 +214,17 @@ def kinds_told_apart(*sets: Rules, within: Conditions | None = None) -> set[Cond
     """One kind of row for each way in which these policies can match a row together."""
     start = (within or Conditions()).folded()
     named = {kind for rules in sets for rule in rules if (kind := rule.conditions.joined(start))}
+    naming = [{other for other in named if other[part] is not None} for part in range(len(start))]
     kinds, new = {start}, {start}
     while new:
-        # A kind that has every part cannot be told apart any further.
-        found = {kind.joined(other) for kind in new if None in kind for other in named}
+        # Only a policy that names a part which a kind leaves open can tell it apart any further.
+        found = {
+            kind.joined(other)
+            for kind in new
+            for part, others in zip(kind, naming, strict=True)
+            if part is None
+            for other in others
+        }
         new = {kind for kind in found if kind} - kinds
         kinds |= new
     return kinds

@@ -28,6 +28,9 @@ class UploadForm(forms.Form):
     # The file that a plan was shown for. A browser would alter its line ends, and cannot send it again.
     planned = forms.CharField(required=False, widget=forms.HiddenInput)
 
+    # Neither is called optional, since one of the two is needed.
+    file.needed_at_times = text.needed_at_times = True  # type: ignore[attr-defined]
+
     content = b""
 
     def clean(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from approvals.canonical import digest_of
 from approvals.stored import Stored
 from retention.core.periods import span_of
 from retention.policies.conditions import Conditions, scope_in_words
-from retention.policies.loosening import MOST_NAMED, Loosening, loosenings, loosenings_in_words, widest
+from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, loosenings_in_words, widest
 from retention.policies.models import Policy
 from retention.policies.rules import NEVER, Rules, kinds_told_apart
 from retention.policies.services import always_needs_approval, is_for_another_store
@@ -63,6 +63,7 @@ class Plan(Stored):
     losses: dict[str, Losses] = field(default_factory=dict)  # what each table's exports would lack
     loosenings: list[dict[str, Any]] = field(default_factory=list)  # the first few
     loosening_count: int = 0
+    shortened: list[str] = field(default_factory=list)  # the tables, besides the DLQ, whose rows lose out
     renewed: int = 0  # changed policies that were approved for another job store
 
     @classmethod
@@ -114,6 +115,9 @@ class Plan(Stored):
         if count := sum(_drops_export(change) for change in self.edited):
             text = ngettext("%(count)d policy stops exporting", "%(count)d policies stop exporting", count)
             found.append(text % {"count": count})
+        for table in self.shortened:
+            text = _("%(table)s: some rows go sooner, or leave a shorter copy")
+            found.append(text % {"table": Table(table).label})
         if self.renewed:
             text = ngettext(
                 "Renews %(count)d policy that was approved for another job store",
@@ -138,7 +142,8 @@ def make_plan(existing: Mapping[Key, Policy], wanted: Mapping[Key, Terms]) -> Pl
         Rules(table, (policy for policy in existing.values() if policy.table == table), safeguards)
         for table in sorted({change.whole.table for change in changes})
     ]
-    blamed = {key for rules in tables for key in _blamed(rules, _changed(rules, changes, approved=False))}
+    effects = [_Effect.of(rules, _changed(rules, changes, approved=False)) for rules in tables]
+    blamed = {key for effect in effects for key in effect.blamed()}
     plan = Plan(
         [
             replace(change, needs_approval=key_of(change.whole) in blamed or _loosens(change, safeguards))
@@ -151,9 +156,9 @@ def make_plan(existing: Mapping[Key, Policy], wanted: Mapping[Key, Terms]) -> Pl
     if not plan.needs_approval:
         return plan
     # An approval covers the whole of each policy that it changes, a waiver that had lapsed included.
-    found = widest(
-        each for rules in tables for each in loosenings(rules, _changed(rules, changes, approved=True))
-    )
+    if any(change.after and change.after.waive_minimum for change in changes):
+        effects = [_Effect.of(rules, _changed(rules, changes, approved=True)) for rules in tables]
+    found = _told_once(widest(each for effect in effects for each in effect.loosenings))
     exporting = {
         terms.table
         for change in changes
@@ -165,8 +170,15 @@ def make_plan(existing: Mapping[Key, Policy], wanted: Mapping[Key, Terms]) -> Pl
         losses={table: losses for table in sorted(exporting) if (losses := additions.known_losses(table))},
         loosenings=[each.as_json() for each in found[:MOST_NAMED]],
         loosening_count=len(found),
+        shortened=[effect.before.table.value for effect in effects if effect.shortened],
         renewed=sum(is_for_another_store(existing[key_of(change.whole)]) for change in plan.edited),
     )
+
+
+def _told_once(found: list[Loosening]) -> list[Loosening]:
+    """Rows that go under the minimum go sooner too."""
+    under = {(each.table, each.kind) for each in found if each.sort == Sort.UNDER_MINIMUM}
+    return [each for each in found if each.sort != Sort.SOONER or (each.table, each.kind) not in under]
 
 
 def _changed(rules: Rules, changes: Iterable[Change], *, approved: bool) -> Rules:
@@ -192,11 +204,24 @@ def _drops_export(change: Change) -> bool:
     return bool(change.before and change.after and change.before.export > change.after.export)
 
 
-def _blamed(before: Rules, after: Rules) -> Iterator[Key]:
-    """The policies that have a say, on either side, in rows which the change leaves worse off."""
-    for kind in {each.kind for each in loosenings(before, after)} | set(_shortened(before, after)):
-        for rule in (*before.fate(kind).rules, *after.fate(kind).rules):
-            yield before.table.value, rule.conditions
+@dataclass(frozen=True)
+class _Effect:
+    """What the set takes away from the rows of one table."""
+
+    before: Rules
+    after: Rules
+    loosenings: list[Loosening]
+    shortened: set[Conditions]
+
+    @classmethod
+    def of(cls, before: Rules, after: Rules) -> Self:
+        return cls(before, after, loosenings(before, after), set(_shortened(before, after)))
+
+    def blamed(self) -> Iterator[Key]:
+        """The policies that have a say, on either side, in those rows."""
+        for kind in {each.kind for each in self.loosenings} | self.shortened:
+            for rule in (*self.before.fate(kind).rules, *self.after.fate(kind).rules):
+                yield self.before.table.value, rule.conditions
 
 
 def _shortened(before: Rules, after: Rules) -> Iterator[Conditions]:

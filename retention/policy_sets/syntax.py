@@ -22,6 +22,7 @@ MOST_VALUES = 50_000
 MOST_LEVELS = 8  # a policy's values lie at the fourth
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[^\s,:\[\]{}"]+|[\[\]{}\n]')
+_LOOKS_LIKE_SPACE = re.compile("[\t\xa0]")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 
 
@@ -161,6 +162,8 @@ def _events(text: str) -> Iterator[Any]:
         sentences = [_("This is not valid YAML: %(cause)s.") % {"cause": error.problem}]
         if "alias" in (error.context or ""):
             sentences.append(_("Put a schedule that begins with * in quotes."))
+        elif _LOOKS_LIKE_SPACE.search("".join(text.splitlines()[max(mark.line - 1, 0) : mark.line + 1])):
+            sentences.append(_("Replace tabs and no-break spaces with plain spaces."))
         elif begun and begun.line != mark.line:
             sentences.append(_("That part begins on line %(line)d.") % {"line": begun.line + 1})
         raise _refusal(mark.line + 1, " ".join(sentences)) from None

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from approvals import decisions
+from approvals.kinds import kind_of
 from approvals.models import Request
 from retention.accounts import access
 from retention.accounts.models import User
@@ -109,6 +110,11 @@ def test_what_needs_approval(operator, approver, viewer):
         (True, {"off": None}),
     ]:
         assert plan(**changed)["needs_approval"] is needed, changed
+    assert plan(archive=ARCHIVE | {"keep": "89d"}, new=CANCELLED)["warnings"] == [
+        "1 policy waives the minimum",
+        "Archive: some rows go sooner, or leave a shorter copy",
+        "DLQ, reason Cancelled: jobs stay 7 days instead of 60 days, which is under the minimum",
+    ]
     found = plan(off=None, archive={"table": "archive", "keep": "90d"}, new=CANCELLED)
     assert (found["create"], found["remove"], found["unchanged"]) == ([CANCELLED], [off], 2)
     assert found["change"] == [{"before": ARCHIVE, "after": {"table": "archive", "keep": "90d"}}]
@@ -189,6 +195,20 @@ def test_no_owner_decides_for_it(pipeline, operator, approver):
     again = asked(pipeline, DLQ)  # now that enough people could approve a new one
     approve(third, again)
     assert (state_of(request), approve(other, again).state) == ("cancelled", "approved")
+
+
+def test_a_lapsed_waiver_comes_back_only_by_approval(operator, approver):
+    approve(approver, asked(operator, CANCELLED))
+    set_safeguards(operator, minimum_dlq_days=40)
+    rescheduled = CANCELLED | {"schedule": "0 1 * * *"}
+
+    assert put(operator, rescheduled).status_code == 200
+    approve(approver, asked(operator, rescheduled, DLQ))
+    assert Policy.objects.get(waive_minimum=True).waived_days is None
+    request = asked(operator, CANCELLED, DLQ | {"keep": "50d"})
+    assert "7 days instead of 40 days" in kind_of(request).warnings(request)[1]
+    approve(approver, request)
+    assert Policy.objects.get(waive_minimum=True).waived_days == 40
 
 
 def test_deactivating_it_cancels_its_request(pipeline, admin):

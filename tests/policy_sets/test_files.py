@@ -145,6 +145,7 @@ def test_what_is_no_policy_file_is_refused_in_a_sentence(errors):
         ("policies: []\n---\npolicies: []", "Line 2: A second document"),
         ("policies: []\npolicies: []", "Line 2, policies: This field is given twice"),
         ("policies:\n\t- table: dlq", "Line 2: This is not valid YAML"),
+        ("policies:\n- table:\xa0dlq\n  keep: 90d", "no-break spaces"),
         ("policies:\n- schedule: */5 * * * *", "Put a schedule that begins with * in quotes"),
         ("policies:\n- queue: !env QUEUE", "Line 2: Tags are not read"),
         ("policies: &all [*all]", "No finished anchor"),
