@@ -188,7 +188,8 @@ def _changed(rules: Rules, changes: Iterable[Change], *, approved: bool) -> Rule
         if change.after and approved:
             policies[conditions] = as_if_approved(change.after, rules.safeguards)
         elif change.after:
-            policies[conditions] = with_terms(Policy(waived_days=old and old.waived_days), change.after)
+            edited = Policy(waived_days=old.waived_days if old else None)
+            policies[conditions] = with_terms(edited, change.after)
     return Rules(rules.table, policies.values(), rules.safeguards)
 
 

@@ -101,7 +101,7 @@ def request_exposure(request: HttpRequest, request_id: int) -> HttpResponse:
 
 
 def _exposure(store: JobStore, plan: Plan) -> dict[str, Any]:
-    tables = []
+    tables: list[dict[str, Any]] = []
     for table in plan.tables:
         before, after = plan.sides(table)
         tables.append(
