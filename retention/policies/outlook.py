@@ -23,10 +23,10 @@ from retention.store.rows import Row, from_stamp
 class Prospect(StrEnum):
     """The first of these that is true."""
 
+    HELD = "held"  # until someone releases it
     NO_POLICY = "no_policy"
     DISABLED = "disabled"
     FOREVER = "forever"
-    HELD = "held"  # until someone releases it
     NEEDS_RENEWAL = "needs_renewal"
     WHEN_ASKED = "when_asked"
     SCHEDULED = "scheduled"
@@ -83,13 +83,13 @@ class Outlook:
 
     @cached_property
     def prospect(self) -> Prospect:
+        if any(holding.until is None for holding in self.holdings):
+            return Prospect.HELD
         if not self.fate.rules:
             return Prospect.NO_POLICY
         if self.goes_at is None:
             is_meant = any(rule.policy.enabled for rule in self.fate.deciding)
             return Prospect.FOREVER if is_meant else Prospect.DISABLED
-        if any(holding.until is None for holding in self.holdings):
-            return Prospect.HELD
         if not self._working:
             return Prospect.NEEDS_RENEWAL
         return Prospect.SCHEDULED if self.run_at else Prospect.WHEN_ASKED

@@ -44,14 +44,13 @@ def test_a_job_under_overlapping_policies(operator, approver, queue):
 
     change_policy(operator, cancelled.pk, terms={"keep": "60d"})
     assert told(operator, "dlq", key)["policies"] == [cancelled.pk, billing.pk]
-    hold = place_hold(operator, table="dlq", filter={"ids": [key]}, reason="A dispute")
-    found = told(operator, "dlq", key)
-    assert (found["status"], found["run_at"]) == ("held", None)
-    assert found["holds"] == [{"id": hold.pk, "until": None}]
     change_policy(operator, cancelled.pk, terms={"enabled": False})
     found = told(operator, "dlq", key)
     assert (found["status"], found["policies"], found["goes_at"]) == ("disabled", [], None)
     assert "which is disabled and so keeps its rows" in words(browser_of(operator).get(page))
+    hold = place_hold(operator, table="dlq", filter={"ids": [key]}, reason="A dispute")
+    found = told(operator, "dlq", key)
+    assert (found["status"], found["holds"]) == ("held", [{"id": hold.pk, "until": None}])
 
 
 def test_an_archived_job_in_its_trace_whatever_its_date(operator, queue):
