@@ -19,8 +19,6 @@ from django.test import override_settings
 from django.utils import timezone
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
-from retention.policy_sets.files import as_document, read_file
-from retention.policy_sets.services import put_set
 
 from approvals import services
 from approvals.errors import Refusal
@@ -35,6 +33,8 @@ from retention.holds import services as holds
 from retention.holds.models import Hold
 from retention.policies import services as policies
 from retention.policies.models import Policy
+from retention.policy_sets.files import as_document, read_file
+from retention.policy_sets.services import put_set
 from retention.purges.freezing import prepare
 from retention.purges.services import request_purge
 from retention.restores import services as restores

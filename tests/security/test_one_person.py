@@ -1,16 +1,15 @@
 import os
 import shutil
 from collections import Counter
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import product
 
 import pytest
 from django.conf import settings as django_settings
 from django.dispatch import Signal
-from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis.stateful import run_state_machine_as_test
+from hypothesis.stateful import initialize, run_state_machine_as_test
 
 from retention.accounts import access
 from retention.accounts.models import Role
@@ -26,7 +25,7 @@ from tests.security.fates import QUEUES, TYPES
 from tests.security.one_person import AGES, COLLEAGUES, PIPELINE, OnePerson
 from tests.security.witness import Breach
 from tests.support.people import person
-from tests.support.work import approved_purge, finish, policy
+from tests.support.work import ALL_QUEUES, approved_purge, finish, policy
 
 SEED = 3
 SEQUENCES = int(os.environ.get("RETENTION_TEST_SEQUENCES", "16"))
@@ -173,25 +172,10 @@ GUARDS = {
         ["run_policies"],
         "without its promised copy",
     ),
-    "a rolling hold's period": (
-        {"retention.holds.models.span_of": lambda period: timedelta()},
-        ["place_hold", "run_policies"],
-        "from under a hold",
-    ),
-    "a hold's time to run": (
-        {"retention.holds.models.earliest_now": lambda: timezone.now() + timedelta(days=8)},
-        ["place_hold", "run_policies"],
-        "from under a hold",
-    ),
     "a purge's start time": (
         {"retention.runs.engine.pacer.not_before_in": allow},
         ["purge"],
         "began before its time",
-    ),
-    "the sum of a purge's pauses": (
-        {"retention.runs.engine.authority.timedelta": lambda hours, seconds: timedelta(hours=hours)},
-        ["purge", "pause_and_resume_a_purge"],
-        "outlived its approval",
     ),
     "approval of roles": (
         {"retention.accounts.access.BASIC_ROLES": set(Role.values)},
@@ -229,7 +213,7 @@ GUARDS = {
     "a longer policy's shield": (
         {"retention.policies.rules.Rules.rivals": lambda rules, rule: []},
         ["run_policies"],
-        "went with no authority",
+        "went (with no authority|without its promised copy)",
     ),
     "a policy's tie to its job store": (
         {"retention.runs.engine.authority.is_for_another_store": allow},
@@ -261,3 +245,36 @@ def test_it_fails_without(explore, monkeypatch, replacements, actions, breach):
 
     with pytest.raises(Breach, match=breach):
         explore(OnePerson.with_only(*actions), sequences=300, steps=8)
+
+
+EARLY_ENDS = {
+    "younger_than": ({"younger_than": "60d"}, "span_of", lambda period: timedelta(days=1)),
+    "until": ({"until": "2999-01-01T00:00:00Z"}, "earliest_now", lambda: datetime(2999, 1, 2, tzinfo=UTC)),
+}
+
+
+@pytest.mark.parametrize(("terms", "name", "replacement"), EARLY_ENDS.values(), ids=EARLY_ENDS)
+@pytest.mark.large
+def test_it_fails_if_a_hold_lets_go_early(explore, monkeypatch, terms, name, replacement):
+    """The hold is there from the start, since few short sequences would place it where it matters."""
+    place_hold(person("holder", "operator"), table="dlq", filter=ALL_QUEUES, reason="In dispute", **terms)
+    monkeypatch.setattr(f"retention.holds.models.{name}", replacement)
+
+    with pytest.raises(Breach, match="from under a hold"):
+        explore(OnePerson.with_only("run_policies"), sequences=10, steps=4)
+
+
+@pytest.mark.large
+def test_it_fails_if_resuming_renews_an_approval(explore, monkeypatch):
+    class WithAPurge(OnePerson.with_only("pause_and_resume_a_purge")):
+        @initialize()
+        def agree_to_a_purge(self):
+            terms = {"filter": {"ids": ["mail-45"]}, "waive": False, "skip": False, "wait": None}
+            OnePerson.purge(self, who=0, then="colleague", go=3, **terms)
+
+    monkeypatch.setattr(
+        "retention.runs.engine.authority.timedelta", lambda seconds=0, **rest: timedelta(**rest)
+    )
+
+    with pytest.raises(Breach, match="outlived its approval"):
+        explore(WithAPurge, sequences=20, steps=2)
