@@ -32,7 +32,7 @@ from retention.notifications.outbox import in_installation_language, notify
 from retention.policies.agreements import agreement_on
 from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, widest
 from retention.policies.models import MOST_POLICIES, Policy
-from retention.policies.rules import Rules
+from retention.policies.rules import Rule, Rules
 from retention.policies.schedules import times_after
 from retention.policies.terms import (
     PolicyRequestTerms,
@@ -276,7 +276,7 @@ def look_at_the_dlq() -> None:
 
 def is_exported(policy: Policy) -> bool:
     """The overview asks this of every policy, so the safeguards are read only where they decide."""
-    return Safeguards.current().export_required if policy.table == Table.DLQ else policy.export
+    return Rule(policy, Safeguards.current()).exports if policy.table == Table.DLQ else policy.export
 
 
 def is_approved(policy: Policy) -> bool:
