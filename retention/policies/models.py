@@ -64,7 +64,7 @@ class Policy(models.Model):
     def __str__(self) -> str:
         return scope_in_words(self.table, self.conditions)
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.folded_queue, self.conditions_digest = fold(self.queue), digest_of(self.conditions)
         super().save(**options)
 

@@ -234,8 +234,8 @@ def check_minimum(before: Terms | None, after: Terms) -> None:
         )
         sentences = [message % {"days": minimum.days}]
         if not after.conditions.are_none:
-            sentences.append(_("Or waive the minimum, which needs approval."))
-        raise invalid("keep", " ".join(map(str, sentences)))
+            sentences.append(str(_("Or waive the minimum, which needs approval.")))
+        raise invalid("keep", " ".join(sentences))
 
 
 def check_export_keep(before: Terms | None, after: Terms) -> None:
