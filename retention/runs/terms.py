@@ -12,7 +12,7 @@ from retention.store.filters import Filter
 from retention.store.rows import Stamp
 
 
-def left_to_others(excluding: Sequence[Filter]) -> dict[str, list[Any]]:
+def left_to_others(excluding: Sequence[Filter]) -> dict[str, Any]:
     """As a cleanup's terms and an intent store them. Version 1 knew only of whole queues."""
     queues = [one for one in excluding if one == Filter(queues=one.queues)]
     return {
