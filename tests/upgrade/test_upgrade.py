@@ -138,9 +138,9 @@ def test_an_installation_goes_on_after_migrate(release, console, queue, site):
     assert {name: rows for name, (_, rows) in old.due.items()} == {
         name: OWN[name] for name in ("shorter", "longer")
     }
-    for id, rows in old.due.values():
+    for id, count in old.due.values():
         run = operator.post(f"policies/{id}/run/")["id"]
-        assert outcome(ended(operator, f"runs/{run}/")) == ("succeeded", {"deleted": rows})
+        assert outcome(ended(operator, f"runs/{run}/")) == ("succeeded", {"deleted": count})
     staying = Counter(row["Queue"].lower() for row in queue.rows("archive").values())
     assert staying == Counter({"mail": 4} | {name: 3 - rows for name, rows in OWN.items()})
 
