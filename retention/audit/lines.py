@@ -16,6 +16,7 @@ from retention.audit.provenance import ENDS, GRANT, QUEUE, Copy, Provenance, pro
 from retention.audit.verifications import standing_findings
 
 _UNKNOWN_ACTION = _("%(actor)s did %(action)s on %(subject)s")
+_TIMED_RUN = _("%(actor)s set the run %(subject)s to start later")
 _COPIES = {
     Copy.ALL: _("Export: Yes"),
     Copy.PART: pgettext_lazy("of some of the rows", "Export: In part"),
@@ -37,6 +38,8 @@ class Line:
         entry = self.entry
         if entry.outcome != Outcome.OK:
             pattern = wording.ATTEMPTS.get(entry.action, wording.ANY_ATTEMPT)
+        elif entry.action == QUEUE and value_in(entry.after, "not_before", str):
+            pattern = _TIMED_RUN
         else:
             pattern = ACTIONS[entry.action].sentence if entry.action in ACTIONS else _UNKNOWN_ACTION
         subject = format_html("<bdi>{}</bdi>", wording.subject_name(entry))

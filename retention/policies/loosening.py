@@ -94,13 +94,15 @@ def goes_further(then: tuple[Rules, Rules], now: tuple[Rules, Rules], changed: C
     return False
 
 
-def widest(found: Iterable[Loosening]) -> list[Loosening]:
-    """Without those that only repeat, for fewer rows, what another says."""
+def told_once(found: Iterable[Loosening]) -> list[Loosening]:
+    """Without those that only repeat, for fewer rows or less gravely, what another says."""
     said = {(each.table, each.kind, each.sort, each.before, each.after): each for each in found}
+    under_minimum = {(table, kind) for table, kind, sort, *_periods in said if sort == Sort.UNDER_MINIMUM}
     return [
         each
         for (table, kind, *what), each in said.items()
         if not any((table, wider, *what) in said for wider in kind.subsets() if wider != kind)
+        and not (each.sort == Sort.SOONER and (table, kind) in under_minimum)
     ]
 
 

@@ -30,7 +30,7 @@ from retention.core.errors import ExpectedFailure
 from retention.core.periods import span_of
 from retention.notifications.outbox import in_installation_language, notify
 from retention.policies.agreements import agreement_on
-from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, widest
+from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, told_once
 from retention.policies.models import MOST_POLICIES, Policy
 from retention.policies.rules import Rule, Rules
 from retention.policies.schedules import times_after
@@ -265,7 +265,7 @@ def _unobvious(rules: Rules, terms: PolicyRequestTerms) -> list[Loosening]:
         return any(rule.conditions != own for rule in deciding)
 
     found = loosenings(rules, changed)
-    return widest(each for each in found if each.sort == Sort.SHORTER_COPY or involves_another(each))
+    return told_once(each for each in found if each.sort == Sort.SHORTER_COPY or involves_another(each))
 
 
 def look_at_the_dlq() -> None:

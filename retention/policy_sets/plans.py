@@ -11,7 +11,7 @@ from approvals.canonical import digest_of
 from approvals.stored import Stored
 from retention.core.periods import span_of
 from retention.policies.conditions import Conditions, scope_in_words
-from retention.policies.loosening import MOST_NAMED, Loosening, Sort, loosenings, loosenings_in_words, widest
+from retention.policies.loosening import MOST_NAMED, Loosening, loosenings, loosenings_in_words, told_once
 from retention.policies.models import Policy
 from retention.policies.rules import NEVER, Rules, kinds_told_apart
 from retention.policies.services import always_needs_approval, is_for_another_store
@@ -158,7 +158,7 @@ def make_plan(existing: Mapping[Key, Policy], wanted: Mapping[Key, Terms]) -> Pl
     # An approval covers the whole of each policy that it changes, a waiver that had lapsed included.
     if any(change.after and change.after.waive_minimum for change in changes):
         effects = [_Effect.of(rules, _changed(rules, changes, approved=True)) for rules in tables]
-    found = _told_once(widest(each for effect in effects for each in effect.loosenings))
+    found = told_once(each for effect in effects for each in effect.loosenings)
     exporting = {
         terms.table
         for change in changes
@@ -173,12 +173,6 @@ def make_plan(existing: Mapping[Key, Policy], wanted: Mapping[Key, Terms]) -> Pl
         shortened=[effect.before.table.value for effect in effects if effect.shortened],
         renewed=sum(is_for_another_store(existing[key_of(change.whole)]) for change in plan.edited),
     )
-
-
-def _told_once(found: list[Loosening]) -> list[Loosening]:
-    """Rows that go under the minimum go sooner too."""
-    under = {(each.table, each.kind) for each in found if each.sort == Sort.UNDER_MINIMUM}
-    return [each for each in found if each.sort != Sort.SOONER or (each.table, each.kind) not in under]
 
 
 def _changed(rules: Rules, changes: Iterable[Change], *, approved: bool) -> Rules:

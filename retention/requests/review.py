@@ -12,6 +12,7 @@ from approvals.errors import Refusal
 from approvals.host import Actor, host
 from approvals.kinds import kind_of, warnings_of
 from approvals.models import OPEN_STATES, Decision, Request, State, Verdict
+from retention.accounts.service_accounts import owner_ids
 from retention.core.errors import refusal_of
 
 
@@ -44,7 +45,9 @@ def _decided(decision: Decision, counts: bool) -> Moment:
     at, names = decision.created_at, {"name": decision.decider.get_username()}
     if decision.verdict == Verdict.REJECT:
         return Moment(at, _("%(name)s rejected it") % names, "close", "warning", decision.comment)
-    if decision.dropped_at:
+    if decision.dropped_at and decision.decider_id in owner_ids(decision.request.requester):
+        aside = _("This approval no longer counts: %(name)s now owns the account that asked.") % names
+    elif decision.dropped_at:
         aside = _("This approval no longer counts: %(name)s was deactivated, or lost the role.") % names
     else:
         aside = (

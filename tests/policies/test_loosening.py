@@ -13,7 +13,7 @@ from approvals.services import open_request
 from retention.audit.models import Entry
 from retention.notifications.models import Message
 from retention.policies.conditions import Conditions
-from retention.policies.loosening import Sort, any_row_goes_sooner, loosenings, loosenings_in_words, widest
+from retention.policies.loosening import Sort, any_row_goes_sooner, loosenings, loosenings_in_words, told_once
 from retention.policies.models import MOST_POLICIES, Policy, digest_of
 from retention.policies.rules import Rules
 from retention.policies.services import change_policy, create_policy, delete_policy, is_approved, renew_policy
@@ -97,8 +97,19 @@ def test_a_shorter_keep_counts_though_the_minimum_hides_it_and_a_long_list_is_cu
     types = [{"type": f"t{n}", "keep": "40d"} for n in range(12)]
     before, after = (rules_of("dlq", {"queue": "a", "keep": keep}, *types) for keep in ("7y", "60d"))
     assert len(loosenings(before, after, within=Conditions(type="T3"))) == 1
-    assert [each.kind for each in widest(loosenings(before, after))] == [Conditions("a")]
+    assert [each.kind for each in told_once(loosenings(before, after))] == [Conditions("a")]
     assert loosenings_in_words(loosenings(before, after))[10:] == ["3 more loosenings"]
+
+
+def test_a_waiver_is_not_warned_of_twice(operator, approver):
+    policy(operator, approver, table="dlq", keep="90d")
+    terms = {"table": "dlq", "failure_reason": "Cancelled", "keep": "1d", "waive_minimum": True}
+
+    request = create_policy(operator, terms=terms, reason="Noise")
+
+    assert [each for each in kind_of(request).warnings(request) if "instead of" in each] == [
+        "DLQ, reason Cancelled: jobs stay 1 day instead of 90 days, which is under the minimum"
+    ]
 
 
 def test_no_way_round_a_promised_copy(operator, approver):

@@ -21,6 +21,7 @@ from retention.policy_sets.files import as_yaml, read_file
 from retention.requests.review import waiting_for
 from tests.support.interleaving import Crash
 from tests.support.people import api_of, person
+from tests.support.reading import look, words
 from tests.support.work import approve, clean, policy, set_safeguards
 
 URL = "/api/v1/policy-set/"
@@ -189,6 +190,7 @@ def test_no_owner_decides_for_it(pipeline, operator, approver):
     approve(late, request)
     add_owners(SHELL, user_id=pipeline.user.pk, owners=["late"])
     assert approve(other, request).state == "pending"
+    assert "late now owns the account that asked" in words(look(other, request))
     assert asked(pipeline, DLQ) == request
     third = person("third", "viewer")
     access.grant_roles(SHELL, user_id=third.user.pk, roles=["approver"])

@@ -49,7 +49,8 @@ def go_to(clocks, moment, **more):
 def test_it_waits_for_its_time_whatever_anyone_does(queue, operator, approver, auditor, clocks, saturday):
     run = approved_purge(operator, approver, not_before=saturday)
     assert (run.state, run.cause) == ("waiting", "not_before")
-    assert "Starts Saturday" in words(look(operator, run))
+    assert "Starts Saturday" in (page := words(look(operator, run)))
+    assert "to start later" in page and "started the run" not in page
     assert "no earlier than Saturday" in Message.objects.get(event="request.decided").body
 
     queue.add("dlq", queue="old", age=timedelta(days=400))

@@ -25,7 +25,7 @@ from retention.exports.removal import clear_files
 from retention.holds.services import place_hold, request_release
 from retention.keys.files import ENCRYPTION_FILE
 from retention.keys.keyring import current_pin
-from retention.policies.services import change_policy, delete_policy
+from retention.policies.services import change_policy, delete_policy, renew_policy
 from retention.receipts.period import excerpt
 from retention.receipts.period.document import period_report
 from retention.receipts.period.periods import Period, usual_periods
@@ -231,6 +231,21 @@ def test_the_rules_at_the_start_and_each_change_since(queue, operator, approver,
         ("hold.release", "operator", ["approver"]),
     ]
     assert "<del>90d</del> → <ins>60d</ins>" in page_text(auditor, start)
+
+
+def test_a_waiver_reads_as_lapsed_until_it_is_approved_again(queue, operator, approver, auditor, edge):
+    pings = policy(operator, approver, type="ping", keep="1d", waive_minimum=True)
+    starts = [edge()]
+    set_safeguards(operator, minimum_archive_days=40)
+    change_policy(operator, pings.pk, terms={"keep": "2d"})
+    starts.append(edge())
+    approve(approver, renew_policy(operator, pings.pk, reason="Still noise"))
+    starts.append(edge())
+
+    standing = [report_of(auditor, start)["at_start"]["policies"][0] for start in starts]
+
+    assert [each["waiver_lapsed"] for each in standing] == [False, True, False]
+    assert "Waiver lapsed" in page_text(auditor, starts[1])
 
 
 def test_the_hold_of_a_restore_stands_until_it_lapses(purge, operator, auditor):

@@ -48,7 +48,7 @@ def at_start(excerpt: Excerpt) -> dict[str, Any]:
         return [entry for entry in excerpt.until_the_end(kinds) if entry.at < excerpt.period.after]
 
     return {
-        "policies": _policies(earlier(_POLICIES), excerpt),
+        "policies": _policies(earlier([*_POLICIES, actions.LAPSE_WAIVER]), excerpt),
         "safeguards": _safeguards(earlier(_SAFEGUARDS)),
         "holds": _holds(earlier(_HOLDS), excerpt),
     }
@@ -99,8 +99,28 @@ def _policies(entries: list[Entry], excerpt: Excerpt) -> list[dict[str, Any]]:
     # A renewal may restate no terms.
     latest = {e.subject: e for e in entries if e.after or e.action == actions.DELETE_POLICY.code}
     standing = [entry for entry in latest.values() if entry.after]
-    people = _people(standing, excerpt)
-    return [{"policy": number_in(e.subject, "policy"), **_standing(e), **people[e.id]} for e in standing]
+    people, lapsed = _people(standing, excerpt), _with_lapsed_waiver(entries)
+    return [
+        {
+            "policy": number_in(entry.subject, "policy"),
+            **_standing(entry),
+            **people[entry.id],
+            "waiver_lapsed": entry.subject in lapsed,
+        }
+        for entry in standing
+    ]
+
+
+def _with_lapsed_waiver(entries: list[Entry]) -> set[str]:
+    """A waiver stays lapsed until it is approved again or taken out, whatever else is edited."""
+    lapsed = set()
+    for entry in entries:
+        is_approved = "waive_minimum" in (value_in(entry.details, "warnings", list) or [])
+        if entry.action == actions.LAPSE_WAIVER.code:
+            lapsed.add(entry.subject)
+        elif is_approved or not value_in(entry.after, "waive_minimum", bool):
+            lapsed.discard(entry.subject)
+    return lapsed
 
 
 def _safeguards(entries: list[Entry]) -> dict[str, Any]:
