@@ -1,6 +1,7 @@
 """A period as people write it: "12h", "30d", "7y" and, for how long a policy keeps rows, "forever"."""
 
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 from math import ceil
 
@@ -59,3 +60,7 @@ def keep_in_words(keep: str) -> str:
     if unit == "y":
         return ngettext("%(count)d year", "%(count)d years", amount) % {"count": amount}
     return ngettext("%(count)d day", "%(count)d days", amount) % {"count": amount}
+
+
+def longest(periods: Iterable[str | None]) -> str | None:
+    return max(filter(None, periods), key=span_of, default=None)

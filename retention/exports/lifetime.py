@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, F, Q, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -218,10 +218,25 @@ class Undo:
     is_partial: bool = False  # only some of its rows have a copy, or will
 
 
-def undo_if_approved(*, skip_export: bool, safeguards: Safeguards, request: Request | None = None) -> Undo:
+def keep_as_promised(*, days: int, **_signal: Any) -> None:
+    """Writes down the expiry that the safeguard gave, which `kept_until` is about to forget."""
+    promised = F("written_at") + timedelta(days=days)
+    following = Export.objects.filter(follows_safeguard=True, removed_at=None)
+    following.filter(expires_at__lt=promised).update(expires_at=promised)
+
+
+def undo_if_approved(
+    *,
+    skip_export: bool,
+    safeguards: Safeguards,
+    export_keep: str | None = None,
+    request: Request | None = None,
+) -> Undo:
+    """Of a purge. `export_keep` is the longest that the policies of its rows promise."""
     undo = Undo("never")
-    if safeguards.export_required and not skip_export:
-        undo = Undo("planned", timezone.now() + timedelta(days=safeguards.export_keep_days))
+    if (safeguards.export_required or export_keep) and not skip_export:
+        usual = timedelta(days=safeguards.export_keep_days)
+        undo = Undo("planned", timezone.now() + max(usual, span_of(export_keep) if export_keep else usual))
     if request is None or undo.state != "never":
         return undo
     return replace(undo, earlier=earlier_copies(FrozenRow.objects.filter(rowset__request=request)))

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -81,7 +82,9 @@ class Hold(models.Model):
 
     def covers_until(self, row: Row) -> datetime | None:
         """When it lets go of a row that it covers. None if only a release does that."""
-        outgrown = from_stamp(row.at) + span_of(self.younger_than) if self.younger_than else None
+        outgrown = None
+        with suppress(OverflowError):  # a row that is dated near the year 9999
+            outgrown = from_stamp(row.at) + span_of(self.younger_than) if self.younger_than else None
         return min(filter(None, (outgrown, self.lapses_at)), default=None)
 
     @property

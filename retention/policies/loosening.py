@@ -141,8 +141,8 @@ def _judge(rules: Rules, kind: Conditions, old: Fate, new: Fate) -> Iterator[Loo
     table = rules.table.value
     if new.span < min(old.span, rules.safeguards.minimum_for(table)):
         yield Loosening(table, kind, Sort.UNDER_MINIMUM, _period(old), _period(new))
-    if new.promised_copy < old.promised_copy:
-        yield Loosening(table, kind, Sort.SHORTER_COPY, _promise(old), _promise(new) or None)
+    if old.export_keep and new.promised_copy < old.promised_copy:
+        yield Loosening(table, kind, Sort.SHORTER_COPY, old.export_keep, new.export_keep)
     if table != Table.DLQ:
         return
     if new.span < old.span:
@@ -162,10 +162,6 @@ def _period(fate: Fate) -> str:
 def _written(fate: Fate) -> str:
     keeps = (rule.policy.keep if rule.policy.enabled else FOREVER for rule in fate.rules)
     return max(keeps, key=span_of, default=FOREVER)
-
-
-def _promise(fate: Fate) -> str:
-    return max(filter(None, (rule.policy.export_keep for rule in fate.rules)), key=span_of, default="")
 
 
 def _deletes(conditions: Conditions, fate: Fate) -> bool:

@@ -14,7 +14,7 @@ from functools import cached_property
 
 from django.utils.translation import ngettext
 
-from retention.core.periods import keep_in_words, span_of
+from retention.core.periods import keep_in_words, longest, span_of
 from retention.policies.conditions import Conditions
 from retention.policies.models import Policy
 from retention.safeguards.models import Safeguards
@@ -111,6 +111,11 @@ class Fate:
     @property
     def promised_copy(self) -> timedelta:
         return max((rule.promised_copy for rule in self.rules), default=timedelta())
+
+    @property
+    def export_keep(self) -> str | None:
+        """`promised_copy`, as its policy spells it."""
+        return longest(rule.policy.export_keep for rule in self.rules)
 
     @property
     def copy_span(self) -> timedelta:

@@ -23,6 +23,7 @@ from retention.policy_sets.syntax import MOST_BYTES
 from retention.requests.api import RequestSerializer, request_response
 from retention.web.access import actor_of
 from retention.web.api.parsing import query_of, reason_field
+from retention.web.counting import try_counting
 
 # The registered type, then those that older tools send.
 _YAML_TYPES = ("application/yaml", "application/x-yaml", "text/yaml")
@@ -69,6 +70,11 @@ class EntryChangeSerializer(serializers.Serializer):
 class PlanSerializer(serializers.Serializer):
     change = EntryChangeSerializer(many=True)
     remove = PolicyEntrySerializer(many=True)
+    unmatched = PolicyEntrySerializer(
+        many=True,
+        allow_null=True,
+        help_text="New policies that match no row, so may be misspelt. Null if the job store cannot say.",
+    )
     unchanged = serializers.IntegerField(help_text="How many policies stay as they are.")
     needs_approval = serializers.BooleanField()
     warnings = serializers.ListField(
@@ -85,6 +91,7 @@ class ReasonQuery(StrictSerializer):
 
 
 def _plan_response(plan: Plan) -> Response:
+    unmatched = try_counting(plan.unmatched).get("counted") if plan.created else []
     return Response(
         {
             "create": [as_entry(each.whole) for each in plan.created],
@@ -94,6 +101,7 @@ def _plan_response(plan: Plan) -> Response:
                 if each.before and each.after
             ],
             "remove": [as_entry(each.whole) for each in plan.removed],
+            "unmatched": unmatched and [as_entry(each.whole) for each in unmatched],
             "unchanged": plan.unchanged,
             "needs_approval": plan.needs_approval,
             "warnings": plan.warnings(),

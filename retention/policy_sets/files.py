@@ -71,9 +71,12 @@ def _entry_of(node: Node, number: int) -> Entry:
         entry.lines[name] = given.line
         if given.kind is not object:
             entry.refuse(name, _("Write one value. Each policy needs an entry of its own."))
-        elif name in _CONDITIONS and isinstance(given.value, Bare) and given.value in _DOUBTFUL_NULLS:
-            # As from a template whose variable was not set. Read as "any", it would widen the policy.
-            entry.refuse(name, _("Write a name, in quotes if need be, or leave this field out for any."))
+        elif isinstance(given.value, Bare) and given.value in _DOUBTFUL_NULLS:
+            # As from a template whose variable was not set. The default might widen or shorten the policy.
+            if name in _CONDITIONS:
+                entry.refuse(name, _("Write a name, in quotes if need be, or leave this field out for any."))
+            else:
+                entry.refuse(name, _("Write a value. An empty one is not taken for the default."))
         else:
             entry.values[name] = _typed(name, given.value)
     return entry

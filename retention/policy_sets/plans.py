@@ -13,6 +13,7 @@ from retention.core.periods import span_of
 from retention.policies.conditions import Conditions, scope_in_words
 from retention.policies.loosening import MOST_NAMED, Loosening, loosenings, loosenings_in_words, told_once
 from retention.policies.models import Policy
+from retention.policies.previews import Tally
 from retention.policies.rules import NEVER, Rules, kinds_told_apart
 from retention.policies.services import always_needs_approval, is_for_another_store
 from retention.policies.terms import Terms, as_if_approved, with_terms
@@ -21,6 +22,8 @@ from retention.policy_sets.files import place_of, without_defaults
 from retention.safeguards.models import Safeguards
 from retention.store import additions
 from retention.store.additions import Losses
+from retention.store.filters import Selection
+from retention.store.interface import JobStore
 from retention.store.pin import pinned
 from retention.store.tables import Table
 
@@ -71,7 +74,11 @@ class Plan(Stored):
         return super().read({**stored, "changes": [Change.read(each) for each in stored["changes"]]})
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(replace(self, changes=[])) | {"changes": [each.as_json() for each in self.changes]}
+        return asdict(replace(self, changes=[])) | {
+            "changes": [each.as_json() for each in self.changes],
+            # The history finds any request's waiver under this key.
+            "waive_minimum": any(each.after and each.after.waive_minimum for each in self.changes),
+        }
 
     @property
     def needs_approval(self) -> bool:
@@ -97,6 +104,17 @@ class Plan(Stored):
         """The table's policies as they are, and as they would be."""
         rules = Rules.of(table)
         return rules, _changed(rules, self.changes, approved=self.needs_approval)
+
+    def unmatched(self, store: JobStore) -> list[Change]:
+        """The new policies that name a queue or a type, and match no row now. One may be misspelt."""
+        named = [each for each in self.created if each.whole.queue or each.whole.type]
+        met = {
+            (table, conditions)
+            for table in {each.whole.table for each in named}
+            for kind in Tally(store, Selection(Table(table)), (), held_too=True).kinds
+            for conditions in kind.subsets()
+        }
+        return [each for each in named if key_of(each.whole) not in met]
 
     def warnings(self) -> list[str]:
         if not self.needs_approval:

@@ -112,4 +112,8 @@ def _exposure(store: JobStore, plan: Plan) -> dict[str, Any]:
                 "unexported": any(rule.policy.deletes and not rule.exports for rule in after),
             }
         )
-    return {"tables": tables, "newly": sum(each["due"].newly for each in tables)}
+    return {
+        "tables": tables,
+        "newly": sum(each["due"].newly for each in tables),
+        "unmatched": plan.unmatched(store),
+    }

@@ -1,6 +1,6 @@
-"""The rows that a purge takes sooner than their own policy would. Those under no policy do not count."""
+"""What the policies say of a purge's rows: which they would still keep, and how long copies must stay."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from django.utils.translation import ngettext
 from approvals.canonical import digest_of
 from approvals.models import Request, State
 from retention.core.bulk import chunks
+from retention.core.periods import longest
 from retention.policies.conditions import Conditions
 from retention.policies.previews import Tally
 from retention.policies.rules import Rules
@@ -25,16 +26,26 @@ from retention.store.tables import Table
 _CUTOFFS_AT_ONCE = 50  # each is a column of one query
 
 
-def early_in_store(store: JobStore, selection: Selection, now: datetime) -> int:
-    """For the form's estimate. Held rows are left out, as freezing leaves them."""
+def early_in_store(store: JobStore, selection: Selection, now: datetime) -> tuple[int, str | None]:
+    """For the form: how many rows are younger than their policies, and `export_keep_of` them all.
+
+    Held rows are left out, as freezing leaves them. Those under no policy are not early.
+    """
     rules = Rules.of(Table.DLQ)
     if not list(rules):
-        return 0
+        return 0, None
     tally = Tally(store, selection, (cutoff for rule in rules if (cutoff := rule.cutoff(now))))
-    fates = ((kind, rules.fate(kind)) for kind in tally.kinds)
-    return sum(
+    fates = [(kind, rules.fate(kind)) for kind in tally.kinds if tally.rows_of(kind)]
+    early = sum(
         tally.rows_of(kind) - tally.older_than(kind, fate.cutoff(now)) for kind, fate in fates if fate.rules
     )
+    return early, export_keep_of(kind for kind, _fate in fates)
+
+
+def export_keep_of(kinds: Iterable[Conditions]) -> str | None:
+    """The longest that a policy promises for the copy of any such row."""
+    rules = Rules.of(Table.DLQ)
+    return longest(rules.fate(kind).export_keep for kind in kinds)
 
 
 def early_findings(request_id: int, now: datetime) -> dict[str, Any]:
@@ -52,7 +63,10 @@ def warnings(requests: Sequence[Request]) -> dict[int, str]:
         if rules and request.state == State.PENDING and found["rules"] != digest:
             count = partial(_count_frozen, request.pk, rules, datetime.fromisoformat(found["at"]))
             rows = caches["process"].get_or_set(f"early:{request.pk}:{found['at']}:{digest}", count, 3600)
-        if rows:
+        # One person can lower the count, by deleting the default policy, so the first one is still told.
+        if rows < found["rows"]:
+            said[request.pk] = _once_in_words(found["rows"])
+        elif rows:
             said[request.pk] = _in_words(rows)
     return said
 
@@ -61,6 +75,14 @@ def _in_words(rows: int) -> str:
     return ngettext(
         "%(count)s job is younger than its policy keeps it",
         "%(count)s jobs are younger than their policies keep them",
+        rows,
+    ) % {"count": intcomma(rows)}
+
+
+def _once_in_words(rows: int) -> str:
+    return ngettext(
+        "%(count)s job was younger than its policy kept it. The policies have changed since",
+        "%(count)s jobs were younger than their policies kept them. The policies have changed since",
         rows,
     ) % {"count": intcomma(rows)}
 

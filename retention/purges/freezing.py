@@ -16,7 +16,8 @@ from retention.audit.recording import serialized
 from retention.clocks.services import safe_now
 from retention.core.times import not_within
 from retention.holds.coverage import Coverage
-from retention.purges.early import early_findings
+from retention.policies.conditions import Conditions
+from retention.purges.early import early_findings, export_keep_of
 from retention.purges.models import Preparation
 from retention.purges.overlaps import overlaps_of
 from retention.runs import frozen
@@ -171,6 +172,7 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
         "newest": max((group["newest"] for group in groups), default=None),
         "recent_rows": sum(group["recent"] for group in groups),
         "younger_than_policy": early_findings(rowset.request_id or 0, safe_now(store)),
+        "export_keep": export_keep_of(Conditions(g["queue"], g["type"], g["reason"]) for g in groups),
         "table_rows": max(store.table_size(Table.DLQ).rows, rowset.last_seq),
         "queues": _by_queue(groups),
         "groups": [{k: g[k] for k in ("queue", "type", "reason", "rows")} for g in groups[:_MOST_GROUPS]],

@@ -109,7 +109,10 @@ def review_of(request: Request) -> dict[str, Any]:
         context |= {"not_before": start, "start_has_passed": start <= timezone.now()}
     if request.state in OPEN_STATES:
         context["undo"] = undo_if_approved(
-            skip_export=PurgeTerms.read(request.terms).skip_export, safeguards=safeguards, request=request
+            skip_export=PurgeTerms.read(request.terms).skip_export,
+            safeguards=safeguards,
+            export_keep=found.get("export_keep"),
+            request=request,
         )
     if not found.get("row_count"):
         return context

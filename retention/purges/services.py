@@ -107,6 +107,7 @@ class Estimate:
     held: int
     too_young: int
     younger_than_policy: int  # of `row_count`
+    export_keep: str | None = None  # the longest that their policies promise
 
 
 def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimate:
@@ -118,9 +119,9 @@ def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimat
         cutoff, too_young = to_stamp(youngest), store.count(Selection(Table.DLQ, young))
     selection = Selection(Table.DLQ, chosen, cutoff)
     by_queue, held = unheld_by_queue(store, selection)
-    early = early_in_store(store, selection, safe_now(store))
+    early, export_keep = early_in_store(store, selection, safe_now(store))
     byte_count = unheld_bytes(store, selection, by_queue)
-    return Estimate(sum(rows for _, rows in by_queue), byte_count, held, too_young, early)
+    return Estimate(sum(rows for _, rows in by_queue), byte_count, held, too_young, early, export_keep)
 
 
 def overlapping(chosen: Filter) -> list[tuple[Request, int]]:

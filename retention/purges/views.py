@@ -149,6 +149,9 @@ def _outlook(chosen: Filter, *, waive_minimum: bool, skip_export: bool) -> dict[
     within_allowance = not (waive_minimum or skip_export) and 0 < found.row_count <= allowance_left()
     return outlook | {
         "estimate": found,
+        "undo": undo_if_approved(
+            skip_export=skip_export, safeguards=safeguards, export_keep=found.export_keep
+        ),
         "overlaps": overlapping(chosen),
         "within_allowance": within_allowance,
     }

@@ -99,6 +99,7 @@ class ApprovedRows(Stored):
     left_out: dict[str, int]
     newest: Stamp
     rows_digest_version: int = 1
+    export_keep: str | None = None  # the longest that the rows' policies promised when they were frozen
     losses: Losses = field(default_factory=list)
 
 

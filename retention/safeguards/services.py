@@ -17,6 +17,7 @@ from approvals.text import clean_note
 from retention.accounts.models import Role
 from retention.accounts.roles import holders, require
 from retention.audit.actions import CHANGE_SAFEGUARDS, CONFIRM_SAFEGUARDS, Subject
+from retention.audit.models import Entry, Outcome
 from retention.audit.recording import change, record
 from retention.core.actors import Actor
 from retention.core.errors import invalid
@@ -31,6 +32,8 @@ _SUBJECT = Subject("safeguards", label="safeguards")
 
 # Sent with `actor` and `table`, in the transaction that raises that table's minimum.
 minimum_raised = Signal()
+# Sent with the `days` that held until now, in the transaction that lowers `export_keep_days`.
+export_keep_lowered = Signal()
 
 
 @dataclass(frozen=True)
@@ -126,8 +129,17 @@ def apply_values(actor: Actor, after: Values, *, reason: str, request: Request |
     for table, minimum in minimums.items():
         if safeguards.minimum_for(table) > minimum:
             minimum_raised.send(None, actor=actor, table=table)
+    if safeguards.export_keep_days < before.get("export_keep_days", 0):
+        export_keep_lowered.send(None, days=before["export_keep_days"])
     _announce(before, after)
     return safeguards
+
+
+def dlq_minimum_was_raised(since: Entry) -> bool:
+    """Even if it has come down again."""
+    later = Entry.objects.filter(action=CHANGE_SAFEGUARDS.code, outcome=Outcome.OK, id__gt=since.id)
+    name, changes = "minimum_dlq_days", later.values_list("before", "after")
+    return any(after.get(name, 0) > before.get(name, 0) for before, after in changes)
 
 
 @in_installation_language()

@@ -7,12 +7,13 @@ from django.utils import timezone
 
 from retention.exports import writing
 from retention.exports.models import Export
-from retention.exports.removal import remove_file
+from retention.exports.removal import kept_until, remove_file
 from retention.exports.writing import write_batch
 from retention.store.connection import open_store
 from retention.store.pin import check_pin
 from retention.store.tables import Table
 from tests.support.exports import dlq_row, exported
+from tests.support.work import set_safeguards
 
 
 @pytest.fixture(autouse=True)
@@ -80,6 +81,16 @@ def test_a_copy_lasts_as_long_as_a_safeguard_that_was_lengthened_since(goes):
     assert not goes(name, other)
     other.export.written_at += timedelta(days=1)
     assert goes(name, other)
+
+
+def test_lowering_the_safeguard_shortens_no_export(operator, approver):
+    export = exported().export
+    set_safeguards(operator, export_keep_days=2557)
+
+    set_safeguards(operator, approver, export_keep_days=30)
+
+    export.refresh_from_db()
+    assert kept_until(export) == export.written_at + timedelta(days=2557)
 
 
 def test_a_file_that_does_not_read_back_is_judged_by_the_rows_that_went_into_it(goes, queue, export_folder):

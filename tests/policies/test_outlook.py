@@ -62,3 +62,5 @@ def test_an_archived_job_in_its_trace_whatever_its_date(operator, queue):
     soon = datetime.fromisoformat(told(operator, "archive", key)["run_at"]) - datetime.now(UTC)
     assert timedelta() < soon <= timedelta(days=1)
     assert told(operator, "archive", last)["run_at"] is None
+    place_hold(operator, table="archive", filter={"all_queues": True}, younger_than="7y", reason="The law")
+    assert told(operator, "archive", last)["run_at"] is None

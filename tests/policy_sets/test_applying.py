@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 import yaml
+from django.urls import reverse
 
 from approvals import decisions
 from approvals.kinds import kind_of
@@ -20,7 +21,7 @@ from retention.policy_sets import services
 from retention.policy_sets.files import as_yaml, read_file
 from retention.requests.review import waiting_for
 from tests.support.interleaving import Crash
-from tests.support.people import api_of, person
+from tests.support.people import api_of, browser_of, person
 from tests.support.reading import look, words
 from tests.support.work import approve, clean, policy, set_safeguards
 
@@ -218,3 +219,22 @@ def test_deactivating_it_cancels_its_request(pipeline, admin):
     access.deactivate(admin, user_id=pipeline.user.pk)
 
     assert state_of(request) == "cancelled"
+
+
+def test_a_new_policy_that_matches_no_row_is_pointed_out(queue, operator, take_store_down):
+    queue.add("archive", queue="Billing")
+    misspelt = {**BILLING, "queue": "billing, invoices"}
+    body = {"policies": [ARCHIVE, BILLING, misspelt]}
+
+    assert api_of(operator).post(f"{URL}plan/", body).json()["unmatched"] == [misspelt]
+    take_store_down()
+    assert api_of(operator).post(f"{URL}plan/", body).json()["unmatched"] is None
+
+
+def test_the_approver_and_the_history_are_told_what_is_odd_in_a_set(queue, operator, approver):
+    request = asked(operator, CANCELLED, {**BILLING, "queue": "biling"})
+
+    exposure = browser_of(approver).get(reverse("policy_sets:exposure", args=[request.pk]))
+
+    assert "Check their spelling Archive, queue biling" in words(exposure)
+    assert Entry.objects.get(action="request.open").details["warnings"] == ["waive_minimum"]

@@ -84,6 +84,13 @@ def test_any_name_comes_back_as_it_was_written():
         assert [entry.values["queue"] for entry in read.entries] == AWKWARD
 
 
+@pytest.mark.parametrize("name", ["export_keep", "schedule", "enabled"])
+def test_a_field_that_a_template_left_empty_is_refused(errors, name):
+    [found] = errors(f"policies:\n  - table: dlq\n    keep: 90d\n    {name}:\n")
+
+    assert found.startswith(f"Line 4, entry 1, {name}: Write a value.")
+
+
 def test_every_error_is_named_at_once_with_its_line_and_entry(errors):
     found = errors("""policies:
   - table: archive

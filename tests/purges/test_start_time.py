@@ -169,3 +169,16 @@ def test_the_api_takes_a_time_with_its_offset_within_thirty_days(operator, satur
         datetime.fromisoformat(as_described(ask(saturday.isoformat()), "purges/")["not_before"]) == saturday
     )
     assert "not_before" not in ask(None).json()["terms"]
+
+
+@pytest.mark.parametrize(("minimums", "deleted"), [((10,), 4), ((90, 30), 3)])
+def test_its_waiver_stays_lapsed_once_the_minimum_was_raised(queue, operator, approver, minimums, deleted):
+    queue.add("dlq", 3)
+    queue.add("dlq", age=timedelta(days=2))
+    set_safeguards(operator, minimum_dlq_days=31)
+    run = approved_purge(operator, approver, waive_minimum=True)
+
+    for days in minimums:
+        set_safeguards(operator, approver, minimum_dlq_days=days)
+
+    assert finish(run).deleted == deleted

@@ -112,7 +112,7 @@ def test_a_reschedule_cancels_a_policy_change(queue, operator, approver):
     rule = policy(operator, approver, table="dlq", keep="90d")
     request = change_policy(operator, rule.pk, terms={"keep": "60d"}, reason="Shorter")
     change_policy(operator, rule.pk, terms={"schedule": "5 4 * * *"})
-    check_cancelled(request, approver, "policies have changed")
+    check_cancelled(request, approver, "the policy has changed")
 
 
 def test_approving_one_change_of_a_safeguard_cancels_its_rival(operator, approver):

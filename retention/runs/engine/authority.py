@@ -10,6 +10,8 @@ from django.utils import timezone
 
 from approvals.decisions import is_properly_approved
 from approvals.models import Request
+from retention.audit.actions import QUEUE_RUN
+from retention.audit.models import Entry, Outcome
 from retention.clocks.services import earliest_now
 from retention.core.periods import span_of
 from retention.exports.models import Export
@@ -23,7 +25,7 @@ from retention.runs.errors import Cause, Halt
 from retention.runs.models import Batch, BatchState, Run, RunKind, RunState
 from retention.runs.terms import ApprovedRows, CleanupTerms, Demand, PurgeTerms, RestoreRequestTerms
 from retention.safeguards.models import Safeguards
-from retention.safeguards.services import stricter
+from retention.safeguards.services import dlq_minimum_was_raised, stricter
 from retention.store.additions import Losses
 from retention.store.filters import Filter, Selection, by_kind
 from retention.store.pin import is_for_pinned_store, is_pinned
@@ -98,9 +100,10 @@ def exports(run: Run, current: Safeguards) -> bool:
     if run.kind == RunKind.CLEANUP:
         terms = CleanupTerms.read(run.terms)
         return (required or bool(terms.export_keep)) if run.table == Table.DLQ else terms.export
-    waived = PurgeTerms.read(run.terms).skip_export
-    # A waiver does not reach a safeguard that was switched on since.
-    return required and not (waived and Safeguards(**run.safeguards).export_required)
+    if PurgeTerms.read(run.terms).skip_export:
+        # A waiver does not reach a safeguard that was switched on since.
+        return required and not Safeguards(**run.safeguards).export_required
+    return required or bool(run.request and ApprovedRows.read(run.request.findings).export_keep)
 
 
 def check_allowance(allowance: int, rows: int) -> None:
@@ -157,18 +160,26 @@ def _purge_mandate(run: Run, current: Safeguards) -> Mandate:
     terms, unapproved = PurgeTerms.read(request.terms), not request.final_quorum
     if unapproved and (terms.waive_minimum or terms.skip_export):
         raise Halt(Cause.NOT_APPROVED)
-    approved, rules = Safeguards(**run.safeguards), stricter(run.safeguards, current)
-    # A waiver was given against the safeguard as it stood. It does not reach one that was tightened since.
-    any_age = terms.waive_minimum and rules.minimum_dlq_days == approved.minimum_dlq_days
+    rows, rules = ApprovedRows.read(request.findings), stricter(run.safeguards, current)
+    any_age = terms.waive_minimum and not _waiver_has_lapsed(run, current)
     cutoff = None if any_age else _clock(run) - rules.minimum_for(Table.DLQ)
     return Mandate(
         reach=Selection(Table.DLQ, Filter(), to_stamp(cutoff) if cutoff else None),
         cutoff=cutoff,
         coverage=Coverage.of(Table.DLQ, run.clock),
-        copies=_copies(run, rules, [Demand(Filter())] if exports(run, current) else []),
-        accepted_losses=ApprovedRows.read(request.findings).losses,
+        copies=_copies(run, rules, [Demand(Filter(), rows.export_keep)] if exports(run, current) else []),
+        accepted_losses=rows.losses,
         allowance=rules.unapproved_rows_per_day if unapproved else None,
     )
+
+
+def _waiver_has_lapsed(run: Run, current: Safeguards) -> bool:
+    """A purge's waiver was given against the minimum as it stood. Raising that ends it for good."""
+    if current.minimum_dlq_days > Safeguards(**run.safeguards).minimum_dlq_days:
+        return True
+    own = Entry.objects.filter(subject=run.subject.reference, outcome=Outcome.OK)
+    queued = own.filter(action=QUEUE_RUN.code).first()
+    return queued is not None and dlq_minimum_was_raised(since=queued)
 
 
 def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:
