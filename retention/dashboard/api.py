@@ -1,7 +1,7 @@
 """Each table's size, growth and budget, as the worker last counted them."""
 
 from django.http import Http404
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -65,6 +65,7 @@ class TableList(APIView):
         return Response(TablesSerializer({"results": list(outlooks().values()), "next": None}).data)
 
 
+@extend_schema(parameters=[OpenApiParameter("table", location="path", enum=Table.values)])
 class TableDetail(APIView):
     required_roles = {"PATCH": (Role.OPERATOR,)}
 

@@ -139,7 +139,7 @@ def dlq_minimum_was_raised(since: Entry) -> bool:
     """Even if it has come down again."""
     later = Entry.objects.filter(action=CHANGE_SAFEGUARDS.code, outcome=Outcome.OK, id__gt=since.id)
     name, changes = "minimum_dlq_days", later.values_list("before", "after")
-    return any(after.get(name, 0) > before.get(name, 0) for before, after in changes)
+    return any(old and new and new.get(name, 0) > old.get(name, 0) for old, new in changes)
 
 
 @in_installation_language()

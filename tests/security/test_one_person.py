@@ -148,7 +148,7 @@ GUARDS = {
         "outlived a raised minimum",
     ),
     "approval of a set's loosenings": (
-        {"retention.policy_sets.plans._blamed": lambda before, after: []},
+        {"retention.policy_sets.plans._Effect.blamed": lambda effect: []},
         ["put_policy_set"],
         "(promised copy|under the minimum).* without a second person",
     ),
