@@ -12,7 +12,7 @@ FOLDER = Path(__file__).parents[2] / "docs" / "images"
 # A file's name, who looks, at what, and whether in the dark theme.
 PICTURES = [
     ("overview", "approver", "/", False),
-    ("approval", "approver", "/requests/3/", False),
+    ("approval", "approver", "/requests/6/", False),
     ("dlq", "operator", "/dlq/", True),
 ]
 # The job store's name has the scratch folder of whoever takes the pictures.
