@@ -30,6 +30,7 @@ from retention.installation.services import check_may_delete
 from retention.runs import frozen
 from retention.runs.earlier_copies import EarlierCopy, earlier_copies, earlier_copies_of
 from retention.runs.engine.authority import mandate_for
+from retention.runs.engine.copies import Copies
 from retention.runs.errors import Halt
 from retention.runs.models import (
     JOURNAL_LIFE,
@@ -40,7 +41,7 @@ from retention.runs.models import (
     Run,
     RunKind,
 )
-from retention.runs.terms import ApprovedRows, CleanupTerms
+from retention.runs.terms import ApprovedRows, CleanupTerms, Demand
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter
 from retention.store.rows import Row, to_stamp
@@ -235,8 +236,8 @@ def undo_if_approved(
     """Of a purge. `export_keep` is the longest that the policies of its rows promise."""
     undo = Undo("never")
     if (safeguards.export_required or export_keep) and not skip_export:
-        usual = timedelta(days=safeguards.export_keep_days)
-        undo = Undo("planned", timezone.now() + max(usual, span_of(export_keep) if export_keep else usual))
+        copies = Copies((Demand(Filter(), export_keep),), timedelta(days=safeguards.export_keep_days))
+        undo = Undo("planned", timezone.now() + copies.least_span)
     if request is None or undo.state != "never":
         return undo
     return replace(undo, earlier=earlier_copies(FrozenRow.objects.filter(rowset__request=request)))

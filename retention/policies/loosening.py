@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from approvals.stored import Stored
-from retention.core.periods import FOREVER, keep_in_words, span_of
+from retention.core.periods import FOREVER, keep_in_words, longest, span_of
 from retention.policies.conditions import Conditions, conditions_in_words
 from retention.policies.rules import NEVER, Fate, Rule, Rules, kinds_told_apart
 from retention.store.tables import Table
@@ -161,7 +161,7 @@ def _period(fate: Fate) -> str:
 
 def _written(fate: Fate) -> str:
     keeps = (rule.policy.keep if rule.policy.enabled else FOREVER for rule in fate.rules)
-    return max(keeps, key=span_of, default=FOREVER)
+    return longest(keeps) or FOREVER
 
 
 def _deletes(conditions: Conditions, fate: Fate) -> bool:

@@ -1,6 +1,6 @@
 """What the policies say of a purge's rows: which they would still keep, and how long copies must stay."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -27,7 +27,7 @@ _CUTOFFS_AT_ONCE = 50  # each is a column of one query
 
 
 def early_in_store(store: JobStore, selection: Selection, now: datetime) -> tuple[int, str | None]:
-    """For the form: how many rows are younger than their policies, and `export_keep_of` them all.
+    """For the form: how many rows are younger than their policies, and the longest copy they are promised.
 
     Held rows are left out, as freezing leaves them. Those under no policy are not early.
     """
@@ -39,17 +39,10 @@ def early_in_store(store: JobStore, selection: Selection, now: datetime) -> tupl
     early = sum(
         tally.rows_of(kind) - tally.older_than(kind, fate.cutoff(now)) for kind, fate in fates if fate.rules
     )
-    return early, export_keep_of(kind for kind, _fate in fates)
+    return early, longest(fate.export_keep for _kind, fate in fates)
 
 
-def export_keep_of(kinds: Iterable[Conditions]) -> str | None:
-    """The longest that a policy promises for the copy of any such row."""
-    rules = Rules.of(Table.DLQ)
-    return longest(rules.fate(kind).export_keep for kind in kinds)
-
-
-def early_findings(request_id: int, now: datetime) -> dict[str, Any]:
-    rules = Rules.of(Table.DLQ)
+def early_findings(request_id: int, rules: Rules, now: datetime) -> dict[str, Any]:
     return {"rows": _count_frozen(request_id, rules, now), "at": now.isoformat(), "rules": _digest(rules)}
 
 

@@ -14,10 +14,12 @@ from approvals import services
 from approvals.models import State
 from retention.audit.recording import serialized
 from retention.clocks.services import safe_now
+from retention.core.periods import longest
 from retention.core.times import not_within
 from retention.holds.coverage import Coverage
 from retention.policies.conditions import Conditions
-from retention.purges.early import early_findings, export_keep_of
+from retention.policies.rules import Rules
+from retention.purges.early import early_findings
 from retention.purges.models import Preparation
 from retention.purges.overlaps import overlaps_of
 from retention.runs import frozen
@@ -161,6 +163,8 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
         .order_by()
     )
     groups.sort(key=lambda group: (-group["rows"], group["queue"], group["type"]))
+    rules = Rules.of(Table.DLQ)
+    fates = (rules.fate(Conditions(group["queue"], group["type"], group["reason"])) for group in groups)
     return {
         "row_count": rowset.last_seq,
         "byte_count": preparation.byte_count,
@@ -171,8 +175,8 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
         "oldest": min((group["oldest"] for group in groups), default=None),
         "newest": max((group["newest"] for group in groups), default=None),
         "recent_rows": sum(group["recent"] for group in groups),
-        "younger_than_policy": early_findings(rowset.request_id or 0, safe_now(store)),
-        "export_keep": export_keep_of(Conditions(g["queue"], g["type"], g["reason"]) for g in groups),
+        "younger_than_policy": early_findings(rowset.request_id or 0, rules, safe_now(store)),
+        "export_keep": longest(fate.export_keep for fate in fates),
         "table_rows": max(store.table_size(Table.DLQ).rows, rowset.last_seq),
         "queues": _by_queue(groups),
         "groups": [{k: g[k] for k in ("queue", "type", "reason", "rows")} for g in groups[:_MOST_GROUPS]],

@@ -136,22 +136,18 @@ def preview(request: HttpRequest) -> HttpResponse:
 
 def _outlook(chosen: Filter, *, waive_minimum: bool, skip_export: bool) -> dict[str, Any]:
     safeguards = Safeguards.current()
-    outlook: dict[str, Any] = {
-        "safeguards": safeguards,
-        "undo": undo_if_approved(skip_export=skip_export, safeguards=safeguards),
-    }
+    outlook: dict[str, Any] = {"safeguards": safeguards}
+    undo = partial(undo_if_approved, skip_export=skip_export, safeguards=safeguards)
     try:
         chosen, outlook["unmatched"] = _read_against_the_dlq(chosen)
         with open_store(time_limit=COUNT_SECONDS) as store:
             found = estimate(store, chosen, waive_minimum=waive_minimum)
     except StoreError as error:
-        return outlook | {"store_problem": error, "overlaps": overlapping(chosen)}
+        return outlook | {"store_problem": error, "undo": undo(), "overlaps": overlapping(chosen)}
     within_allowance = not (waive_minimum or skip_export) and 0 < found.row_count <= allowance_left()
     return outlook | {
         "estimate": found,
-        "undo": undo_if_approved(
-            skip_export=skip_export, safeguards=safeguards, export_keep=found.export_keep
-        ),
+        "undo": undo(export_keep=found.export_keep),
         "overlaps": overlapping(chosen),
         "within_allowance": within_allowance,
     }
