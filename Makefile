@@ -11,7 +11,7 @@ WITH_POSTGRES := bash .ci/with-postgres
 ARGS ?=
 
 .PHONY: help demo install test large lint races journeys servers faults soak benchmark benchmark-history \
-	benchmark-outage benchmark-policies test-mssql messages screenshots pictures pins
+	benchmark-causes benchmark-erasure benchmark-outage benchmark-policies test-mssql messages screenshots pictures pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,12 @@ benchmark-history: install ## Audit search, trace, verification and report at a 
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.audit $(ARGS)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.trace $(ARGS)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.period_report $(ARGS)
+
+benchmark-causes: install ## Indexing, search and the causes page at a million rows (needs PostgreSQL and Chromium)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.causes $(ARGS)
+
+benchmark-erasure: install ## An erasure's scan of a million exported rows against verify_export (needs PostgreSQL)
+	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.erasure $(ARGS)
 
 benchmark-outage: install ## The probe and an approval while the job store hangs (needs PostgreSQL)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks.outage $(ARGS)

@@ -14,6 +14,7 @@ class Kind(ABC):
     name: str
     label: Any
     requester_role = "operator"  # the host cancels the request of someone who loses it
+    further_requester_roles: tuple[str, ...] = ()  # or any of these
     template: str  # shows the terms; it gets `approval_request` and whatever `page_context` returns
 
     @abstractmethod
@@ -24,6 +25,10 @@ class Kind(ABC):
     def carry_out(self, request: Request, actor: Any) -> None:
         """Runs in the transaction of the last approval."""
 
+    def abandon(self, request: Request) -> None:
+        """Runs in the transaction that closes it in any other way than by approval."""
+        return
+
     def check_still_holds(self, request: Request) -> None:
         """Raise Conflict if the world has moved on for good, which cancels the request.
 
@@ -33,6 +38,10 @@ class Kind(ABC):
 
     def check_ready(self, request: Request) -> None:
         """Raise Conflict while something that will pass keeps it from being approved."""
+        return
+
+    def check_comment(self, request: Request, actor: Any, text: str) -> None:
+        """Refuse a comment, alone or with a decision. With no text, only check who the actor is."""
         return
 
     def duplicates(self, request: Request, other: Request) -> bool:

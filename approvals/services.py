@@ -113,7 +113,8 @@ def reject(actor: Actor, request_id: int, *, comment: str = "") -> Request:
     return request
 
 
-def cancel(actor: Actor, request_id: int, *, comment: str = "") -> Request:
+def cancel(actor: Actor, request_id: int, *, comment: str = "", is_typed: bool = True) -> Request:
+    """The kind checks a comment that was typed, and not one that the application worded."""
     comment = clean_note(comment, "comment", required=False)
     expire_due()
     with host().transition(actor, Event.CANCEL, request_id):
@@ -122,6 +123,8 @@ def cancel(actor: Actor, request_id: int, *, comment: str = "") -> Request:
             raise Forbidden(_("Only the person who made a request can cancel it."), "not_requester")
         decisions.check_state(request, *OPEN_STATES)
         if comment:
+            if is_typed:
+                kind_of(request).check_comment(request, actor, comment)
             Comment.objects.create(request=request, author=actor.user, text=comment)
         _close(request, State.CANCELLED)
         host().announce(actor, Event.CANCEL, request, comment)
@@ -133,6 +136,7 @@ def add_comment(actor: Actor, request_id: int, *, text: str) -> Comment:
     with host().transition(actor, Event.COMMENT, request_id):
         host().check_commenter(actor)
         request = Request.objects.get(pk=request_id)
+        kind_of(request).check_comment(request, actor, text)
         comment = Comment.objects.create(request=request, author=actor.user, text=text)
         host().announce(actor, Event.COMMENT, request, text)
     return comment
@@ -222,6 +226,8 @@ def _make_pending(request: Request) -> None:
 
 
 def _vote(actor: Actor, request: Request, verdict: Verdict, comment: str) -> None:
+    if comment:
+        kind_of(request).check_comment(request, actor, comment)
     Decision.objects.create(
         request=request,
         decider=actor.user,
@@ -245,3 +251,5 @@ def _close(request: Request, state: State) -> None:
     request.state = state
     request.closed_at = host().now()
     request.save()
+    if state != State.APPROVED:
+        kind_of(request).abandon(request)

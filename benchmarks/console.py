@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.rivals import BATCH_SIZE
 from benchmarks.stores import Store, ask
-from tests.support.installation import Installation, answers, descendants, wait_for
+from tests.support.installation import Api, Installation, answers, descendants, wait_for
 from tests.support.postgres import scratch_database
 
 
@@ -30,7 +30,7 @@ class Outcome:
 
 class Console:
     def __init__(self, installation: Installation, store: Store, database: str) -> None:
-        self.installation, self._store, self._database = installation, store, database
+        self.installation, self._store, self.database = installation, store, database
         installation.manage("migrate")
         for name in ("operator", "approver"):
             installation.add_user(name, name)
@@ -41,7 +41,7 @@ class Console:
     def let_it_count(self) -> None:
         """A console that has just started counts its tables for the overview. One in service is idle."""
         counted = "SELECT count(*) = 3 FROM dashboard_tablefigure WHERE gathered_at IS NOT NULL"
-        wait_for(lambda: ask(self._database, counted), "the overview's figures", 600)
+        wait_for(lambda: ask(self.database, counted), "the overview's figures", 600)
 
     def default_policy(self) -> int:
         hours = (datetime.now(UTC) - self._store.cutoff) // timedelta(hours=1)
@@ -53,7 +53,7 @@ class Console:
         if self._store.kind == "archive":
             return made["id"]
         self._approver.post(f"requests/{made['id']}/approve/", {"digest": made["digest"]})
-        return ask(self._database, "SELECT max(id) FROM policies_policy")
+        return ask(self.database, "SELECT max(id) FROM policies_policy")
 
     def clean(self, policy: int) -> Outcome:
         run = self._ended(self.operator.post(f"policies/{policy}/run/")["id"])
@@ -66,30 +66,35 @@ class Console:
             "purges/", {"filter": chosen, "reason": "Benchmark", "skip_export": not export}
         )
         route = f"requests/{asked['id']}/"
-        digest = self._await(route, "preparing")["digest"]
+        digest = _await(self.operator, route, "preparing")["digest"]
         preparing = time.monotonic() - began
         run = self._ended(self._approver.post(f"{route}approve/", {"digest": digest})["run"])
         return self._outcome(run, self._store.cutoff, preparing)
 
-    def _await(self, route: str, *passing_states: str) -> dict[str, Any]:
-        while (found := self.operator.get(route))["state"] in passing_states:
-            time.sleep(1)
+    def succeeded(self, route: str, api: Api) -> dict[str, Any]:
+        """A run or a search, once it has ended."""
+        found = _await(api, route, "queued", "running", "waiting")
+        if found["state"] != "succeeded":
+            raise SystemExit(f"{route} did not succeed: {found}")
         return found
 
+    def peak_bytes(self) -> int:
+        return max(peak_bytes_of(process.pid) for process in descendants(self._server))
+
+    def forget_peaks(self) -> None:
+        for process in descendants(self._server):
+            Path(f"/proc/{process.pid}/clear_refs").write_text("5")
+
     def _ended(self, run_id: int) -> dict[str, Any]:
-        run = self._await(f"runs/{run_id}/", "queued", "running", "waiting")
-        if run["state"] != "succeeded":
-            raise SystemExit(f"The run did not succeed: {run}")
-        return run
+        return self.succeeded(f"runs/{run_id}/", self.operator)
 
     def _outcome(self, run: dict[str, Any], cutoff: datetime, preparing: float = 0) -> Outcome:
         took = datetime.fromisoformat(run["finished_at"]) - datetime.fromisoformat(run["created_at"])
-        starts = ask(self._database, "SELECT array_agg(opened_at ORDER BY id) FROM runs_batch")
+        starts = ask(self.database, "SELECT array_agg(opened_at ORDER BY id) FROM runs_batch")
         cycles = [(later - earlier).total_seconds() for earlier, later in pairwise(starts)]
         tenth = max(1, len(cycles) // 10)
         slowdown = statistics.median(cycles[-tenth:]) / statistics.median(cycles[:tenth])
-        peak = max(_peak_bytes(process.pid) for process in descendants(self._server))
-        return Outcome(run["deleted"], cutoff, took.total_seconds(), slowdown, peak, preparing)
+        return Outcome(run["deleted"], cutoff, took.total_seconds(), slowdown, self.peak_bytes(), preparing)
 
 
 @contextmanager
@@ -110,7 +115,13 @@ def console_on(store: Store, **variables: str) -> Iterator[Console]:
         yield console
 
 
-def _peak_bytes(pid: int) -> int:
+def _await(api: Api, route: str, *passing_states: str) -> dict[str, Any]:
+    while (found := api.get(route))["state"] in passing_states:
+        time.sleep(1)
+    return found
+
+
+def peak_bytes_of(pid: int) -> int:
     """The kernel's high-water mark, which no sampling can miss."""
     found = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) * 1024 if found else 0

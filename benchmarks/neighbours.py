@@ -4,7 +4,7 @@ import statistics
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
@@ -18,8 +18,9 @@ from benchmarks.rivals import plain_loop, unbounded_delete
 from benchmarks.stores import Store, copy_of
 
 Connection = psycopg.Connection[Any]
+P99s = dict[str, dict[str, list[float]]]  # by neighbour, and then by what went on beside it
 _IDLE_SECONDS = 15
-_PLAIN, _OURS = "beside the plain loop", "beside ours, with the default pacing"
+_PLAIN, _OURS = "beside the plain loop", "beside ours"
 
 
 def _finish_a_job(connection: Connection) -> None:
@@ -49,30 +50,40 @@ _NEIGHBOURS = {"Finishing a job": (_finish_a_job, 100), "A dashboard query": (_d
 
 
 def measure(original: Store, repeats: int) -> bool:
-    p99s: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in _NEIGHBOURS}
+    p99s = no_figures()
     for _repeat in range(repeats):
         with copy_of(original) as store:
-            with _neighbours(store, p99s, "idle"):
+            with beside(store, p99s, "idle"):
                 time.sleep(_IDLE_SECONDS)
-            with _neighbours(store, p99s, "beside one unbounded delete"):
+            with beside(store, p99s, "beside one unbounded delete"):
                 unbounded_delete(store)
-        with copy_of(original) as store, _neighbours(store, p99s, _PLAIN):
+        with copy_of(original) as store, beside(store, p99s, _PLAIN):
             plain_loop(store)
         with copy_of(original) as store, console_on(store) as console:
             policy = console.default_policy()
-            with _neighbours(store, p99s, _OURS):
+            with beside(store, p99s, _OURS):
                 console.clean(policy)
+    return compare(p99s, [_OURS], _PLAIN)
+
+
+def no_figures() -> P99s:
+    return {name: defaultdict(list) for name in _NEIGHBOURS}
+
+
+def compare(p99s: P99s, ours: Sequence[str], rival: str) -> bool:
     met = []
-    for name, beside in p99s.items():
+    for name, figures in p99s.items():
         report.heading(f"{name}: p99")
-        for situation, values in beside.items():
+        for situation, values in figures.items():
             report.figure(situation, values, "ms", digits=1)
-        met.append(report.ratio("ours against the plain loop", beside[_OURS], beside[_PLAIN], at_most=1))
+        for situation in ours:
+            label = f"{situation} against {rival}".replace("beside ", "")
+            met.append(report.ratio(label, figures[situation], figures[rival], at_most=1))
     return all(met)
 
 
 @contextmanager
-def _neighbours(store: Store, p99s: dict[str, dict[str, list[float]]], situation: str) -> Iterator[None]:
+def beside(store: Store, p99s: P99s, situation: str) -> Iterator[None]:
     stop = Event()
     with ThreadPoolExecutor() as pool:
         timings = {name: pool.submit(_keep_doing, store, *how, stop) for name, how in _NEIGHBOURS.items()}

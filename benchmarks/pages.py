@@ -1,6 +1,5 @@
 """First paint in Chromium, on a large job store against one a tenth of its size."""
 
-import shutil
 import statistics
 import time
 from collections import defaultdict
@@ -11,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks import report
 from benchmarks.console import console_on
 from benchmarks.stores import Store
-from tests.support.browser import new_page, settle, sign_in
+from tests.support.browser import find_chromium, new_page, settle, sign_in
 
 _PAGES = {
     "archive": {"Overview": "/", "Policy preview": "/policies/new/?table=archive&keep=30d"},
@@ -28,7 +27,7 @@ Timings = dict[str, list[float]]
 
 def measure(large: Store, small: Store, repeats: int) -> bool:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=find_chromium())
         small_paints, _small_loads = _time_pages(browser, small, repeats)
         paints, loads = _time_pages(browser, large, repeats)
     met = []

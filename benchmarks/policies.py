@@ -10,7 +10,7 @@ from benchmarks import report
 from benchmarks.console import console_on
 from benchmarks.stores import SHAPES, Store, copy_of, sample
 from retention.store.chokaq import FAILURE_REASONS
-from retention.store.sample import JOB_TYPES, NAMESPACES
+from retention.store.sample.jobs import JOB_TYPES, NAMESPACES
 
 POLICIES = 200
 _MOST_SLOWDOWN = 2

@@ -1,6 +1,7 @@
 """What a DBA would run instead of the console."""
 
 import time
+from collections.abc import Sequence
 
 import psycopg
 
@@ -18,6 +19,17 @@ def plain_loop(store: Store) -> tuple[int, float]:
 
 def unbounded_delete(store: Store) -> tuple[int, float]:
     return _repeat(store, f"{store.shape.age} < %s")
+
+
+def plain_read(store: Store, columns: Sequence[str]) -> float:
+    """Seconds to fetch every row through one cursor, in no order, and do nothing with it."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    with psycopg.connect(store.url) as connection, connection.cursor("plain") as cursor:
+        began = time.monotonic()
+        cursor.execute(f"SELECT {names} FROM {store.shape.table}".encode())
+        while cursor.fetchmany(BATCH_SIZE):
+            pass
+        return time.monotonic() - began
 
 
 def _repeat(store: Store, condition: str) -> tuple[int, float]:

@@ -66,11 +66,14 @@ def ask(url: str, sql: str, *values: Any) -> Any:
 
 
 @contextmanager
-def sample(kind: str, rows: int) -> Iterator[Store]:
+def sample(kind: str, rows: int, *, traces: bool = False) -> Iterator[Store]:
+    """Errors are short, unless whole stack `traces` are asked for."""
     with scratch_database() as url, tempfile.TemporaryDirectory() as folder:
         sizes = {"archive": 0, "dlq": 0, "metrics": 0, kind: rows}
         Installation(folder, RETENTION_STORE_URL=url).manage(
-            "sample_store", *(f"--{name}={size}" for name, size in sizes.items())
+            "sample_store",
+            *(f"--{name}={size}" for name, size in sizes.items()),
+            *([] if traces else ["--plain"]),
         )
         ask(url, "VACUUM (FREEZE, ANALYZE)")
         shape = SHAPES[kind]

@@ -49,7 +49,7 @@ def purge(size: int) -> None:
 
 
 def cases(size: int) -> Cases:
-    from retention.jobs.api import TraceSerializer
+    from retention.jobs.api.trace import TraceSerializer
     from retention.jobs.trace import trace_job
     from retention.runs.frozen import takings_of
 

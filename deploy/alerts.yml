@@ -48,7 +48,13 @@ groups:
         expr: max without (instance) (delta(retention_runs{kind!="cleanup", state=~"failed|incomplete"}[1h])) > 0
         labels: {severity: warning}
         annotations:
-          summary: A {{ $labels.kind }} ended as {{ $labels.state }} in the last hour.
+          summary: A run of kind {{ $labels.kind }} ended as {{ $labels.state }} in the last hour.
+
+      - alert: RetentionErasureNeedsAttention
+        expr: max without (instance) (retention_erasures_needing_attention) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An erasure needs attention ({{ $labels.why }}), so a person's data may remain. The overview names it.
 
       - alert: RetentionRequestAboutToExpire
         expr: min without (instance) (retention_request_next_expiry_timestamp_seconds) - time() < 4 * 3600

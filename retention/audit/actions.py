@@ -68,6 +68,8 @@ BEGIN_DOWNLOAD = Action("export.download_begin", _("%(actor)s began to download 
 DOWNLOAD_EXPORT = Action("export.download", _("%(actor)s downloaded the export %(subject)s"))
 REMOVE_EXPORT = Action("export.remove", _("%(actor)s removed the export %(subject)s"))
 CLEAR_STRAY = Action("export.clear_stray", _("%(actor)s cleared the abandoned file %(subject)s"))
+REPLACE_FILE = Action("export.replace", _("%(actor)s replaced a file of the export %(subject)s"))
+REVERT_FILE = Action("export.revert", _("%(actor)s went back to an earlier file of the export %(subject)s"))
 PREPARE_KEYS = Action("key.prepare", _("%(actor)s prepared the keys of %(subject)s"))
 ROTATE_KEYS = Action("key.rotate", _("%(actor)s switched to the keys of %(subject)s"))
 
@@ -106,6 +108,10 @@ REQUEST_ACTIONS = {
 
 ISSUE_RECEIPT = Action("receipt.issue", _("%(actor)s issued the receipt of the run %(subject)s"))
 REVEAL_JOB = Action("job.reveal", _("%(actor)s revealed the payload of the job %(subject)s"))
+REVEAL_CAUSE = Action("cause.reveal", _("%(actor)s revealed messages of the cause %(subject)s"))
+MARK_CAUSE = Action("cause.mark", _("%(actor)s changed the mark of the cause %(subject)s"))
+NOTE_CAUSE = Action("cause.note", _("%(actor)s left a note on the cause %(subject)s"))
+REMOVE_NOTE = Action("cause.remove_note", _("%(actor)s removed a note from the cause %(subject)s"))
 
 QUEUE_RUN = Action("run.queue", _("%(actor)s started the run %(subject)s"))
 PAUSE_RUN = Action("run.pause", _("%(actor)s paused the run %(subject)s"))
@@ -121,6 +127,29 @@ END_ACTIONS = {
     "incomplete": Action("run.incomplete", _("%(actor)s tried to finish the run %(subject)s")),
     "failed": Action("run.fail", _("%(actor)s tried to carry out the run %(subject)s")),
     "cancelled": Action("run.stop", _("%(actor)s stopped the run %(subject)s for good")),
+}
+
+START_SEARCH = Action("search.start", _("%(actor)s started the search %(subject)s"))
+CANCEL_SEARCH = Action("search.cancel", _("%(actor)s cancelled the search %(subject)s"))
+SEARCH_END_ACTIONS = {
+    "succeeded": Action("search.finish", _("%(actor)s finished the search %(subject)s")),
+    "incomplete": Action("search.incomplete", _("%(actor)s tried to finish the search %(subject)s")),
+    "failed": Action("search.fail", _("%(actor)s tried to carry out the search %(subject)s")),
+}
+
+REVEAL_ERASURE = Action("erasure.reveal", _("%(actor)s revealed the values of the erasure %(subject)s"))
+START_ERASURE = Action("erasure.start", _("%(actor)s started the erasure %(subject)s"))
+RESUME_ERASURE = Action("erasure.resume", _("%(actor)s resumed the erasure %(subject)s"))
+CANCEL_ERASURE = Action("erasure.cancel", _("%(actor)s cancelled the erasure %(subject)s"))
+CLOSE_ERASURE = Action("erasure.close", _("%(actor)s closed the erasure %(subject)s as it stood"))
+ISSUE_CERTIFICATE = Action("erasure.certify", _("%(actor)s certified the erasure %(subject)s"))
+FIND_UNHELD = Action("erasure.unheld", _("%(actor)s found that a hold had let go in the erasure %(subject)s"))
+DISMISS_REMINDER = Action("erasure.dismiss", _("%(actor)s dismissed the reminder of the erasure %(subject)s"))
+ERASURE_END_ACTIONS = {
+    "succeeded": Action("erasure.finish", _("%(actor)s finished the erasure %(subject)s")),
+    "incomplete": Action("erasure.incomplete", _("%(actor)s tried to finish the erasure %(subject)s")),
+    "failed": Action("erasure.fail", _("%(actor)s tried to carry out the erasure %(subject)s")),
+    "cancelled": Action("erasure.stop", _("%(actor)s stopped the erasure %(subject)s for good")),
 }
 
 OPEN_ROUTE = Action("route.open", _("%(actor)s opened %(subject)s"))

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from retention.audit import wording
-from retention.audit.actions import ACTIONS, ISSUE_RECEIPT
+from retention.audit.actions import ACTIONS, ERASURE_END_ACTIONS, ISSUE_RECEIPT, REPLACE_FILE
 from retention.audit.models import Entry, Outcome
 from retention.audit.provenance import ENDS, GRANT, QUEUE, Copy, Provenance, provenance_of, value_in
 from retention.audit.verifications import standing_findings
@@ -23,6 +23,8 @@ _COPIES = {
     Copy.NONE: _("Export: No"),
 }
 _LISTED = 20
+ERASURE_ENDS = [action.code for action in ERASURE_END_ACTIONS.values()]
+_WITH_A_BYLINE = (GRANT, QUEUE, *ENDS, ISSUE_RECEIPT.code, REPLACE_FILE.code, *ERASURE_ENDS)
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,16 @@ class Line:
     def _carries_out_a_request(self) -> bool:
         if self.entry.action == QUEUE:
             return not self.provenance.started_by
-        return bool(self.provenance.request) and not self.entry.subject.startswith(("request:", "run:"))
+        if self.entry.action == REPLACE_FILE.code:
+            return False
+        is_own_step = self.entry.subject.startswith(("request:", "run:", "erasure:"))
+        return bool(self.provenance.request) and not is_own_step
 
     @property
     def byline(self) -> list[str]:
         """Who asked, who agreed and whether there is a copy, on the entries where something takes effect."""
         found = self.provenance
-        if not (
-            self._carries_out_a_request or self.entry.action in (GRANT, QUEUE, *ENDS, ISSUE_RECEIPT.code)
-        ):
+        if not (self._carries_out_a_request or self.entry.action in _WITH_A_BYLINE):
             return []
         names = {
             "requester": wording.actor_name(found.requested_by),

@@ -116,7 +116,8 @@ class _Chain:
             return self._request_of_run(start)
         if entry.subject.startswith("export:"):
             # Its thread is its run's, whose request did not ask for this.
-            return value_in(entry.details, "request", int)
+            is_erasure = entry.action == actions.REPLACE_FILE.code
+            return value_in(entry.details, "erasure" if is_erasure else "request", int)
         if entry.action == actions.PLACE_HOLD.code:
             return None  # a restore's hold is in the thread of the purge that it undoes
         return number_in(entry.thread, "request")

@@ -31,7 +31,9 @@ GROUPS = {
     "account": _("Accounts"),
     "audit": _("Audit history"),
     "budget": _("Policies"),
+    "cause": _("Jobs"),
     "console": _("Installation"),
+    "erasure": _("Erasures"),
     "export": _("Exports"),
     "hold": _("Holds"),
     "invitation": _("Accounts"),
@@ -45,6 +47,7 @@ GROUPS = {
     "request": _("Requests"),
     "run": _("Runs"),
     "safeguards": _("Safeguards"),
+    "search": _("Jobs"),
     "store": _("Installation"),
     "token": _("Accounts"),
 }
@@ -72,7 +75,17 @@ ATTEMPTS = {
     "audit.export": _("%(actor)s tried to export the audit history"),
     "audit.verify": _("%(actor)s tried to start a verification of the audit history"),
     "budget.change": _("%(actor)s tried to change the size budget of %(subject)s"),
+    "cause.mark": _("%(actor)s tried to mark the cause %(subject)s"),
+    "cause.note": _("%(actor)s tried to leave a note on the cause %(subject)s"),
+    "cause.remove_note": _("%(actor)s tried to remove a note from the cause %(subject)s"),
+    "cause.reveal": _("%(actor)s tried to reveal messages of the cause %(subject)s"),
     "console.accept": _("%(actor)s tried to accept this console as the one that may delete"),
+    "erasure.cancel": _("%(actor)s tried to cancel the erasure %(subject)s"),
+    "erasure.dismiss": _("%(actor)s tried to dismiss the reminder of the erasure %(subject)s"),
+    "erasure.fail": _("%(actor)s tried to carry out the erasure %(subject)s"),
+    "erasure.incomplete": _("%(actor)s tried to finish the erasure %(subject)s"),
+    "erasure.resume": _("%(actor)s tried to resume the erasure %(subject)s"),
+    "erasure.reveal": _("%(actor)s tried to reveal the values of the erasure %(subject)s"),
     "export.download": _("%(actor)s tried to download the export %(subject)s"),
     "export.download_begin": _("%(actor)s tried to download the export %(subject)s"),
     "export.remove": _("%(actor)s tried to remove the export %(subject)s"),
@@ -112,6 +125,10 @@ ATTEMPTS = {
     "run.window": _("%(actor)s tried to choose whether the run %(subject)s keeps to the window"),
     "safeguards.change": _("%(actor)s tried to change the safeguards"),
     "safeguards.confirm": _("%(actor)s tried to confirm the safeguards"),
+    "search.cancel": _("%(actor)s tried to cancel the search %(subject)s"),
+    "search.fail": _("%(actor)s tried to carry out the search %(subject)s"),
+    "search.incomplete": _("%(actor)s tried to finish the search %(subject)s"),
+    "search.start": _("%(actor)s tried to start a search"),
     "store.pin": _("%(actor)s tried to pin the job store %(subject)s"),
     "token.issue": _("%(actor)s tried to make an API token"),
     "token.revoke": _("%(actor)s tried to revoke the API token %(subject)s"),
@@ -120,6 +137,7 @@ ATTEMPTS = {
 NAMES = {
     "account": pgettext_lazy("audit field", "account"),
     "active": pgettext_lazy("audit field", "active"),
+    "active_jobs": pgettext_lazy("audit field", "active jobs"),
     "address": pgettext_lazy("audit field", "address"),
     "after": pgettext_lazy("audit field", "after"),
     "all_queues": pgettext_lazy("audit field", "all queues"),
@@ -127,6 +145,7 @@ NAMES = {
     "approvals_required": pgettext_lazy("audit field", "approvals required"),
     "approver": pgettext_lazy("audit field", "approver"),
     "approvers": pgettext_lazy("audit field", "approvers"),
+    "archive": pgettext_lazy("audit field", "archive"),
     "archive_policies": pgettext_lazy("audit field", "archive policies"),
     "batch_size": pgettext_lazy("audit field", "batch size"),
     "before": pgettext_lazy("audit field", "before"),
@@ -145,6 +164,7 @@ NAMES = {
     "deleted_from": pgettext_lazy("audit field", "deleted from"),
     "deliveries": pgettext_lazy("audit field", "deliveries"),
     "digest": pgettext_lazy("audit field", "digest"),
+    "dlq": pgettext_lazy("audit field", "DLQ"),
     "dlq_policies": pgettext_lazy("audit field", "dlq policies"),
     "document": pgettext_lazy("audit field", "document"),
     "duty_cycle": pgettext_lazy("audit field", "duty cycle"),
@@ -153,12 +173,17 @@ NAMES = {
     "enabled": pgettext_lazy("audit field", "enabled"),
     "encryption_key": pgettext_lazy("audit field", "encryption key"),
     "environment": pgettext_lazy("audit field", "environment"),
+    "erased": pgettext_lazy("audit field", "erased"),
+    "erasure": pgettext_lazy("audit field", "erasure"),
+    "except_count": pgettext_lazy("audit field", "ids left out"),
+    "excepted": pgettext_lazy("audit field", "by the requester"),
     "expires_at": pgettext_lazy("audit field", "expires at"),
     "export": pgettext_lazy("audit field", "export"),
     "export_keep": pgettext_lazy("audit field", "exports are kept"),
     "export_keep_days": pgettext_lazy("audit field", "export keep days"),
     "export_required": pgettext_lazy("audit field", "export required"),
     "exported": pgettext_lazy("audit field", "exported"),
+    "exports": pgettext_lazy("audit field", "exports"),
     "failure_reason": pgettext_lazy("audit field", "failure reason"),
     "failure_reasons": pgettext_lazy("audit field", "failure reasons"),
     "file_count": pgettext_lazy("audit field", "file count"),
@@ -195,6 +220,7 @@ NAMES = {
     "loosenings": pgettext_lazy("audit field", "loosenings"),
     "losses": pgettext_lazy("audit field", "losses"),
     "lost_generations": pgettext_lazy("audit field", "lost generations"),
+    "mark": pgettext_lazy("audit field", "mark"),
     "max_log_used_percent": pgettext_lazy("audit field", "max log used percent"),
     "max_queue_lag_seconds": pgettext_lazy("audit field", "max queue lag seconds"),
     "max_rows": pgettext_lazy("audit field", "max rows"),
@@ -206,7 +232,10 @@ NAMES = {
     "moved": pgettext_lazy("audit field", "moved"),
     "name": pgettext_lazy("audit field", "name"),
     "needs_approval": pgettext_lazy("audit field", "needs approval"),
+    "new": pgettext_lazy("audit field", "not approved"),
+    "not_erased": pgettext_lazy("audit field", "not erased"),
     "owners": pgettext_lazy("audit field", "owners"),
+    "note": pgettext_lazy("audit field", "note"),
     "not_before": pgettext_lazy("audit field", "not before"),
     "password_set": pgettext_lazy("audit field", "password set"),
     "policies_digest": pgettext_lazy("audit field", "policies digest"),
@@ -214,7 +243,9 @@ NAMES = {
     "problems": pgettext_lazy("audit field", "problems"),
     "queue": pgettext_lazy("audit field", "queue"),
     "queues": pgettext_lazy("audit field", "queues"),
+    "reference": pgettext_lazy("audit field", "case reference"),
     "referenced": pgettext_lazy("audit field", "referenced"),
+    "remaining": pgettext_lazy("audit field", "remaining"),
     "renewed": pgettext_lazy("audit field", "renewed"),
     "repeats": pgettext_lazy("audit field", "repeats"),
     "request": pgettext_lazy("audit field", "request"),
@@ -225,6 +256,7 @@ NAMES = {
     "row_count": pgettext_lazy("audit field", "row count"),
     "rows": pgettext_lazy("audit field", "rows"),
     "rows_per_second": pgettext_lazy("audit field", "rows per second"),
+    "rows_read": pgettext_lazy("audit field", "rows read"),
     "run": pgettext_lazy("audit field", "run"),
     "schedule": pgettext_lazy("audit field", "schedule"),
     "schema": pgettext_lazy("audit field", "schema"),
@@ -255,8 +287,10 @@ NAMES = {
     "unapproved_rows_per_day": pgettext_lazy("audit field", "unapproved rows per day"),
     "unchanged": pgettext_lazy("audit field", "unchanged"),
     "unexportable": pgettext_lazy("audit field", "unexportable"),
+    "unsearched": pgettext_lazy("audit field", "not searched"),
     "until": pgettext_lazy("audit field", "until"),
     "user": pgettext_lazy("audit field", "user"),
+    "value_count": pgettext_lazy("audit field", "value count"),
     "waive_minimum": pgettext_lazy("audit field", "waive minimum"),
     "waived_days": pgettext_lazy("audit field", "waived minimum, days"),
     "why": pgettext_lazy("audit field", "why"),
@@ -276,6 +310,7 @@ VALUES = {
     "cancelled": pgettext_lazy("audit value", "cancelled"),
     "cleanup": pgettext_lazy("audit value", "cleanup"),
     "dlq": pgettext_lazy("audit value", "dlq"),
+    "erasure": pgettext_lazy("audit value", "erasure"),
     "expired": pgettext_lazy("audit value", "expired"),
     "export_deletion": pgettext_lazy("audit value", "export deletion"),
     "failed": pgettext_lazy("audit value", "failed"),
@@ -313,6 +348,7 @@ _CODED_LABELS = {
     "policy": re.compile(r"^\w+(?=/)"),  # "archive/mail"
     "request": re.compile(r"\w+(?=\)$)"),  # "#5 (purge)"
     "run": re.compile(r"\w+(?=, |\)$)"),  # "#8 (purge, dlq)"
+    "search": re.compile(r"\w+(?=\)$)"),  # "#3 (dlq)"
 }
 
 # Reasons that the console always stores in English.
@@ -365,6 +401,8 @@ def reason_of(entry: Entry) -> str:
 
 def field_label(path: tuple[str, ...]) -> str:
     """For a key, or nested keys such as `skipped`, `too_young`. An unlisted one shows as it is stored."""
+    if path == ("remaining", "active"):  # jobs, where the word is otherwise said of an account
+        path = ("remaining", "active_jobs")
     return capfirst(": ".join(str(NAMES.get(key, key.replace("_", " "))) for key in path))
 
 

@@ -4,7 +4,9 @@ from django.urls import include, path
 
 from retention.accounts import urls as accounts
 from retention.audit import urls as audit
+from retention.causes import urls as causes
 from retention.dashboard import urls as dashboard
+from retention.erasures import urls as erasures
 from retention.exports import urls as exports
 from retention.holds import urls as holds
 from retention.jobs import urls as jobs
@@ -17,14 +19,18 @@ from retention.requests import urls as requests
 from retention.restores import urls as restores
 from retention.runs import urls as runs
 from retention.safeguards import urls as safeguards
+from retention.searches import urls as searches
 from retention.web import urls as web
 
 _FEATURES = (
     dashboard,
     requests,
     jobs,
+    causes,
+    searches,
     purges,
     restores,
+    erasures,
     exports,
     receipts,
     runs,

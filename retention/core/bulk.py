@@ -21,6 +21,13 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
+def pages_of(rows: QuerySet[Any, Any], *, after: int = 0) -> Iterator[list[Any]]:
+    """In the order of `pk`, with no cursor open in between. A page's ids fit in one query."""
+    while page := list(rows.filter(pk__gt=after).order_by("pk")[:PARAMETERS_PER_QUERY]):
+        yield page
+        after = page[-1].pk
+
+
 def insert_many(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Values must be text, numbers or None. Call it inside a transaction."""
     quote = connection.ops.quote_name

@@ -43,6 +43,11 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
+def frames_only(error: Exception) -> Exception:
+    """To log in place of an error whose message, or whose cause's, could quote a secret."""
+    return RuntimeError().with_traceback(error.__traceback__)
+
+
 def _in_full(error: Exception) -> str:
     if isinstance(error, ValidationError):
         if hasattr(error, "error_dict"):

@@ -12,7 +12,11 @@ CONTENT_TYPE = "text/csv; charset=utf-8"
 # With their full-width forms, which some spreadsheets also evaluate.
 _SIGNS = "=+-@\uff1d\uff0b\uff0d\uff20"
 # A spreadsheet set to split at semicolons or tabs ignores our quotes, and starts a cell after each of these.
-_FORMULA_START = re.compile(rf"""(^|[;\t\r\n])(?=[\s"]*[{re.escape(_SIGNS)}])""")
+_CELL_START = r"(^|[;\t\r\n])"
+# Apostrophes are looked past, so that one which was there can be told from ours.
+_RISK = rf"""(?=[\s"']*[{re.escape(_SIGNS)}])"""
+_UNGUARDED = re.compile(rf"{_CELL_START}{_RISK}|^(?='*[\t\r\n])")
+_GUARDED = re.compile(rf"{_CELL_START}'{_RISK}|^'(?='*[\t\r\n])")
 
 
 def heading(names: Iterable[str]) -> bytes:
@@ -30,5 +34,9 @@ def _cell(value: Any) -> str:
     if value is None:
         return ""
     text = json.dumps(value, ensure_ascii=False, sort_keys=True) if isinstance(value, dict) else str(value)
-    text = _FORMULA_START.sub(r"\1'", text)
-    return f"'{text}" if text.startswith(("\t", "\r", "\n")) else text
+    return _UNGUARDED.sub(r"\1'", text)
+
+
+def original(cell: str) -> str:
+    """The text that `rows` wrote as this cell."""
+    return _GUARDED.sub(r"\1", cell)

@@ -28,6 +28,10 @@ def bring_back(rows: QuerySet[Any], *fields: str, to: datetime) -> None:
             ahead.update(**{field: to})
 
 
+def iso_or_none(moment: datetime | None) -> str | None:
+    return moment.isoformat() if moment else None
+
+
 @cache
 def zone_names() -> frozenset[str]:
     # These two are settings of the machine, not places.

@@ -19,9 +19,11 @@ from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
 from retention.alerts.services import standing_alerts
 from retention.audit.verifications import latest_result
+from retention.causes.news import current_news
 from retention.core.actors import Actor
 from retention.core.retelling import retold
 from retention.dashboard.budgets import Outlook
+from retention.dashboard.erasures import erasures_needing_attention
 from retention.dashboard.tables import Standing
 from retention.holds.ending import ending_soon
 from retention.holds.models import OF_A_RESTORE, Hold
@@ -30,6 +32,7 @@ from retention.policies.services import reasons_to_renew
 from retention.requests.review import waiting_for
 from retention.runs.errors import Cause
 from retention.runs.models import ACTIVE_STATES, Run, RunKind, RunState
+from retention.store.rows import from_stamp
 from retention.web.components.times import day
 from retention.worker.health import is_alive, last_heartbeat
 
@@ -57,7 +60,9 @@ def needing_attention(actor: Actor, standings: list[Standing], sizes: Iterable[O
         *_worker(),
         *_store(standings),
         *_policies(),
+        *_erasures(),
         *_runs(),
+        *_causes(),
         *_holds(),
         *_budgets(sizes),
         *_behind(standings),
@@ -112,13 +117,48 @@ def _policies() -> Iterator[Item]:
         yield Item("policy", "failure", title, f"{'. '.join(reasons)}.", policy.get_absolute_url())
 
 
+def _erasures() -> Iterator[Item]:
+    wordings = {
+        "incomplete": (
+            "failure",
+            _("%(erasure)s has work left"),
+            _("The person's data may remain. Mend the cause, then resume it."),
+        ),
+        "overdue": (
+            "warning",
+            _("%(erasure)s has been under way for over a day"),
+            _("Its page says what it is waiting for."),
+        ),
+        "unheld": (
+            "warning",
+            _("%(erasure)s: a hold that kept some of its rows has ended"),
+            _("Nothing erases them by itself. Request a new erasure with the same values."),
+        ),
+    }
+    if_closed = _(
+        "The person's data may remain. Request a new erasure with the same reference, or dismiss this."
+    )
+    has_more = False
+    for why, erasures in erasures_needing_attention().items():
+        tone, title, advice = wordings[why]
+        shown = list(erasures[: _MOST_OF_A_KIND + 1])
+        has_more |= len(shown) > _MOST_OF_A_KIND
+        for erasure in shown[:_MOST_OF_A_KIND]:
+            step = if_closed if why == "incomplete" and erasure.closed_at else advice
+            text = f"{erasure.terms.reference} · {retold(erasure.problem)} {step}"
+            at = erasure.finished_at if why == "incomplete" else None
+            yield Item("trash", tone, title % {"erasure": erasure}, text, erasure.get_absolute_url(), at)
+    if has_more:
+        yield Item("trash", "warning", _("More erasures need attention"), url=reverse("erasures:list"))
+
+
 def _runs() -> Iterator[Item]:
     made_good = Run.objects.filter(
         policy=OuterRef("policy"), pk__gt=OuterRef("pk"), state=RunState.SUCCEEDED, max_rows=None
     )
     ended_badly = Q(
         state__in=[RunState.FAILED, RunState.INCOMPLETE], finished_at__gt=timezone.now() - _NEWS_FOR
-    )
+    ) & ~Q(kind=RunKind.ERASURE)  # its erasure speaks for it, until that is resumed or closed
     runs = Run.objects.filter(ended_badly | Q(state=RunState.PAUSED), ~Exists(made_good)).order_by("-pk")
     titles: dict[str, str] = {
         RunState.FAILED: _("%(run)s failed"),
@@ -136,6 +176,29 @@ def _runs() -> Iterator[Item]:
         )
     if shown[_MOST_OF_A_KIND:]:
         yield Item("run", "failure", _("More runs have stopped"), url=reverse("runs:list"))
+
+
+def _causes() -> Iterator[Item]:
+    news = current_news()
+    for each in news[:_MOST_OF_A_KIND]:
+        cause = each.record
+        title = _("A fixed cause has returned: %(name)s") if cause.returned_at else _("New cause: %(name)s")
+        count = _("Jobs in the DLQ: %(rows)s.") % {"rows": floatformat(each.row_count, "0g")}
+        yield Item(
+            "dlq",
+            "warning",
+            title % {"name": cause.exception.rpartition(".")[2]},
+            f"{cause.frame}. {count}" if cause.frame else count,
+            cause.get_absolute_url(),
+            cause.returned_at or from_stamp(cause.began_at),
+        )
+    if more := len(news[_MOST_OF_A_KIND:]):
+        title = ngettext(
+            "%(count)d more cause is new or has returned",
+            "%(count)d more causes are new or have returned",
+            more,
+        )
+        yield Item("dlq", "warning", title % {"count": more}, url=reverse("causes:list"))
 
 
 def _holds() -> Iterator[Item]:

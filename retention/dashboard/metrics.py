@@ -13,6 +13,7 @@ from approvals.models import Request, State
 from retention.alerts.models import Alert
 from retention.alerts.services import KINDS
 from retention.dashboard.budgets import outlooks
+from retention.dashboard.erasures import erasures_needing_attention
 from retention.dashboard.models import PolicyFigure
 from retention.notifications.models import Delivery
 from retention.policies.models import Policy
@@ -32,6 +33,7 @@ class ConsoleCollector(Collector):
         yield from _policies()
         yield from _requests()
         yield from _runs()
+        yield _erasures()
         yield from _worker()
         yield _alerts()
 
@@ -128,6 +130,11 @@ def _runs() -> Iterator[GaugeMetricFamily]:
     none = {(kind, state): 0 for kind in RunKind.values for state in RunState.values}
     counts = none | _counts(Run.objects.all(), "kind", "state")
     yield _gauge("runs", "Runs, by kind and state.", ["kind", "state"], counts)
+
+
+def _erasures() -> GaugeMetricFamily:
+    counts = {(why,): erasures.count() for why, erasures in erasures_needing_attention().items()}
+    return _gauge("erasures_needing_attention", "Erasures that the overview names, by why.", ["why"], counts)
 
 
 def _worker() -> Iterator[GaugeMetricFamily]:

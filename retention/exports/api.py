@@ -3,7 +3,7 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
@@ -17,6 +17,7 @@ from retention.exports import downloads, lifetime, removal, verification
 from retention.exports.models import Export, ExportFile
 from retention.exports.views import export_response
 from retention.requests.api import RequestSerializer
+from retention.runs.erased_copies import replacements_behind, replacements_in, rows_to_go_in
 from retention.safeguards.models import Safeguards
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of, query_of
@@ -26,6 +27,12 @@ class ExportSerializer(serializers.Serializer):
     run = serializers.IntegerField(source="run_id")
     table = serializers.CharField(help_text="archive or dlq")
     row_count = serializers.IntegerField()
+    erased_rows = serializers.SerializerMethodField(
+        help_text="Taken out by erasures, and not in `row_count`."
+    )
+    rows_to_be_erased = serializers.SerializerMethodField(
+        help_text="Approved for erasure, and still in its files. A download has them, and a restore does not."
+    )
     file_count = serializers.IntegerField()
     size = serializers.IntegerField(help_text="Bytes, as stored.")
     created_at = serializers.DateTimeField()
@@ -42,8 +49,25 @@ class ExportSerializer(serializers.Serializer):
     def get_expires_at(self, export: Export) -> datetime:
         return removal.kept_until(export, self.context.get("safeguards"))
 
+    def get_erased_rows(self, export: Export) -> int:
+        return sum(step.erased_rows for step in self.context["replacements"][export.run_id])
+
+    def get_rows_to_be_erased(self, export: Export) -> int:
+        return 0 if export.removed_at else self.context["to_go"].get(export.run_id, 0)
+
     def get_verifying(self, export: Export) -> bool:
         return export.verifying_since is not None and not export.removed_at
+
+
+class ReplacedFileSerializer(serializers.Serializer):
+    name = serializers.CharField(source="old_name")
+    sha256 = serializers.CharField(source="old.sha256")
+    erased_rows = serializers.IntegerField()
+    erasure = serializers.IntegerField(
+        source="request_id", allow_null=True, help_text="Null if the console's backup was older than it."
+    )
+    replaced_at = serializers.DateTimeField(source="switched_at")
+    cleared_at = serializers.DateTimeField(allow_null=True, help_text="When it left the storage.")
 
 
 class ExportFileSerializer(serializers.Serializer):
@@ -53,6 +77,11 @@ class ExportFileSerializer(serializers.Serializer):
     row_count = serializers.IntegerField()
     encryption_key = TextOrNull()
     problem = TextOrNull()
+    replaces = serializers.SerializerMethodField(help_text="The files that it stands for, oldest first.")
+
+    @extend_schema_field(ReplacedFileSerializer(many=True))
+    def get_replaces(self, file: ExportFile) -> Any:
+        return ReplacedFileSerializer(self.context["replacements"].get(file, []), many=True).data
 
 
 class ExportQuery(StrictSerializer):
@@ -64,7 +93,12 @@ class ExportDeletionSerializer(StrictSerializer):
 
 
 def _described(run_id: int) -> Any:
-    return ExportSerializer(lifetime.with_totals().get(run_id=run_id)).data
+    export = lifetime.with_totals().get(run_id=run_id)
+    return ExportSerializer(export, context=_erasures_in([run_id])).data
+
+
+def _erasures_in(run_ids: list[int]) -> dict[str, Any]:
+    return {"replacements": replacements_in(run_ids), "to_go": rows_to_go_in(run_ids)}
 
 
 class ExportList(GenericAPIView):
@@ -78,7 +112,8 @@ class ExportList(GenericAPIView):
         exports = lifetime.with_totals()
         if state := query_of(request, ExportQuery).get("state"):
             exports = exports.filter(removed_at__isnull=state == "kept")
-        page, context = self.paginate_queryset(exports), {"safeguards": Safeguards.current()}
+        page = self.paginate_queryset(exports) or []
+        context = {"safeguards": Safeguards.current(), **_erasures_in([export.run_id for export in page])}
         return self.get_paginated_response(ExportSerializer(page, many=True, context=context).data)
 
 
@@ -96,8 +131,11 @@ class ExportFileList(GenericAPIView):
     def get(self, request: Request, run_id: int) -> Response:
         """Its files and their checksums, newest first."""
         query_of(request, StrictSerializer)
-        page = self.paginate_queryset(Export.objects.get(run_id=run_id).kept_files())
-        return self.get_paginated_response(ExportFileSerializer(page, many=True).data)
+        page = self.paginate_queryset(Export.objects.get(run_id=run_id).kept_files()) or []
+        context = {
+            "replacements": replacements_behind(ExportFile.objects.filter(pk__in=[f.pk for f in page]))
+        }
+        return self.get_paginated_response(ExportFileSerializer(page, many=True, context=context).data)
 
 
 class ExportDownload(APIView):

@@ -4,7 +4,7 @@ from django.db.models import Q
 
 from retention.clocks.chores import correction
 from retention.core.times import TOLERANCE, bring_back
-from retention.exports import removal, verification
+from retention.exports import removal, replacing, verification
 from retention.exports.lifetime import remove_expired_exports
 from retention.exports.models import Export, ExportFile
 from retention.exports.strays import clear_discarded_files, clear_strays
@@ -23,6 +23,7 @@ def verify_exports() -> None:
 @chore(every=timedelta(minutes=2))
 def clear_export_files() -> None:
     removal.clear_files()
+    replacing.finish_replacements()
 
 
 @correction

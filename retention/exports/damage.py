@@ -1,5 +1,6 @@
 """The record of damaged exports. `reading` adds to it, so it makes no difference who met the damage."""
 
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -37,8 +38,8 @@ DAMAGED = AlertKind("export_damaged", _words, stops_work=False)
 
 def note_damaged(actor: Actor, file: ExportFile, problem: str) -> None:
     with serialized():
-        # A file that was given up while we read it is meant to be missing.
-        kept = ExportFile.objects.filter(pk=file.pk, discarded_at=None, export__removed_at=None)
+        # A file that was given up or replaced while we read it is meant to be missing.
+        kept = ExportFile.objects.filter(name=file.name, discarded_at=None, export__removed_at=None)
         if not kept.update(problem=problem, damaged=True):
             return
         file.problem, file.damaged = problem, True
@@ -54,10 +55,13 @@ def note_intact(file: ExportFile) -> None:
     """The export as a whole is cleared only by a verification, so the worker is set to do one."""
     if file.problem:
         with serialized():
-            ExportFile.objects.filter(pk=file.pk).update(problem="", damaged=False)
-            idle = Export.objects.filter(pk=file.export_id, verifying_since=None)
-            idle.update(verifying_since=timezone.now())
+            ExportFile.objects.filter(name=file.name).update(problem="", damaged=False)
+            verify_soon(Export.objects.filter(pk=file.export_id))
         file.problem, file.damaged = "", False
+
+
+def verify_soon(exports: QuerySet[Export]) -> None:
+    exports.filter(verifying_since=None).update(verifying_since=timezone.now())
 
 
 def update_alert() -> None:

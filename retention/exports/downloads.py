@@ -7,12 +7,14 @@ that: a gzip stream then lacks its end, and a tar falls short of its announced l
 import tarfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext_noop
 
 from retention.accounts.models import Role
 from retention.accounts.roles import require
@@ -22,9 +24,9 @@ from retention.audit.recording import change, record, refusals
 from retention.core import shares
 from retention.core.actors import Actor
 from retention.core.errors import ExpectedFailure
-from retention.exports import manifests, names, reading, writing
+from retention.exports import manifests, names, reading, replacements, storage, writing
 from retention.exports.models import Export, ExportFile
-from retention.storage.errors import ExportError
+from retention.storage.errors import DamagedExport, ExportError
 
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 _TAR_END = bytes(2 * tarfile.BLOCKSIZE)
@@ -60,7 +62,7 @@ def download_export(actor: Actor, run_id: int, *, form: Form) -> Download:
         if form == Form.ROWS:
             download = Download(name, "application/gzip", _rows(actor, files))
         else:
-            download = _tar(actor, name, export, files)
+            download = _tar(actor, name, export)
     except ExportError as error:
         _record_end(actor, export, details, str(error))
         raise
@@ -97,7 +99,11 @@ def _rows(actor: Actor, files: list[ExportFile]) -> Iterator[bytes]:
     yield packer.flush()
 
 
-def _tar(actor: Actor, name: str, export: Export, files: list[ExportFile]) -> Download:
+def _tar(actor: Actor, name: str, export: Export) -> Download:
+    folder = names.folder_of(export.run_id)
+    replacements.learn_of_replacements(storage.files_in(folder))  # before any size is announced
+    files = list(export.kept_files())
+
     def header(member: str, size: int) -> bytes:
         info = tarfile.TarInfo(member)
         info.size, info.mode, info.mtime = size, 0o600, int(export.written_at.timestamp())
@@ -108,11 +114,19 @@ def _tar(actor: Actor, name: str, export: Export, files: list[ExportFile]) -> Do
 
     def members() -> Iterator[bytes]:
         for file in files:
-            yield header(file.name, file.size) + reading.stored_bytes(file, actor) + padding(file.size)
+            announced, content = file.name, reading.stored_bytes(file, actor)
+            if file.name != announced:
+                message = gettext_noop("An erasure has replaced the export file %(name)s. Download it again.")
+                raise ExportError(message % {"name": announced})
+            yield header(file.name, file.size) + content + padding(file.size)
 
-    manifest = manifests.signed_manifest(export, files)
-    start = header(f"{names.folder_of(export.run_id)}/manifest.json", len(manifest))
-    start += manifest + padding(len(manifest))
+    documents = {f"{folder}/manifest.json": manifests.signed_manifest(export, files)}
+    for step in replacements.Succession(folder).leading_to(files):
+        with suppress(DamagedExport):  # verification reports it, and the files are good without it
+            documents[step.record_name] = storage.read(step.record_name)
+    start = b"".join(
+        header(member, len(text)) + text + padding(len(text)) for member, text in documents.items()
+    )
     size = sum(len(header(file.name, file.size)) + file.size + len(padding(file.size)) for file in files)
     return Download(
         name, "application/x-tar", chain([start], members(), [_TAR_END]), len(start) + size + len(_TAR_END)

@@ -45,7 +45,6 @@ LEFT_OVER = AlertKind("export_left_over", _words, stops_work=False)
 @contextmanager
 def noting(name: str) -> Iterator[None]:
     """Put round the deletion of a file, outside any transaction. An error is recorded, and passed on."""
-    folder = name.partition("/")[0]
     try:
         yield
     except StorageUnavailable:  # it says nothing about this file
@@ -54,7 +53,7 @@ def noting(name: str) -> Iterator[None]:
         only_versions = isinstance(error, VersionsRemain)
         facts = {"only_versions": only_versions, "cause": str(error), "tried_at": timezone.now()}
         with serialized():
-            Leftover.objects.update_or_create(name=name, run_id=names.run_of(folder) or 0, defaults=facts)
+            Leftover.objects.update_or_create(name=name, run_id=names.run_of_file(name), defaults=facts)
             _update_alerts()
         raise
     forget(name)
@@ -70,7 +69,7 @@ def forget(name: str) -> None:
 def is_hidden(name: str) -> bool:
     """Judged and deleted before: only old versions are left, and they cannot be read to judge again."""
     noted = Leftover.objects.filter(name=name, only_versions=True).exists()
-    return noted and name not in storage.files_in(name.partition("/")[0])
+    return noted and name not in storage.files_beside(name)
 
 
 def due() -> QuerySet[Leftover]:
@@ -78,8 +77,8 @@ def due() -> QuerySet[Leftover]:
 
 
 def worth_a_warning() -> QuerySet[Leftover]:
-    """Not the old versions of a manifest: it holds no rows, and is replaced whenever a run is resumed."""
-    return Leftover.objects.exclude(only_versions=True, name__contains="/manifest-")
+    """Not the old versions of a manifest or a record: they hold no rows."""
+    return Leftover.objects.exclude(only_versions=True, name__endswith=".json")
 
 
 def _update_alerts() -> None:

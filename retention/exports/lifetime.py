@@ -31,6 +31,7 @@ from retention.runs import frozen
 from retention.runs.earlier_copies import EarlierCopy, earlier_copies, earlier_copies_of
 from retention.runs.engine.authority import mandate_for
 from retention.runs.engine.copies import Copies
+from retention.runs.erased_copies import Erased, erased_from
 from retention.runs.errors import Halt
 from retention.runs.models import (
     JOURNAL_LIFE,
@@ -217,6 +218,7 @@ class Undo:
     export: Export | None = None
     earlier: list[EarlierCopy] = field(default_factory=list)  # only where it has no copy of its own
     is_partial: bool = False  # only some of its rows have a copy, or will
+    erased: Erased = field(default_factory=Erased)  # of a copy that is kept
 
 
 def keep_as_promised(*, days: int, **_signal: Any) -> None:
@@ -257,7 +259,7 @@ def _own_copy(run: Run) -> Undo | None:
         return Undo("removed", export.removed_at, export)
     if export:
         is_partial = frozen.count_exported(run) < run.perhaps_deleted
-        return Undo("kept", kept_until(export), export, is_partial=is_partial)
+        return Undo("kept", kept_until(export), export, is_partial=is_partial, erased=erased_from(run))
     if run.state in UNFINISHED_STATES:
         with suppress(Halt):
             copies = mandate_for(run).copies

@@ -1,6 +1,7 @@
 """The signed list of an export's files, which lets someone check them without the console."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -45,13 +46,17 @@ def signed_manifest(export: Export, files: list[ExportFile]) -> bytes:
         "size": sum(file.size for file in files),
         "files": [listing(file) for file in files],
     }
+    return signed(document)
+
+
+def signed(document: dict[str, Any]) -> bytes:
     try:
         return json.dumps(signing.sign(document), indent=2).encode() + b"\n"
     except KeyProblem as problem:
         raise ExportError(str(problem)) from problem
 
 
-def read_manifest(name: str) -> dict[str, Any]:
+def read_manifest(name: str, format: str = FORMAT) -> dict[str, Any]:
     content = storage.read(name)
     try:
         document = signing.verify(json.loads(content))
@@ -64,8 +69,21 @@ def read_manifest(name: str) -> dict[str, Any]:
         ) from problem
     except KeyProblem as problem:
         raise ExportError(str(problem)) from problem
-    if (document.get("format"), document.get("version")) != (FORMAT, VERSION):
+    if (document.get("format"), document.get("version")) != (format, VERSION):
         raise DamagedExport(
             gettext_noop("The manifest %(name)s was replaced by a document of another kind.") % {"name": name}
         )
     return document
+
+
+def files_listed_by(manifest: str) -> set[str]:
+    return {f"{names.folder_of_file(manifest)}/{file['name']}" for file in read_manifest(manifest)["files"]}
+
+
+def listed_files(present: list[str]) -> set[str]:
+    """By those of one folder's manifests that can be trusted."""
+    listed: set[str] = set()
+    for name in filter(names.is_manifest, present):
+        with suppress(DamagedExport):
+            listed |= files_listed_by(name)
+    return listed

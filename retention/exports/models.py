@@ -89,3 +89,25 @@ class UnknownFile(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Replacement(models.Model):
+    """A batch's file without the rows of an erasure. It is recorded before it is written."""
+
+    request_id = models.BigIntegerField(null=True)  # None if a restored console learnt of it from its record
+    old_name = models.CharField(max_length=200, db_index=True)
+    new_name = models.CharField(max_length=200, unique=True)
+    record_name = models.CharField(max_length=200)
+    old = models.JSONField()  # each as a manifest lists a file
+    new = models.JSONField()
+    switched_at = models.DateTimeField(null=True)  # from then on it is the new file that counts
+    abandoned_at = models.DateTimeField(null=True)  # from then on it can never be switched to
+    reverted_at = models.DateTimeField(null=True)  # the new file was lost, so the switch was taken back
+    cleared_at = models.DateTimeField(null=True)  # when the old one left the storage
+
+    def __str__(self) -> str:
+        return self.record_name
+
+    @property
+    def erased_rows(self) -> int:
+        return self.old["row_count"] - self.new["row_count"]

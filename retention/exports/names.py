@@ -20,6 +20,9 @@ _BATCH = re.compile(
     r"(?:\.age)?(?:\.\w+\.partial)?",
     re.ASCII,
 )
+_PARTIAL_DOCUMENT = re.compile(
+    r"run-\d+/(?:manifest|replacement)-(?P<time>\d{8}T\d{12}Z)-[0-9a-f]{16}\.json\.\w+\.partial", re.ASCII
+)
 
 
 def folder_of(run_id: int) -> str:
@@ -38,6 +41,22 @@ def new_manifest_name(run_id: int) -> str:
     return f"{folder_of(run_id)}/manifest-{_unique()}.json"
 
 
+def new_record_name(run_id: int) -> str:
+    return f"{folder_of(run_id)}/replacement-{_unique()}.json"
+
+
+def folder_of_file(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def run_of_file(name: str) -> int:
+    return run_of(folder_of_file(name)) or 0
+
+
+def is_record(name: str) -> bool:
+    return base_name(name).startswith("replacement-") and name.endswith(".json")
+
+
 def base_name(name: str) -> str:
     return name.rpartition("/")[2]
 
@@ -48,6 +67,12 @@ def is_manifest(name: str) -> bool:
 
 def is_partial(name: str) -> bool:
     return name.endswith(PARTIAL_SUFFIX)
+
+
+def is_partial_document(name: str, *, before: datetime | None = None) -> bool:
+    """Part of a manifest or of a record."""
+    found = _PARTIAL_DOCUMENT.fullmatch(name)
+    return bool(found and (before is None or found["time"] < before.astimezone(UTC).strftime(_TIME)))
 
 
 def batch_facts(name: str) -> tuple[Table, datetime] | None:

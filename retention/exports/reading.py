@@ -7,13 +7,13 @@ would roll that record back.
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext_noop
 from pyrage.x25519 import Identity
 
 from retention.core.actors import WORKER, Actor
-from retention.exports import codec, damage, storage
+from retention.exports import codec, damage, replacements, storage
 from retention.exports.models import ExportFile
 from retention.keys import files as key_files
 from retention.keys.errors import KeyProblem
@@ -47,7 +47,12 @@ def stored_bytes(file: ExportFile, actor: Actor = WORKER) -> bytes:
 
 
 def _checked_content(file: ExportFile) -> bytes:
-    content = storage.read(file.name)
+    try:
+        content = storage.read(file.name)
+    except DamagedExport:
+        if not replacements.follow(file):
+            raise
+        return _checked_content(file)
     if len(content) != file.size:
         raise DamagedExport(
             gettext_noop(
@@ -66,9 +71,27 @@ def _checked_content(file: ExportFile) -> bytes:
 
 def read_unknown_file(name: str) -> list[dict[str, Any]]:
     """A file that the console has no checksum for. Good for judging the file, never for a restore."""
-    keys = list(_held_keys().values()) if name.endswith(".age") else None
+    return open_any_file(name, None).rows
+
+
+class Opened(NamedTuple):
+    content: bytes  # as stored
+    lines: bytes
+    rows: list[dict[str, Any]]
+
+
+def open_any_file(name: str, known: ExportFile | None) -> Opened:
+    """A batch's file, whether or not the console has a record of it."""
+    if known:
+        content, keys = stored_bytes(known), _keys_for(known)
+    else:
+        content, keys = storage.read(name), list(_held_keys().values()) if name.endswith(".age") else None
     with _unpacking(name):
-        return codec.decode_rows(codec.unpack(storage.read(name), keys))
+        lines = codec.unpack(content, keys)
+        rows = codec.decode_rows(lines)
+    if known and len(rows) == known.row_count:
+        damage.note_intact(known)
+    return Opened(content, lines, rows)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from django.utils.translation import gettext_noop
 
+from retention.exports import names
 from retention.installation.problems import DeletionStopped
 from retention.installation.services import check_may_write, check_storage_is_there
 from retention.storage import calls
@@ -41,14 +42,20 @@ def delete_folder_if_empty(folder: str) -> None:
 
 
 def folders() -> list[str]:
-    return _listing("")[0]
+    return listing("")[0]
 
 
 def files_in(folder: str) -> list[str]:
-    return [f"{folder}/{name}" for name in sorted(_listing(folder)[1])]
+    return [f"{folder}/{name}" for name in sorted(listing(folder)[1])]
 
 
-def _listing(folder: str) -> tuple[list[str], list[str]]:
+def files_beside(name: str) -> list[str]:
+    """Itself too, if it is there."""
+    return files_in(names.folder_of_file(name))
+
+
+def listing(folder: str) -> tuple[list[str], list[str]]:
+    """The bare names of the folders and the files in it."""
     with _explained():
         check_storage_is_there()
         found = calls.listing(folder)

@@ -16,9 +16,9 @@ from retention.audit.recording import record, serialized
 from retention.clocks.services import agreed_now
 from retention.core.actors import WORKER
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
-from retention.exports import manifests, names, storage, writing
+from retention.exports import manifests, names, replacements, storage, writing
 from retention.exports.models import ExportFile, UnknownFile
-from retention.exports.removal import remove_file
+from retention.exports.removal import outdated_manifests, remove_file
 from retention.runs import frozen
 from retention.runs.models import ACTIVE_STATES, Run
 from retention.storage.errors import DamagedExport, ExportError, StorageUnavailable, VersionsRemain
@@ -46,14 +46,15 @@ def clear_discarded_files() -> None:
         # A manifest must not go on listing a file that is gone.
         writing.write_manifest(file.export.run_id)
         judged = "cleared_at" if _removed(file.name) else "verified_at"
-        ExportFile.objects.filter(pk=file.pk).update(**{judged: timezone.now()})
+        # By name, since an erasure may have replaced it meanwhile.
+        ExportFile.objects.filter(name=file.name).update(**{judged: timezone.now()})
 
 
 def clear_strays() -> None:
     has_time, before = one_turn(), agreed_now() - GRACE
     folders = [folder for folder in storage.folders() if names.run_of(folder) is not None]
     for unknown in UnknownFile.objects.all():
-        if unknown.name.partition("/")[0] not in folders:
+        if names.folder_of_file(unknown.name) not in folders:
             unknown.delete()
     # In no fixed order, so that turns which run out of time still reach every folder in the end.
     for folder in random.sample(folders, len(folders)):
@@ -64,6 +65,7 @@ def clear_strays() -> None:
 
 def _tidy(folder: str, before: datetime, has_time: HasTime) -> None:
     present = storage.files_in(folder)
+    replacements.learn_of_replacements(present)
     of_run = ExportFile.objects.filter(export__run_id=names.run_of(folder) or 0)
     known = set(of_run.values_list("name", flat=True))
     noted = {file.name: file for file in UnknownFile.objects.filter(name__startswith=f"{folder}/")}
@@ -82,15 +84,27 @@ def _tidy(folder: str, before: datetime, has_time: HasTime) -> None:
             _record_clearing(name)
         else:
             UnknownFile.objects.get_or_create(name=name, defaults={"found_at": timezone.now()})
+    for name in _spare_documents(folder, present, before):
+        _removed(name)
 
 
 def _in_manifests(folder: str, present: list[str]) -> set[str]:
-    """Files that some console signed for. A manifest that cannot be read might list any of them."""
+    """Files that some console signed for, or those that have replaced them."""
     try:
-        found = [manifests.read_manifest(name) for name in present if names.is_manifest(name)]
-    except DamagedExport:
-        return set(present)
-    return {f"{folder}/{file['name']}" for manifest in found for file in manifest["files"]}
+        listed = [
+            file for name in filter(names.is_manifest, present) for file in manifests.files_listed_by(name)
+        ]
+    except DamagedExport:  # it might list any of them
+        listed = present
+    return set(map(replacements.Succession(folder).latest, listed))
+
+
+def _spare_documents(folder: str, present: list[str], before: datetime) -> list[str]:
+    """They hold no rows, but would mislead whoever reads the folder without the console."""
+    abandoned = replacements.attempts().filter(new_name__startswith=f"{folder}/").exclude(abandoned_at=None)
+    records = set(abandoned.values_list("record_name", flat=True))
+    spare = [name for name in present if name in records or names.is_partial_document(name, before=before)]
+    return [*spare, *outdated_manifests(present)]
 
 
 def _removed(name: str) -> bool:
@@ -111,7 +125,7 @@ def _copies(table: Table, keys: list[str]) -> set[ExportFile]:
 
 
 def _record_clearing(name: str) -> None:
-    folder = name.partition("/")[0]
+    folder = names.folder_of_file(name)
     storage.delete_folder_if_empty(folder)
     with serialized():
         UnknownFile.objects.filter(name=name).delete()

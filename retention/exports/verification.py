@@ -16,7 +16,7 @@ from retention.audit.models import Outcome
 from retention.audit.recording import change, record, serialized
 from retention.core.actors import WORKER, Actor
 from retention.core.times import not_within
-from retention.exports import damage, manifests, writing
+from retention.exports import damage, manifests, names, replacements, writing
 from retention.exports.models import Export, ExportFile
 from retention.exports.reading import read_file
 from retention.notifications.outbox import notify
@@ -107,7 +107,8 @@ def _check_file(actor: Actor, file: ExportFile) -> None:
 
 def _manifest_damage(run_id: int) -> list[str]:
     """What is wrong with the manifest, if anything."""
-    writing.write_manifest(run_id)
+    with suppress(StorageUnavailable):  # a restored console may read before it may write
+        writing.write_manifest(run_id)
     export = Export.objects.get(run_id=run_id)
     expected = [manifests.listing(file) for file in export.kept_files()]
     # A run that is still going moves the revision, and replaces the manifest, while we look.
@@ -127,17 +128,28 @@ def _manifest_damage(run_id: int) -> list[str]:
     return []
 
 
+def _record_damage(export: Export) -> list[str]:
+    """Without its records, an earlier receipt would no longer lead to the export's files."""
+    problems = []
+    for step in replacements.Succession(names.folder_of(export.run_id)).leading_to(list(export.kept_files())):
+        try:
+            replacements.check_record(step)
+        except DamagedExport as problem:
+            problems.append(str(problem))
+    return problems
+
+
 def _conclude(actor: Actor, begun: Export) -> list[str]:
-    of_manifest = _manifest_damage(begun.run_id)
+    of_documents = _manifest_damage(begun.run_id) + _record_damage(begun)
     with serialized():
         export, now = Export.objects.get(pk=begun.pk), timezone.now()
         if export.removed_at:  # its files went while we read them
             return []
         # Under the lock, so that damage which another reader has just found is not written over.
         failed = list(export.kept_files().exclude(problem=""))
-        problems = [file.problem for file in failed] + of_manifest
+        problems = [file.problem for file in failed] + of_documents
         earlier, export.problem, export.verified_at = export.problem, problems[0] if problems else "", now
-        damaged = of_manifest or any(file.damaged for file in failed)
+        damaged = of_documents or any(file.damaged for file in failed)
         export.damaged_at = (export.damaged_at or now) if damaged else None
         if export.verifying_since == begun.verifying_since:
             export.verifying_since = None

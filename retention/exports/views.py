@@ -21,6 +21,7 @@ from retention.exports import downloads, leftovers, lifetime, removal, verificat
 from retention.exports.downloads import Download
 from retention.exports.models import Export, ExportFile, Leftover, UnknownFile
 from retention.exports.writing import kept_export
+from retention.runs.erased_copies import erased_from, replacements_behind
 from retention.runs.models import Run
 from retention.safeguards.models import Safeguards
 from retention.web.access import actor_of, requires
@@ -75,10 +76,14 @@ def export_list(request: HttpRequest) -> HttpResponse:
 def export_detail(request: HttpRequest, run_id: int) -> HttpResponse:
     export = lifetime.with_totals().get(run_id=run_id)
     run, roles = Run.objects.get(pk=run_id), roles_of(actor_of(request).user)
+    files = keyset_page(request, export.kept_files(), _MOST_LISTED)
+    replaced = replacements_behind(export.files.filter(pk__in=[file.pk for file in files]))
     context: dict[str, Any] = {
         "export": export,
         "run": run,
-        "files": keyset_page(request, export.kept_files(), _MOST_LISTED),
+        "files": files,
+        "rows": [(file, replaced.get(file, [])) for file in files],
+        "erased": erased_from(run),
         "has_receipt": run.receipts.exists(),
         "restores": run.restores.order_by("pk"),
         "kept_until": removal.kept_until(export),

@@ -20,7 +20,7 @@ from retention.clocks.services import latest_now
 from retention.core.errors import ExpectedFailure
 from retention.exports import codec, manifests, names, storage
 from retention.exports.models import Export, ExportFile
-from retention.exports.removal import remove_file
+from retention.exports.removal import Values, remove_file
 from retention.keys import keyring
 from retention.keys.errors import KeyProblem
 from retention.storage.errors import DamagedExport, ExportError
@@ -60,19 +60,14 @@ def write_batch(*, run_id: int, table: Table, rows: Sequence[WholeRow]) -> Writt
     if not lines:
         return WrittenFile(unexportable=unexportable)
 
-    key = _key()
+    key = key_for_new_file()
     started_at = timezone.now()
     name = names.new_batch_name(run_id, table, encrypted=key is not None)
     row_count, plain = len(lines), b"".join(lines)
     del lines  # a batch can be tens of megabytes
     content = codec.pack(plain, key)
-    storage.save(name, content)
-    if not _reads_back(name, content, plain, key):
-        with suppress(ExpectedFailure):
-            remove_file(name, rows=[whole.values for whole in rows if whole.row.key not in unexportable])
-        raise ExportError(
-            gettext_noop("The export file %(name)s did not read back as it was written.") % {"name": name}
-        )
+    written = [whole.values for whole in rows if whole.row.key not in unexportable]
+    save_and_read_back(name, content, plain, key, rows=written)
     return WrittenFile(
         name=name,
         sha256=hashlib.sha256(content).hexdigest(),
@@ -90,13 +85,25 @@ def abandon(written: WrittenFile) -> None:
         remove_file(written.name)
 
 
-def _key() -> Identity | None:
-    if settings.RETENTION_EXPORT_ENCRYPTION == "none":
+def key_for_new_file(*, must_encrypt: bool = False) -> Identity | None:
+    if settings.RETENTION_EXPORT_ENCRYPTION == "none" and not must_encrypt:
         return None
     try:
         return keyring.encryption_key()
     except KeyProblem as problem:
         raise ExportError(str(problem)) from problem
+
+
+def save_and_read_back(
+    name: str, content: bytes, plain: bytes, key: Identity | None, *, rows: Sequence[Values] | None = None
+) -> None:
+    storage.save(name, content)
+    if not _reads_back(name, content, plain, key):
+        with suppress(ExpectedFailure):
+            remove_file(name, rows=rows)
+        raise ExportError(
+            gettext_noop("The export file %(name)s did not read back as it was written.") % {"name": name}
+        )
 
 
 def _reads_back(name: str, content: bytes, plain: bytes, key: Identity | None) -> bool:

@@ -12,10 +12,11 @@ from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 from approvals.errors import Conflict
+from retention.causes.labels import labels_of
 from retention.filters.id_lists import IdList, as_text, read_ids
 from retention.filters.meaning import in_store
 from retention.filters.unmatched import Unmatched
-from retention.filters.validation import MAX_ID_LENGTH, PARTS
+from retention.filters.validation import MAX_ID_LENGTH, PARTS, is_cause_id
 from retention.jobs.services import filter_from_fields, search_filter
 from retention.store.chokaq import FAILURE_REASONS, reason_name
 from retention.store.filters import Filter, fold
@@ -24,7 +25,8 @@ from retention.web.forms import MomentField
 
 _NUMBER = re.compile(r"-?[0-9]{1,10}")
 
-_LISTS = ("queues", "types", "ids", "failure_reasons")
+_LONG_LIST = 1000
+_LISTS = ("queues", "types", "ids", "failure_reasons", "causes")
 
 
 class ReasonsField(forms.TypedMultipleChoiceField):
@@ -45,6 +47,25 @@ class ReasonsField(forms.TypedMultipleChoiceField):
         return super().to_python([text for text in value or () if text])
 
 
+class CausesField(forms.MultipleChoiceField):
+    """Causes come from links. Each one given is a choice, even a malformed one, so that none is dropped."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def get_bound_field(self, form: forms.BaseForm, field_name: str) -> forms.BoundField:
+        bound = super().get_bound_field(form, field_name)
+        given = self.to_python(bound.value())
+        labels = labels_of(list(filter(is_cause_id, given)))
+        self.choices = [(cause, labels.get(cause, cause)) for cause in given]
+        return bound
+
+    def to_python(self, value: Any) -> list[str]:
+        return list(dict.fromkeys(filter(None, value or ())))
+
+    def valid_value(self, value: str) -> bool:
+        return True  # the filter's own check says what is wrong with it
+
+
 def filter_query(chosen: Filter, **more: Any) -> str:
     parts = {name: "true" if value is True else value for name, value in chosen.as_json().items()}
     return urlencode({**more, **parts}, doseq=True)
@@ -54,7 +75,9 @@ def initial_from(query: QueryDict) -> dict[str, Any]:
     """What `filter_query` wrote, for a form's fields."""
     initial: dict[str, Any] = {name: query.getlist(name) for name in _LISTS}
     times = {name: query.get(name) for name in ("after", "before")}
-    return initial | times | {"all_queues": query.get("all_queues") == "true"}
+    # Otherwise unticking the last cause would leave the whole DLQ chosen.
+    everything = query.get("all_queues") == "true" and not any(initial["causes"])
+    return initial | times | {"all_queues": everything}
 
 
 def can_be_named(name: str | None) -> bool:
@@ -89,8 +112,17 @@ class _IdText(forms.Textarea):
         return "\n".join(data.getlist(name))
 
 
+class _BoundIds(forms.BoundField):
+    @property
+    def is_long(self) -> bool:
+        value = self.value() or ""
+        return (len(value) if isinstance(value, list) else value.count("\n")) > _LONG_LIST
+
+
 class IdsField(forms.Field):
     """Pasted ids. Its initial value is a list of exact ones."""
+
+    bound_field_class = _BoundIds
 
     def __init__(self, label: Any, *, rows: int = 3) -> None:
         super().__init__(
@@ -111,6 +143,7 @@ class FilterForm(forms.Form):
     types = names_field(_("Types"))
     ids: forms.Field = IdsField(_("Job ids"))
     failure_reasons = ReasonsField(label=_("Failure reasons"))
+    causes = CausesField(label=_("Root causes"), required=False)
     # A time that comes twice is read so that the period is the shorter.
     after = MomentField(label=_("From"), required=False, fold=1)
     before = MomentField(label=pgettext_lazy("earlier than a time", "Before"), required=False)
@@ -165,6 +198,7 @@ class DlqFilterForm(FilterForm):
     types = NamesField(label=_("Type"), required=False, widget=_Adding)
     ids = NamesField(label=_("Id"), required=False, widget=_Adding)
     failure_reasons = ReasonsField(label=_("Reason"), widget=_AddingChoice)
+    causes = CausesField(label=_("Root cause"), required=False, widget=forms.MultipleHiddenInput)
 
     def clean_ids(self) -> list[str]:
         """A value is one id from a link, or a list that was pasted into the box."""

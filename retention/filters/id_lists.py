@@ -8,8 +8,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from math import inf
@@ -20,6 +19,7 @@ from django.utils.formats import number_format
 from django.utils.translation import gettext as _
 
 from approvals.text import is_storable
+from retention.core import spreadsheets
 from retention.filters.spelling import GUID, INVISIBLE, tidy_id, unquoted, without_list_mark
 from retention.filters.validation import MAX_ID_LENGTH, MAX_IDS
 from retention.store.filters import fold
@@ -28,6 +28,8 @@ MAX_MEGABYTES = 16  # the longest list, quoted and in UTF-16, takes 11
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024
 _MOST_LINES = 5 * MAX_IDS  # room for blank lines and repeats; also bounds the values on one line
 _LINES_ABOVE_HEADING = 10
+# Of the console's own lists of jobs, whose ids are exact.
+OWN_COLUMNS = ("id", "queue", "type", "ended_at")
 
 # A file that is none of these is UTF-8. Code pages are left out, since a wrong guess would hold another id.
 _WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
@@ -40,7 +42,11 @@ _FURNITURE = re.compile(
     r"[-+|,;:\"\s]*|\(\d+ [^\d,;]+\)|\([^\d,;]+ \d+\)|Completion time: .*|sep=.|#(TYPE)? .*|```\w*"
     r"|Changed database context to .*|\d+> .*"
 )
+_OWN_HEADING = re.compile(rf"\ufeff?{','.join(OWN_COLUMNS)}(,failure_reason,cause)?\r?\n")
 _JSON_STRINGS = re.compile(r'\s*\[\s*"')
+# How `as_text` writes an id that would not be read back as it stands.
+_EXACT_LINE = re.compile(r"""^\["(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})++"\]$""", re.MULTILINE)
+_ORDINARY = re.compile(r"\w[\w-]*", re.ASCII)
 _RULER = re.compile(r"-+( +-+)+")
 _ENCLOSED_LIST = re.compile(r"\s*[({\[]([^(){}\[\]\"]*)[)}\]]\s*")
 _VALUE = re.compile(r"""=?"(?:[^"]++|"")*+"(?=\s*(?:[,;\t]|$))|[^,;\s][^,;\t]*""")
@@ -70,14 +76,20 @@ def check_size(size: int) -> None:
 
 
 def read_ids(text: str) -> IdList:
-    text = INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    if not (is_own := bool(_OWN_HEADING.match(text))):
+        text = INVISIBLE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > _MOST_LINES:
         raise _too_many()
     ids: dict[str, str] = {}
     written: dict[str, str] = {}
-    is_exact = bool(_JSON_STRINGS.match(text))
+    if is_own:
+        found, is_exact = _in_own_table(text), True
+    elif _is_own_list(text):
+        found, is_exact = _in_own_list(text), True
+    else:
+        found, is_exact = _find(text), bool(_JSON_STRINGS.match(text))
     read = 0
-    for read, (line, value) in enumerate(_find(text), 1):
+    for read, (line, value) in enumerate(found, 1):
         key = tidy_id(value)
         _check_id(line, key, is_exact=is_exact)
         ids.setdefault(fold(key), key)
@@ -89,13 +101,38 @@ def read_ids(text: str) -> IdList:
     return IdList(list(ids.values()), read - len(ids), list(written.values()))
 
 
-def as_text(ids: list[str]) -> str:
-    """Text that `read_ids` reads back as these ids, even if one holds a comma or looks like a heading."""
-    lines = "\n".join(ids)
-    with suppress(ValidationError):
-        if not ids or read_ids(lines).written == ids:
-            return lines
-    return json.dumps(ids, indent=0, ensure_ascii=bool(INVISIBLE.search(lines)))
+def as_text(ids: Iterable[str]) -> str:
+    """One id a line, which `read_ids` reads back even if it holds a comma or looks like a heading.
+
+    No line depends on another, so a list can be written in parts, and split or joined afterwards.
+    """
+    return "\n".join(
+        key if _stands_alone(key) else json.dumps([key], ensure_ascii=not key.isprintable()) for key in ids
+    )
+
+
+def _stands_alone(key: str) -> bool:
+    """Whether a line of just this is read as this id, wherever in a list it is."""
+    if _ORDINARY.fullmatch(key):
+        return not _HEADING.fullmatch(key)
+    # A bracket that opens the first line could be closed by the last.
+    if not key.isprintable() or key.startswith(("[", "(")) or (key.startswith("{") and "}" not in key):
+        return False
+    try:
+        return read_ids(key).written == [key]
+    except ValidationError:
+        return False
+
+
+def _is_own_list(text: str) -> bool:
+    lines = filter(None, text.split("\n")) if _EXACT_LINE.search(text) else None
+    return lines is not None and all(_EXACT_LINE.match(line) or _stands_alone(line) for line in lines)
+
+
+def _in_own_list(text: str) -> Found:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line:
+            yield number, json.loads(line)[0] if _EXACT_LINE.match(line) else line
 
 
 def _decode(data: bytes) -> str:
@@ -179,8 +216,24 @@ def _in_table(lines: list[str], heading: int, delimiter: str, names: list[str], 
                     yield number, key
             number = heading + reader.line_num + 1
     except csv.Error:
-        cause = _("a quotation mark is misplaced, or a value is very long.")
-        raise _on_line(number, cause, _("Keep only the column of job ids.")) from None
+        raise _misquoted(number) from None
+
+
+def _in_own_table(text: str) -> Found:
+    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
+    try:
+        for cells in reader:
+            # Files that were joined repeat their heading.
+            if cells and cells[0].strip() and tuple(cells[1:4]) != OWN_COLUMNS[1:]:
+                _check_not_rounded(reader.line_num, cells[0])
+                yield reader.line_num, spreadsheets.original(cells[0])
+    except csv.Error:
+        raise _misquoted(reader.line_num) from None
+
+
+def _misquoted(line: int) -> ValidationError:
+    cause = _("a quotation mark is misplaced, or a value is very long.")
+    return _on_line(line, cause, _("Keep only the column of job ids."))
 
 
 def _in_printout(lines: list[str], heading: int) -> Found:
@@ -219,6 +272,8 @@ def _in_list(lines: list[str], *, after: int) -> Found:
     crowded: list[int] = []
     shapes: set[str] = set()
     for number, line in _with_content(lines, after):
+        if _EXACT_LINE.match(line.strip()):  # a list of ours, with other text added
+            raise _misquoted(number)
         values = _values(without_list_mark(line))
         if len(values) > 1:
             crowded.append(number)
@@ -279,6 +334,10 @@ def _check_id(line: int, key: str, *, is_exact: bool) -> None:
         return
     if key[0] in "\"'" or key[-1] in "\"'":
         raise _on_line(line, _("a quotation mark has no partner."), _("Remove it, or close it."))
+    _check_not_rounded(line, key)
+
+
+def _check_not_rounded(line: int, key: str) -> None:
     if _ROUNDED_NUMBER.fullmatch(key):
         cause = _("a spreadsheet has rounded a long number.")
         raise _on_line(line, cause, _("Import the ids as text, and save them again."))

@@ -4,7 +4,7 @@ Nearly always the tidy one. But the queue's callers choose names freely, so a jo
 and only the rows can tell. They are asked only when some value is untidy.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from retention.core.bulk import chunks
@@ -13,6 +13,7 @@ from retention.store.connection import open_store
 from retention.store.errors import StoreError
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
+from retention.store.rows import Row
 from retention.store.tables import Table
 
 # Given a part of the filter and values of it: those that exist, folded.
@@ -76,10 +77,14 @@ def existing(store: JobStore, table: Table, part: str, values: Sequence[str]) ->
 
 def ids_found(store: JobStore, table: Table, chosen: Filter) -> set[str]:
     """Those of the filter's ids, folded, that have a row which matches all of it."""
-    parts = (Selection(table, replace(chosen, ids=tuple(ids))) for ids in chunks(chosen.ids, IDS_AT_ONCE))
-    return {
-        fold(row.key) for part in parts for row in store.scan(part, limit=2 * IDS_AT_ONCE, committed=True)
-    }
+    return {fold(row.key) for row in rows_named(store, Selection(table, chosen))}
+
+
+def rows_named(store: JobStore, selection: Selection) -> Iterator[Row]:
+    """The rows of a selection whose filter has ids."""
+    for ids in chunks(selection.filter.ids, IDS_AT_ONCE):
+        part = replace(selection, filter=replace(selection.filter, ids=tuple(ids)))
+        yield from store.scan(part, limit=2 * IDS_AT_ONCE, committed=True)
 
 
 def _respelt(chosen: Filter, find: Finder, choose: Callable[[str, str, str, set[str]], list[str]]) -> Filter:

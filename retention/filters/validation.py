@@ -1,5 +1,6 @@
 """Turning a person's filter into a `Filter`. An empty or misspelt part never means "everything"."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -28,6 +29,8 @@ MAX_IDS = 100_000
 MAX_NAMES = 1000
 MAX_ID_LENGTH = 50
 MAX_NAME_LENGTH = 255
+MAX_CAUSES = 1000
+_CAUSE_ID = re.compile(r"[0-9a-f]{12}")
 _YEARS = range(1900, 3000)
 _LIST: dict[str, Any] = {
     "required": False,
@@ -95,6 +98,20 @@ class _Reasons(StrictList):
     item_problem = _("Give names or whole numbers, such as Timeout or 7.")
 
 
+class _Causes(StrictList):
+    child = serializers.CharField()
+
+    def clean_item(self, number: int, item: Any) -> str:
+        if not isinstance(item, str) or not is_cause_id(cause := item.strip().lower()):
+            message = _("Value %(number)d is not a cause's id, which is 12 characters from 0-9 and a-f.")
+            raise ValidationError(message % {"number": number})
+        return cause
+
+
+def is_cause_id(text: str) -> bool:
+    return bool(_CAUSE_ID.fullmatch(text))
+
+
 class MomentWithZone(Strict, serializers.DateTimeField):
     def to_internal_value(self, data: Any) -> datetime:
         with suppress(TypeError, ValueError):
@@ -111,11 +128,14 @@ class FilterSerializer(StrictSerializer):
     types = _Names(child=serializers.CharField(max_length=MAX_NAME_LENGTH), max_length=MAX_NAMES, **_LIST)
     ids = _Ids(child=serializers.CharField(max_length=MAX_ID_LENGTH), max_length=MAX_IDS, **_LIST)
     failure_reasons = _Reasons(max_length=MAX_NAMES, **_LIST)
+    causes = _Causes(
+        max_length=MAX_CAUSES, help_text="Ids from `dlq/causes/`. Holds and restores refuse them.", **_LIST
+    )
     after = MomentWithZone(help_text="Inclusive.", **_TIME)
     before = MomentWithZone(help_text="Exclusive.", **_TIME)
     all_queues = StrictBoolean(
         required=False,
-        help_text="Needed unless queues or ids are named.",
+        help_text="Needed unless queues, ids or causes are named.",
         problem=_("Write true, or leave it out."),
     )
 
@@ -124,12 +144,21 @@ class FilterSerializer(StrictSerializer):
             raise ValidationError(_("Only DLQ rows have a failure reason. Leave this part out."))
         return tuple(dict.fromkeys(numbers))
 
+    def validate_causes(self, causes: list[str]) -> tuple[str, ...]:
+        if self.context["table"] != Table.DLQ:
+            raise ValidationError(_("Only DLQ rows have a cause. Leave this part out."))
+        if not self.context["by_cause"]:
+            raise ValidationError(
+                _("Jobs cannot be chosen by cause here. Leave this part out, and give the jobs' ids instead.")
+            )
+        return tuple(dict.fromkeys(causes))
+
     def validate(self, parts: dict[str, Any]) -> Filter:
         everything = parts.pop("all_queues", False)
         chosen = Filter(**parts)
         if everything and chosen.queues:
             raise invalid("all_queues", _("Name some queues or choose all of them, not both."))
-        if not (chosen.queues or chosen.ids or everything):
+        if not (chosen.queues or chosen.ids or chosen.causes or everything):
             raise ValidationError(_('Name queues or ids, or choose all queues ("all_queues": true).'))
         if chosen.after and chosen.before and chosen.after >= chosen.before:
             raise invalid(
@@ -161,11 +190,14 @@ class FilterField(serializers.JSONField):
     """A filter in a body. It reaches the service as sent, since only that knows the table."""
 
 
-def clean_filter(data: object, table: Table) -> Filter:
-    """A refusal is filed under "filter", and begins with the name of the first bad part."""
+def clean_filter(data: object, table: Table, *, by_cause: bool = False) -> Filter:
+    """A refusal is filed under "filter", and begins with the name of the first bad part.
+
+    `causes` is refused unless the caller says that it can choose rows `by_cause`.
+    """
     if not isinstance(data, Mapping):
         raise invalid("filter", _('Send an object, such as {"queues": ["mail"]}.'))
-    serializer = FilterSerializer(data=data, context={"table": table})
+    serializer = FilterSerializer(data=data, context={"table": table, "by_cause": by_cause})
     if serializer.is_valid():
         return serializer.validated_data
     part, (message, *_others) = next(iter(serializer.errors.items()))

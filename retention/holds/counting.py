@@ -1,9 +1,13 @@
-"""Counting the rows under a hold. We delete none of them, so a fall means that something else did."""
+"""Counting the rows under a hold. We delete none of them, so a fall means that something else did.
+
+The one exception is a restore's own hold, which does not stop an erasure.
+"""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db.models import Q
+from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -32,6 +36,9 @@ _MOST_QUEUES = 100_000
 _MOST_EXAMPLES = 20
 _UNTIL_NEXT_COUNT = timedelta(days=2)  # a day, and as much again for a worker that is late
 
+# Asks, with `hold`, how many of its rows erasures have deleted since its last count.
+counting_erased = Signal()
+
 
 def count_due_holds() -> None:
     stale = Q(counted_at=None) | not_within("counted_at", timedelta(days=1))
@@ -47,6 +54,8 @@ def count_hold(store: JobStore, hold: Hold) -> Hold:
     covered = _count(store, hold, now)
     earlier, later = hold.covered_rows, covered
     staying_from = staying_rows = None
+    if hold.is_of_a_restore and earlier and later < earlier:
+        earlier -= sum(int(rows or 0) for _receiver, rows in counting_erased.send(Hold, hold=hold))
     if hold.younger_than:
         # Rows outgrow it every day, so only those are compared that cannot have done so since the last count.
         edge, staying_from = hold.filter_at(now).after, hold.filter_at(now + _UNTIL_NEXT_COUNT).after

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from retention.clocks.services import earliest_now
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
-from retention.holds.models import HeldId, Hold, HoldQuerySet
+from retention.holds.models import OF_A_RESTORE, HeldId, Hold, HoldQuerySet
 from retention.store.filters import Filter, fold
 from retention.store.rows import Row
 
@@ -25,6 +25,13 @@ class Coverage:
         the `lasting_only`."""
         holds = Hold.objects.lasting() if lasting_only else Hold.objects.in_force()
         return cls.by(holds.filter(table=table), now or earliest_now())
+
+    @classmethod
+    def against_erasure(cls, table: str, now: datetime | None = None) -> "Coverage":
+        """A restore's own hold only keeps its rows from the next cleanup."""
+        return cls.by(
+            Hold.objects.in_force().filter(table=table).exclude(OF_A_RESTORE), now or earliest_now()
+        )
 
     @classmethod
     def by(cls, holds: HoldQuerySet, now: datetime) -> "Coverage":

@@ -89,6 +89,8 @@ class HoldForm(forms.Form):
         parts["ids"] = self.id_list and self.id_list.written
         # The boxes are hidden for the archive, where a tick left over could not be taken back.
         parts["failure_reasons"] = data["table"] == Table.DLQ and data["failure_reasons"]
+        # No field has these. Passed on, they are refused, where dropping them would hold other rows.
+        parts["causes"] = self.data.get("causes") and [self.data["causes"]]
         return {name: value for name, value in parts.items() if value}
 
     @contextmanager

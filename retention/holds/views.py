@@ -11,6 +11,7 @@ from approvals.canonical import digest_of
 from retention.accounts.models import Role
 from retention.filters.id_lists import IdList
 from retention.filters.validation import MAX_IDS
+from retention.filters.views import taken_by_cause, taken_from_search, takes_ids
 from retention.holds import services
 from retention.holds.checking import check_hold, untidy_values
 from retention.holds.counting import FIRST_COUNT_SECONDS, contents_of, with_first_count
@@ -62,15 +63,25 @@ def hold_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
+@takes_ids
 def new_hold(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        return render(request, "holds/new.html", {"form": HoldForm(initial=initial_values(request.GET))})
+        return _opened(request)
     form = HoldForm(request.POST, request.FILES)
     if form.is_valid():
         with errors_on(form), form.errors_by_part():
             return _warn_or_place(request, form)
     form.ask_for_file_again()
     return render(request, "holds/new.html", {"form": form}, status=status_of(form))
+
+
+def _opened(request: HttpRequest) -> HttpResponse:
+    initial = initial_values(request.GET)
+    if taken := taken_from_search(request) or taken_by_cause(request.GET):
+        if taken.chosen:  # its other parts have chosen the ids
+            initial = {name: initial[name] for name in ("younger_than", "until")}
+        initial |= {"table": taken.table, "ids": taken.ids, "all_queues": False}
+    return render(request, "holds/new.html", {"form": HoldForm(initial=initial), "taken": taken})
 
 
 def _warn_or_place(request: HttpRequest, form: HoldForm) -> HttpResponse:

@@ -22,6 +22,11 @@ PROTECTIVE_ACTIONS = (
     "request.reject",
     "run.cancel",
     "run.pause",
+    "erasure.cancel",
+    "erasure.close",
+    # A backup from before these would restore rows that must not come back, or undo a certificate.
+    "erasure.start",
+    "erasure.certify",
 )
 
 

@@ -1,14 +1,18 @@
-"""Paging through the DLQ, and reading one job.
+"""Paging through the DLQ or the archive, and reading one job.
 
-A job's payload, tags and error text leave the job store only for a reveal that is audited.
+A job's payload, tags and error text are handed out only by a reveal that is audited.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from approvals.text import is_storable
@@ -16,21 +20,28 @@ from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import REVEAL_JOB, Subject
 from retention.audit.recording import change, record, refusals
+from retention.causes.fingerprint import Fingerprint, cause_of
+from retention.causes.reads import with_causes
 from retention.core.actors import Actor
 from retention.core.errors import invalid
 from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import MAX_ID_LENGTH, PARTS, clean_filter
 from retention.policies.outlook import Outlook, outlook_of
 from retention.safeguards.models import Safeguards
+from retention.store.chokaq import ERROR
 from retention.store.connection import open_store
 from retention.store.filters import Filter, Selection
 from retention.store.interface import JobStore
+from retention.store.judging import Judge
 from retention.store.rows import JobDetail, Position, Row, from_stamp
 from retention.store.tables import Table
 
 # Looking must never become a load on the queue. A filter that no index serves gives up after these.
 PAGE_SECONDS = 5
 COUNT_SECONDS = 10
+# About as many of the archive's rows as a page counts without being asked to.
+MOST_COUNTED = 250_000
+_PERIODS = [timedelta(hours=hours) for hours in (0.25, 1, 6, 24, 24 * 7, 24 * 30, 24 * 91, 24 * 365)]
 
 _CURSOR = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{7})\|(.{0,100})", re.ASCII | re.DOTALL)
 
@@ -48,14 +59,16 @@ class RowPage:
 
 def search_filter(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Filter:
     """For looking only: here, unlike in a purge, naming no queue does mean all of them."""
-    chosen = filter_from_fields({**parts, "all_queues": "queues" not in parts}, table)
+    chosen = filter_from_fields({**parts, "all_queues": "queues" not in parts}, table, by_cause=True)
     return as_meant(chosen, in_store(table))
 
 
-def filter_from_fields(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Filter:
+def filter_from_fields(
+    parts: Mapping[str, Any], table: Table = Table.DLQ, *, by_cause: bool = False
+) -> Filter:
     """Where each part is a field or a parameter of its own, an error is filed under that part."""
     try:
-        return clean_filter(parts, table)
+        return clean_filter(parts, table, by_cause=by_cause)
     except ValidationError as error:
         part, _colon, message = error.messages[0].partition(": ")
         if part not in PARTS:
@@ -63,15 +76,48 @@ def filter_from_fields(parts: Mapping[str, Any], table: Table = Table.DLQ) -> Fi
         raise invalid(part, message) from None
 
 
-def dlq_page(
+@contextmanager
+def looking(seconds: float) -> Iterator[JobStore]:
+    """The job store, which also answers a filter by cause."""
+    with open_store(time_limit=seconds) as store:
+        yield with_causes(store)
+
+
+def quick_to_count(store: JobStore, selection: Selection) -> Selection:
+    """The selection, or of a large archive as long a period at its end as is cheap to count.
+
+    Each period is counted only if the one before it promises few enough rows. Types do not enter into it:
+    the archive has no index on them, so a count reads the rows of every type.
+    """
+    chosen = selection.filter
+    if selection.table == Table.DLQ or chosen.ids or store.table_size(selection.table).rows <= MOST_COUNTED:
+        return selection
+    read = replace(chosen, types=())
+    if not (newest := store.scan(Selection(selection.table, read), limit=1, newest_first=True)):
+        return selection
+    [oldest, *_rest] = store.scan(Selection(selection.table, read), limit=1) or newest
+    # A row dated in the future must not be all that is counted.
+    end = min(from_stamp(newest[0].at), timezone.now())
+    whole = end - from_stamp(oldest.at)
+    for period, longer in pairwise([*(each for each in _PERIODS if each < whole), whole]):
+        start = (end - period).replace(second=0, microsecond=0)
+        start = max(start, chosen.after or start)
+        if (
+            store.count(Selection(selection.table, replace(read, after=start))) * (longer / period)
+            > MOST_COUNTED
+        ):
+            return replace(selection, filter=replace(chosen, after=start))
+    return selection
+
+
+def row_page(
     store: JobStore,
-    chosen: Filter,
+    selection: Selection,
     *,
     size: int,
     older: Position | None = None,
     newer: Position | None = None,
 ) -> RowPage:
-    selection = Selection(Table.DLQ, chosen)
     if newer:
         above = store.scan(selection, after=newer, limit=size + 1)
         if len(above) > size:
@@ -111,6 +157,7 @@ class Job:
     table: Table
     detail: JobDetail
     hidden: bool  # if so, the sensitive columns carry their lengths and no text
+    cause: Fingerprint | None  # of a failed job
 
     @property
     def outlook(self) -> Outlook:
@@ -143,9 +190,12 @@ def _read(table: str, key: str, *, hidden: bool) -> Job:
         )
     with open_store(time_limit=_STATEMENT_SECONDS) as store:
         detail = store.job(Table(table), key, max_characters=0 if hidden else MOST_CHARACTERS)
-    if detail is None:
-        raise NoSuchJob
-    return Job(Table(table), detail, hidden)
+        if detail is None:
+            raise NoSuchJob
+        # Not from the index, which may not have come to this job yet.
+        judge: Judge[Fingerprint] = Judge(store, [ERROR], cause_of)
+        causes = judge.rows(Table.DLQ, [detail.row]) if table == Table.DLQ else {}
+    return Job(Table(table), detail, hidden, causes.get(detail.row))
 
 
 def _subject(table: str, key: str) -> Subject:

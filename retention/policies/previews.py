@@ -69,7 +69,7 @@ def unheld_by_queue(
     groups = store.summarize(unheld, ["queue"], limit=100_000)
     counts = {fold(group.queue or ""): group.rows for group in groups}
     held = max(0, store.count(selection) - sum(counts.values())) if coverage.filters else 0
-    for row in _held_by_id(store, unheld, coverage):
+    for row in held_by_id(store, unheld, coverage):
         if counts.get(queue := fold(row.queue)):
             counts[queue] -= 1
             held += 1
@@ -84,7 +84,7 @@ def unheld_by_age(
     coverage = Coverage.of(selection.table, safe_now(store), lasting_only=lasting_only)
     unheld = replace(selection, excluding=selection.excluding + coverage.filters)
     counts = store.histogram(unheld, edges)
-    for row in _held_by_id(store, unheld, coverage) if any(counts) else ():
+    for row in held_by_id(store, unheld, coverage) if any(counts) else ():
         bar = bisect_right(edges, row.at)
         counts[bar] = max(counts[bar] - 1, 0)
     return counts
@@ -112,7 +112,7 @@ class Tally:
         self._bars: dict[Conditions, Counter[int]] = defaultdict(Counter)
         for cell in store.cells(selection, self._edges):
             self._bars[Conditions(*cell[:3]).folded()][cell.bar] += cell.rows
-        for row in _held_by_id(store, selection, holds) if self._bars else ():
+        for row in held_by_id(store, selection, holds) if self._bars else ():
             bars = self._bars[Conditions(row.queue, row.type, row.reason).folded()]
             bar = bisect_right(self._edges, row.at)
             bars[bar] = max(bars[bar] - 1, 0)
@@ -184,14 +184,17 @@ def due_change(
     )
 
 
-def _held_by_id(store: JobStore, selection: Selection, coverage: Coverage) -> Iterable[Row]:
+def held_by_id(store: JobStore, selection: Selection, coverage: Coverage) -> Iterable[Row]:
     """Each selected row that a hold names. Holds overlap, so counts would not do."""
-    found = {}
+    found, plain = {}, selection.filter.without_causes()
     for hold_id, _count, conditions in coverage.id_holds:
         for part in with_ids(conditions, hold_id, most_ids=_SCAN_SIZE):
             for row in store.scan(replace(selection, filter=part), limit=2 * _SCAN_SIZE):
-                if selection.filter.matches(row):
+                if plain.matches(row):
                     found[row.key] = row
+    if found and selection.filter.causes:  # a row does not carry its cause, so the store is asked again
+        held = replace(selection, filter=replace(selection.filter, ids=tuple(found)))
+        return store.scan(held, limit=len(found))
     return found.values()
 
 

@@ -13,18 +13,22 @@ from django.utils.translation import gettext as _
 from approvals import services
 from approvals.models import State
 from retention.audit.recording import serialized
+from retention.causes.models import RootCause
 from retention.clocks.services import safe_now
 from retention.core.periods import longest
 from retention.core.times import not_within
 from retention.holds.coverage import Coverage
 from retention.policies.conditions import Conditions
 from retention.policies.rules import Rules
+from retention.purges.causes import cause_findings
 from retention.purges.early import early_findings
 from retention.purges.models import Preparation
 from retention.purges.overlaps import overlaps_of
+from retention.purges.reading import Page, count_left_out, read_page
 from retention.runs import frozen
+from retention.runs.engine.pacer import paced_reads
 from retention.runs.engine.sealing import digest_of_rows
-from retention.runs.errors import Cause
+from retention.runs.errors import Cause, Wait
 from retention.runs.models import RowSet
 from retention.store import additions
 from retention.store.connection import open_store
@@ -32,7 +36,7 @@ from retention.store.errors import StoreError, StoreUnavailable
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
 from retention.store.pin import is_for_pinned_store, pinned
-from retention.store.rows import Position, Row, from_stamp, to_stamp
+from retention.store.rows import Position, from_stamp, to_stamp
 from retention.store.tables import Table
 from retention.worker import pulse
 from retention.worker.queue import Task, enqueue
@@ -44,6 +48,7 @@ _LOST_AFTER = timedelta(seconds=30)
 _GIVE_UP_AFTER = timedelta(minutes=10)
 # More than an outage takes to be given up on, so these ended with no error at all.
 _MOST_ATTEMPTS = 25
+_OUT_OF_TIME = object()
 
 RECENT = timedelta(days=7)
 _MOST_GROUPS = 50
@@ -61,6 +66,9 @@ def prepare(request_id: int) -> None:
     try:
         with open_store(time_limit=_STATEMENT_SECONDS) as store:
             _prepare(store, preparation, request_id)
+    except Wait:
+        # Giving way to the queue is no stall. `wake_stalled_preparations` brings it back.
+        Preparation.objects.filter(pk=preparation.pk).update(attempts=0, advanced_at=timezone.now())
     except StoreError as error:
         if not isinstance(error, StoreUnavailable) or _has_stalled(preparation):
             _conclude(request_id, why=str(error))
@@ -95,13 +103,20 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
         return
     selection = Selection(Table.DLQ, Filter.from_json(preparation.filter), preparation.cutoff)
     coverage, deadline = Coverage.of(Table.DLQ, safe_now(store)), monotonic() + _SLICE_SECONDS
+
+    def has_time() -> bool:
+        return monotonic() <= deadline and not pulse.stopping()
+
+    # By cause it may read the text of the whole DLQ for a few rows. Any other purge reads only its own.
+    steps = paced_reads(store, has_time) if selection.filter.causes else iter(has_time, False)
     while not preparation.scanned:
-        if monotonic() > deadline or pulse.stopping():
+        if next(steps, _OUT_OF_TIME) is _OUT_OF_TIME:
             enqueue(Task.FREEZE_PURGE, request_id)
             return
         after = Position(*preparation.position) if preparation.position else None
-        rows = store.scan(selection, after=after, limit=_PAGE, versions=True, sizes=True)
-        if not _add_page(preparation, rows, coverage.held_keys(rows)):
+        page = read_page(store, selection, after=after, limit=_PAGE)
+        RootCause.remember(page.verdicts)  # the index may not have met them yet, and pages need their labels
+        if not _add_page(preparation, page, coverage.held_keys(page.rows)):
             return
     findings = findings_of(store, preparation)
     _conclude(
@@ -110,7 +125,7 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
 
 
 @transaction.atomic
-def _add_page(preparation: Preparation, rows: list[Row], held: set[str]) -> bool:
+def _add_page(preparation: Preparation, page: Page, held: set[str]) -> bool:
     """False if the request was cancelled, or a duplicate task has got ahead."""
     stored = Preparation.objects.select_for_update().get(pk=preparation.pk)
     if (
@@ -119,15 +134,22 @@ def _add_page(preparation: Preparation, rows: list[Row], held: set[str]) -> bool
         or not _unfinished().filter(pk=stored.pk).exists()
     ):
         return False
-    chosen = [row for row in rows if row.key not in held]
+    chosen = [row for row in page.rows if row.key not in held]
     frozen.append(preparation.rowset, chosen)
     if preparation.byte_count is not None:
         preparation.byte_count += sum(row.size for row in chosen)
+    preparation.causes = stored.causes or {}
+    for row, cause in zip(page.rows, page.verdicts, strict=True):
+        if row.key not in held:
+            rows, oldest = preparation.causes.get(cause.id, (0, row.at))
+            preparation.causes[cause.id] = [rows + 1, min(oldest, row.at)]
     preparation.attempts = 0
     preparation.held += len(held)
-    preparation.position = list(rows[-1].position) if rows else preparation.position
-    preparation.scanned, preparation.advanced_at = len(rows) < _PAGE, timezone.now()
-    preparation.save(update_fields=["attempts", "byte_count", "held", "position", "scanned", "advanced_at"])
+    preparation.position = list(page.position) if page.position else None
+    preparation.scanned, preparation.advanced_at = page.is_last, timezone.now()
+    preparation.save(
+        update_fields=["attempts", "byte_count", "causes", "held", "position", "scanned", "advanced_at"]
+    )
     return True
 
 
@@ -135,6 +157,7 @@ def _conclude(request_id: int, *, why: str, findings: dict[str, Any] | None = No
     with serialized():
         if not _unfinished().filter(rowset__request=request_id).exists():
             return
+        Preparation.objects.filter(rowset__request=request_id).update(causes=None)
         if why:
             services.fail(request_id, why=why, findings=findings)
         else:
@@ -183,12 +206,21 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
         "group_count": len(groups),
         "sample": _sample(rowset),
         "overlaps": overlaps_of(rowset),
-    }
+    } | _causes(preparation)
+
+
+def _causes(preparation: Preparation) -> dict[str, Any]:
+    """Nothing if an earlier release froze some of the rows, since part of the causes would pass for all."""
+    tallies = (preparation.causes or {}).items()
+    counts, oldest = {id: rows for id, (rows, _at) in tallies}, {id: at for id, (_rows, at) in tallies}
+    is_whole = counts and sum(counts.values()) == preparation.rowset.last_seq
+    return {"causes": cause_findings(counts, oldest)} if is_whole else {}
 
 
 def _too_young(store: JobStore, preparation: Preparation) -> int:
     chosen, cutoff = Filter.from_json(preparation.filter), from_stamp(preparation.cutoff)
-    return store.count(Selection(Table.DLQ, replace(chosen, after=max(chosen.after or cutoff, cutoff))))
+    young = replace(chosen, after=max(chosen.after or cutoff, cutoff))
+    return count_left_out(store, Selection(Table.DLQ, young))
 
 
 def _by_queue(groups: list[Any]) -> list[dict[str, Any]]:

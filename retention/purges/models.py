@@ -14,6 +14,8 @@ class Preparation(models.Model):
     scanned = models.BooleanField(default=False)
     byte_count = models.BigIntegerField(null=True)  # of the frozen rows; None if an earlier release began it
     held = models.BigIntegerField(default=0)
+    # By cause id, [frozen rows, the time of the oldest], until the request's findings take over.
+    causes = models.JSONField(null=True)
     attempts = models.PositiveIntegerField(default=0)  # since it last advanced
     advanced_at = models.DateTimeField(default=timezone.now)
     nudged_at = models.DateTimeField(null=True)

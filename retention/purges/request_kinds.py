@@ -16,6 +16,7 @@ from retention.clocks.services import earliest_now
 from retention.core.actors import WORKER
 from retention.exports.lifetime import undo_if_approved
 from retention.purges import early, overlaps
+from retention.purges.causes import breakdowns_of
 from retention.purges.models import Preparation
 from retention.requests.host import waivers_of
 from retention.runs.engine.authority import ALLOWANCE_PERIOD
@@ -85,7 +86,11 @@ class PurgeKind(Kind):
     def cautions(self, requests: Sequence[Request]) -> dict[int, list[str]]:
         # Not among the `warnings`, which would take the daily allowance from nearly every purge.
         found = overlaps.cautions(requests)
-        return found | {pk: [text, *found.get(pk, ())] for pk, text in early.warnings(requests).items()}
+        for pk, text in early.warnings(requests).items():
+            found[pk].insert(0, text)
+        for pk, breakdown in breakdowns_of(requests).items():
+            found[pk][:0] = breakdown.warnings
+        return found
 
     def destroys(self, request: Request) -> bool:
         return True
@@ -120,6 +125,8 @@ def review_of(request: Request) -> dict[str, Any]:
     # The table's size comes from the engine's statistics, which lag behind an incident.
     table_rows = max(found["table_rows"], found["row_count"] + sum(found["left_out"].values()))
     return context | {
+        "causes": breakdowns_of([request]).get(request.pk),
+        "is_pending": request.state == State.PENDING,
         "table_rows": table_rows,
         "is_large_share": found["row_count"] >= table_rows * _LARGE_SHARE,
         "is_nearly_all": found["row_count"] > table_rows * _NEARLY_ALL,

@@ -17,6 +17,7 @@ from retention.accounts.models import Role
 from retention.accounts.roles import require
 from retention.audit.actions import REQUEST_ACTIONS, Subject
 from retention.audit.recording import refusals, serialized
+from retention.causes.reads import Lag, lag, rows_in, with_causes
 from retention.clocks.services import safe_now
 from retention.core.actors import Actor
 from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
@@ -25,6 +26,7 @@ from retention.filters.meaning import as_meant, in_store
 from retention.filters.validation import abridged, clean_filter
 from retention.policies.previews import unheld_by_queue
 from retention.policies.weighing import unheld_bytes
+from retention.purges.causes import Breakdown, expected_breakdown
 from retention.purges.early import early_in_store
 from retention.purges.models import Preparation
 from retention.purges.overlaps import live_purges
@@ -58,7 +60,7 @@ def request_purge(
     waivers = {"waive_minimum": waive_minimum, "skip_export": skip_export}
     with refusals(actor, REQUEST_ACTIONS[Event.OPEN], Subject("request", label="(purge)")):
         require(actor, Role.OPERATOR)
-        chosen = clean_filter(filter, Table.DLQ)
+        chosen = clean_filter(filter, Table.DLQ, by_cause=True)
         clean_note(reason, "reason")
         if unclear := [name for name, value in waivers.items() if not isinstance(value, bool)]:
             raise ValidationError({name: _("Write true or false.") for name in unclear})
@@ -107,10 +109,18 @@ class Estimate:
     held: int
     too_young: int
     younger_than_policy: int  # of `row_count`
-    export_keep: str | None = None  # the longest that their policies promise
+    export_keep: str | None  # the longest that their policies promise
+    causes: Breakdown
+    lag: Lag | None  # of the index of causes, if the counts rest on it
+
+    @property
+    def without_a_cause(self) -> int:
+        """Of `row_count`, those that are still to be indexed."""
+        return max(self.row_count - self.causes.row_count, 0)
 
 
 def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimate:
+    store = with_causes(store)
     if waive_minimum:
         cutoff, too_young = None, 0
     else:
@@ -121,7 +131,9 @@ def estimate(store: JobStore, chosen: Filter, *, waive_minimum: bool) -> Estimat
     by_queue, held = unheld_by_queue(store, selection)
     early, export_keep = early_in_store(store, selection, safe_now(store))
     byte_count = unheld_bytes(store, selection, by_queue)
-    return Estimate(sum(rows for _, rows in by_queue), byte_count, held, too_young, early, export_keep)
+    row_count, causes = sum(rows for _, rows in by_queue), expected_breakdown(store, selection)
+    behind = lag(store) if chosen.causes else None
+    return Estimate(row_count, byte_count, held, too_young, early, export_keep, causes, behind)
 
 
 def overlapping(chosen: Filter) -> list[tuple[Request, int]]:
@@ -133,6 +145,8 @@ def overlapping(chosen: Filter) -> list[tuple[Request, int]]:
 def _frozen_matches(request: Request, chosen: Filter) -> int:
     if _is_plainly_apart(request, chosen):
         return 0
+    if chosen.causes:
+        return _frozen_matches_by_cause(request, chosen)
     rows = FrozenRow.objects.filter(rowset_id=request.rowset.pk)
     if chosen.after:
         rows = rows.filter(at__gte=to_stamp(chosen.after))
@@ -147,6 +161,17 @@ def _frozen_matches(request: Request, chosen: Filter) -> int:
         for queue, type, reason, count in part.values_list("queue", "type", "reason").annotate(Count("seq"))
         if names.matches(Row("", "", queue, type, reason))
     )
+
+
+def _frozen_matches_by_cause(request: Request, chosen: Filter) -> int:
+    """Frozen rows do not carry their cause, so the index is read where the findings do not settle it."""
+    if (found := request.findings.get("causes")) and len(found["listed"]) == found["count"]:
+        shared = sum(each["rows"] for each in found["listed"] if each["id"] in chosen.causes)
+        if not shared or chosen == Filter(causes=chosen.causes):
+            return shared
+    rows = FrozenRow.objects.filter(rowset_id=request.rowset.pk)
+    keys = (fold(row.key) for row, _cause in rows_in(Selection(Table.DLQ, chosen)))
+    return sum(rows.filter(folded_key__in=part).count() for part in chunks(keys, PARAMETERS_PER_QUERY))
 
 
 def _is_plainly_apart(request: Request, chosen: Filter) -> bool:

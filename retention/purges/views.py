@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from django import forms
-from django.core.exceptions import BadRequest, ValidationError
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -18,6 +18,7 @@ from retention.exports.lifetime import undo_if_approved
 from retention.filters.forms import FilterForm, initial_from
 from retention.filters.meaning import as_meant, existing
 from retention.filters.unmatched import Unmatched
+from retention.filters.views import taken_from_search, takes_ids
 from retention.jobs.services import COUNT_SECONDS, filter_from_fields
 from retention.purges.models import Preparation
 from retention.purges.request_kinds import allowance_left
@@ -31,6 +32,7 @@ from retention.store.errors import StoreError
 from retention.store.filters import Filter
 from retention.store.tables import Table
 from retention.web.access import actor_of, requires
+from retention.web.addresses import optional_id
 from retention.web.forms import MomentField, NoteField, errors_on, status_of
 from retention.web.regions import render_region
 from retention.web.shown import shows
@@ -45,7 +47,7 @@ class PurgeTermsForm(FilterForm):
     )
     skip_export = forms.BooleanField(
         label=gettext_lazy("Skip the export"),
-        help_text=gettext_lazy("No copy is kept, so the purge cannot be undone. Use it for erasure."),
+        help_text=gettext_lazy("No copy is kept, so the purge cannot be undone."),
         required=False,
     )
     # Of a time that comes twice, the second: it must not start early.
@@ -57,9 +59,9 @@ class PurgeTermsForm(FilterForm):
     )
 
     def make_filter(self, parts: dict[str, Any]) -> Filter:
-        if not parts.keys() & {"queues", "ids", "all_queues"}:
+        if not parts.keys() & {"queues", "ids", "causes", "all_queues"}:
             raise ValidationError({"queues": _("Name a queue or some job ids, or tick “All queues”.")})
-        return filter_from_fields(parts)
+        return filter_from_fields(parts, by_cause=True)
 
 
 class PurgeForm(PurgeTermsForm):
@@ -82,6 +84,7 @@ def _safeguards_shown(request: HttpRequest) -> dict[Any, Any]:
 @requires(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
 @shows(_safeguards_shown)
+@takes_ids
 def new_purge(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _blank_or_copied(request)
@@ -106,7 +109,10 @@ def new_purge(request: HttpRequest) -> HttpResponse:
 
 def _blank_or_copied(request: HttpRequest) -> HttpResponse:
     if (original := _original(request)) is None:
-        return render(request, "purges/new.html", {"form": PurgeForm(initial=initial_from(request.GET))})
+        initial = initial_from(request.GET)
+        if taken := taken_from_search(request, dlq_only=True):
+            initial |= {"ids": taken.ids, "all_queues": False}
+        return render(request, "purges/new.html", {"form": PurgeForm(initial=initial), "taken": taken})
     start = not_before_in(original.terms)
     has_passed = start is not None and start <= timezone.now()
     form = PurgeForm(initial={**_terms_of(original), "not_before": None if has_passed else start})
@@ -117,7 +123,8 @@ def _blank_or_copied(request: HttpRequest) -> HttpResponse:
 def _read_against_the_dlq(written: Filter) -> tuple[Filter, Unmatched]:
     with open_store(time_limit=COUNT_SECONDS) as store:
         chosen = as_meant(written, partial(existing, store, Table.DLQ))
-        return chosen, Unmatched.in_store(store, Table.DLQ, chosen)
+        # An id is not said to match nothing on the word of the index, which freezing may contradict.
+        return chosen, Unmatched.in_store(store, Table.DLQ, chosen.without_causes())
 
 
 @requires(Role.OPERATOR)
@@ -154,14 +161,14 @@ def _outlook(chosen: Filter, *, waive_minimum: bool, skip_export: bool) -> dict[
 
 
 def _original(request: HttpRequest) -> Request | None:
-    if not (number := request.GET.get("copy")):
+    if (pk := optional_id(request, "copy")) is None:
         return None
-    if not (number.isascii() and number.isdigit() and len(number) <= 18):
-        raise BadRequest("copy is not an id")
-    return Request.objects.get(pk=int(number), kind="purge")
+    return Request.objects.get(pk=pk, kind="purge")
 
 
 def _terms_of(original: Request) -> dict[str, Any]:
     """The whole filter: the request's own terms list only its first ids."""
     whole = Preparation.objects.get(rowset__request=original).filter
+    if "causes" in whole:
+        whole.pop("all_queues", None)  # as in `initial_from`
     return {**whole, "reason": original.reason, **{name: original.terms[name] for name in WAIVERS}}

@@ -9,7 +9,8 @@ from retention.keys.signing import verify
 FORMAT = "retention-console/receipt"
 VERSION = 1
 REPORT_FORMAT = "retention-console/period-report"
-VERSIONS = {FORMAT: VERSION, REPORT_FORMAT: 1}
+CERTIFICATE_FORMAT = "retention-console/erasure-certificate"
+VERSIONS = {FORMAT: VERSION, REPORT_FORMAT: 1, CERTIFICATE_FORMAT: 1}
 
 
 def check_receipt(content: bytes, public_key: str) -> dict[str, Any]:

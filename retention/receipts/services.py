@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -18,6 +17,7 @@ from retention.audit.actions import ISSUE_RECEIPT
 from retention.audit.models import Entry
 from retention.audit.recording import record, serialized
 from retention.core.actors import WORKER
+from retention.core.times import iso_or_none
 from retention.exports import manifests
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
@@ -64,7 +64,8 @@ def issue_receipt(run: Run, **signal: Any) -> None:
         edition, issued_at = run.receipts.count() + 1, timezone.now()
         # ASCII only, so that no editor or mail program can change it by re-encoding.
         text = (
-            json.dumps(sign({**document, "edition": edition, "issued_at": _time(issued_at)}), indent=2) + "\n"
+            json.dumps(sign({**document, "edition": edition, "issued_at": iso_or_none(issued_at)}), indent=2)
+            + "\n"
         )
         Receipt.objects.create(run=run, edition=edition, entry_id=run.entry_id or 0, text=text)
         details = {"edition": edition, "sha256": hashlib.sha256(text.encode()).hexdigest()}
@@ -84,14 +85,14 @@ def _document(run: Run) -> dict[str, Any]:
             "table": run.table,
             "state": run.state,
             "started_by": run.started_by.username if run.started_by else None,
-            "started_at": _time(run.started_at),
-            "finished_at": _time(run.finished_at),
-            "cutoff": _time(run.cutoff),
+            "started_at": iso_or_none(run.started_at),
+            "finished_at": iso_or_none(run.finished_at),
+            "cutoff": iso_or_none(run.cutoff),
             "max_rows": run.max_rows,
         },
         "terms": {name: value for name, value in run.terms.items() if name != "store"},
         "safeguards": run.safeguards,
-        "request": _authority(run.request or run.policy_approval),
+        "request": authority_of(run.approval),
         "totals": _totals(run),
         "export": _export(run),
         "earlier_copies": _earlier_copies(run),
@@ -99,20 +100,20 @@ def _document(run: Run) -> dict[str, Any]:
     }
 
 
-def _authority(request: Request | None) -> dict[str, Any] | None:
+def authority_of(request: Request | None) -> dict[str, Any] | None:
     if request is None:
         return None
     return {
         "id": request.pk,
         "kind": request.kind,
         "requested_by": request.requester.username,
-        "requested_at": _time(request.created_at),
+        "requested_at": iso_or_none(request.created_at),
         "reason": request.reason,
         "digest": request.final_digest,
         "row_count": request.findings.get("row_count"),
         "approvals_required": request.final_quorum,
         "approvals": [
-            {"by": vote.decider.username, "at": _time(vote.created_at), "comment": vote.comment}
+            {"by": vote.decider.username, "at": iso_or_none(vote.created_at), "comment": vote.comment}
             for vote in decisions.approvals(request)
         ],
     }
@@ -147,7 +148,7 @@ def _export(run: Run) -> dict[str, Any] | None:
     return {
         "row_count": sum(file["row_count"] for file in files),
         "size": sum(file["size"] for file in files),
-        "kept_until": _time(export.removed_at or kept_until(export)),
+        "kept_until": iso_or_none(export.removed_at or kept_until(export)),
         "files_digest": digest_of(files),
         "files": files,
     }
@@ -156,8 +157,4 @@ def _export(run: Run) -> dict[str, Any] | None:
 def _earlier_copies(run: Run) -> list[dict[str, Any]]:
     if frozen.count_exported(run) == run.perhaps_deleted:
         return []
-    return [copy._asdict() | {"kept_until": _time(copy.kept_until)} for copy in earlier_copies_of(run)]
-
-
-def _time(moment: datetime | None) -> str | None:
-    return moment.isoformat() if moment else None
+    return [copy._asdict() | {"kept_until": iso_or_none(copy.kept_until)} for copy in earlier_copies_of(run)]

@@ -19,6 +19,7 @@ from approvals.models import Comment, Request, State
 from approvals.text import MAX_NOTE_LENGTH
 from retention.core.serializers import ListQuery, StrictSerializer, TextOrNull
 from retention.filters.validation import check_period
+from retention.purges.causes import Concern, breakdowns_of
 from retention.runs.terms import not_before_in
 from retention.web.access import actor_of
 from retention.web.api.parsing import body_of, query_of
@@ -27,10 +28,28 @@ KINDS = sorted(kind.name for kind in all_kinds())
 
 
 class LeftOutSerializer(serializers.Serializer):
-    """Rows that match a purge's filter and are not part of it."""
+    """Rows that match a purge or an erasure, and are not part of it."""
 
     held = serializers.IntegerField()
-    too_young = serializers.IntegerField()
+    too_young = serializers.IntegerField(required=False, help_text="Of a purge.")
+    excepted = serializers.IntegerField(required=False, help_text="Of an erasure: by its `except_ids`.")
+
+
+class PlacesSerializer(serializers.Serializer):
+    """Rows, by where they are."""
+
+    dlq = serializers.IntegerField()
+    archive = serializers.IntegerField()
+    exports = serializers.IntegerField()
+
+
+class CauseShareSerializer(serializers.Serializer):
+    id = serializers.CharField(source="cause.pk")
+    exception = serializers.CharField(source="cause.exception")
+    frame = serializers.CharField(source="cause.frame", allow_blank=True)
+    row_count = serializers.IntegerField(help_text="Of the frozen rows.")
+    trend = TextOrNull(help_text="Now, in the whole DLQ. Null if the index has no row of this cause.")
+    concern = serializers.CharField(allow_null=True, help_text=", ".join(Concern.values))
 
 
 class ApprovalSerializer(serializers.Serializer):
@@ -48,7 +67,8 @@ class RequestSummarySerializer(serializers.Serializer):
     reason = serializers.CharField()
     warnings = serializers.SerializerMethodField(help_text="What an approver must not overlook.")
     digest = serializers.SerializerMethodField(help_text="An approval must name it. Null while preparing.")
-    row_count = serializers.SerializerMethodField(help_text="Of a purge, once it is prepared.")
+    row_count = serializers.SerializerMethodField(help_text="Of a purge or an erasure, once it is prepared.")
+    found = serializers.SerializerMethodField(help_text="Of an erasure, once it is prepared.")
     byte_count = serializers.SerializerMethodField(help_text="About the size of those rows. Null if unknown.")
     left_out = serializers.SerializerMethodField()
     not_before = serializers.SerializerMethodField(help_text="Of a purge: its earliest start.")
@@ -80,17 +100,21 @@ class RequestSummarySerializer(serializers.Serializer):
         return decisions.digest(request, self._rules)
 
     def get_row_count(self, request: Request) -> int | None:
-        return _purge_findings(request).get("row_count")
+        return _frozen(request).get("row_count")
+
+    @extend_schema_field(PlacesSerializer(allow_null=True))
+    def get_found(self, request: Request) -> Any:
+        return _frozen(request).get("found")
 
     def get_byte_count(self, request: Request) -> int | None:
-        return _purge_findings(request).get("byte_count")
+        return _frozen(request).get("byte_count")
 
     def get_not_before(self, request: Request) -> datetime | None:
         return not_before_in(request.terms)
 
     @extend_schema_field(LeftOutSerializer(allow_null=True))
     def get_left_out(self, request: Request) -> Any:
-        return _purge_findings(request).get("left_out")
+        return _frozen(request).get("left_out")
 
     def get_run(self, request: Request) -> int | None:
         return run.pk if (run := getattr(request, "run", None)) else None
@@ -107,6 +131,14 @@ class RequestSerializer(RequestSummarySerializer):
     # Not in lists: one purge's terms may name 100,000 ids.
     terms = serializers.DictField(help_text="What is asked. Its keys depend on the kind.")
     confirmation = serializers.SerializerMethodField(help_text="What an approver states by approving.")
+    causes = serializers.SerializerMethodField(
+        help_text="Of a purge, once it is prepared: why its jobs failed. The largest first, and at most 200."
+    )
+
+    @extend_schema_field(CauseShareSerializer(many=True, allow_null=True))
+    def get_causes(self, request: Request) -> Any:
+        breakdown = breakdowns_of([request]).get(request.pk)
+        return breakdown and CauseShareSerializer(breakdown.shares, many=True).data
 
     def get_confirmation(self, request: Request) -> str | None:
         return (request.state == State.PENDING and kind_of(request).confirmation(request)) or None
@@ -158,8 +190,10 @@ def _requests() -> QuerySet[Request]:
     return Request.objects.select_related("requester", "run").prefetch_related("decisions__decider")
 
 
-def _purge_findings(request: Request) -> dict[str, Any]:
-    return request.findings if request.kind == "purge" and request.state != State.PREPARING else {}
+def _frozen(request: Request) -> dict[str, Any]:
+    return (
+        request.findings if request.kind in ("purge", "erasure") and request.state != State.PREPARING else {}
+    )
 
 
 def _found(pk: int) -> Request:

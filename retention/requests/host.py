@@ -91,8 +91,13 @@ class ConsoleHost:
 
     def check_requester(self, request: Request) -> None:
         # A service account has no role to lose. It reads as a viewer for as long as it is active.
-        role = Role.VIEWER if request.requester.is_service else Role(kind_of(request).requester_role)
-        if role in roles_of(request.requester):
+        kind, held = kind_of(request), roles_of(request.requester)
+        needed = (
+            [Role.VIEWER]
+            if request.requester.is_service
+            else [kind.requester_role, *kind.further_requester_roles]
+        )
+        if (role := next((Role(name) for name in needed if name not in held), None)) is None:
             return
         if User.objects.filter(pk=request.requester_id, is_active=True).exists():
             message = _("%(name)s, who made this request, no longer has the role: %(role)s.")

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _OUTDATE_NOTHING = (
     "account.sign_",
     "audit.",
+    "cause.",
+    "erasure.",
     "export.download",
     "export.verify",
     "job.",
@@ -27,6 +29,7 @@ _OUTDATE_NOTHING = (
     "report.",
     "request.",
     "run.",
+    "search.",
 )
 
 

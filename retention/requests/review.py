@@ -148,7 +148,10 @@ def review(actor: Actor, request: Request) -> Review:
         may_not_decide=refusal_of(decisions.check_may_decide, actor, request),
         may_not_approve=refusal_of(decisions.check_may_approve, actor, request),
         may_cancel=request.state in OPEN_STATES and actor.user.pk == request.requester_id,
-        may_comment=refusal_of(host().check_commenter, actor) is None,
+        may_comment=not (
+            refusal_of(host().check_commenter, actor)
+            or refusal_of(kind_of(request).check_comment, request, actor, "")
+        ),
         approve_label=kind.approve_label(request) if pending else "",
         copy_url=kind.copy_url(request) if is_over else "",
         timeline=timeline(request, summary.votes),

@@ -8,7 +8,7 @@ from approvals.text import MAX_NOTE_LENGTH
 from retention.accounts.models import Role
 from retention.core.serializers import StrictSerializer
 from retention.filters.validation import FilterField, clean_filter
-from retention.jobs.api import RowSerializer
+from retention.jobs.api.browser import RowSerializer
 from retention.jobs.services import COUNT_SECONDS
 from retention.requests.api import RequestSerializer, request_response
 from retention.restores.services import check_restorable, preview_restore, start_restore
@@ -34,7 +34,8 @@ class RestoreSerializer(RestorePartSerializer):
 
 
 class RestorePreviewSerializer(serializers.Serializer):
-    row_count = serializers.IntegerField(help_text="Deleted by the run, and matching the filter.")
+    row_count = serializers.IntegerField(help_text="Deleted by the run, matching the filter, and not erased.")
+    erased = serializers.IntegerField(help_text="Matching too, but erased or approved for erasure.")
     checked = serializers.IntegerField(help_text="How many of the first were looked for in the job store.")
     already_present = serializers.IntegerField(
         help_text="Of those checked, in a job table now. A restore leaves them alone."

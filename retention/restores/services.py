@@ -20,6 +20,7 @@ from retention.filters.meaning import as_meant
 from retention.filters.unmatched import Unmatched
 from retention.filters.validation import abridged, clean_filter
 from retention.runs import frozen
+from retention.runs.erased_copies import erased_copies, job_of
 from retention.runs.models import Run, RunKind, Skip
 from retention.runs.services import queue_run
 from retention.runs.terms import RestoreRequestTerms, RestoreTerms
@@ -98,25 +99,29 @@ def check_restorable(source: Run) -> None:
 
 @dataclass(frozen=True)
 class RestorePreview:
-    row_count: int  # deleted and exported by the run, and matching
+    row_count: int  # deleted and exported by the run, matching, and not erased
     already_present: int  # of the first `checked`, in some job table now; those would be left alone
     checked: int
     sample: list[Row]
     unmatched: Unmatched
+    erased: int  # matching too, but erased or approved to be
 
 
 def preview_restore(store: JobStore, source: Run, written: Filter) -> RestorePreview:
     chosen = meant_in(source, written)
     first: list[Row] = []
     row_count = 0
+    erased = {copy.row.seq for copy in erased_copies(source) if chosen.matches(job_of(copy.row))}
     for _reached, deleted in frozen.taken_by(source, chosen):
-        page = frozen.without_the_unexported(source, deleted)
+        page = [pair for pair in frozen.without_the_unexported(source, deleted) if pair[0] not in erased]
         row_count += len(page)
         first += [row for _, row in page[: _PREVIEW_CHECKS - len(first)]]
         if len(first) == _PREVIEW_CHECKS and chosen == Filter():
-            row_count = frozen.count_exported(source)
+            row_count = frozen.count_exported(source) - len(erased)
             break
     present = sum(
         len(store.locate([row.key for row in part])) for part in chunks(first, PARAMETERS_PER_QUERY)
     )
-    return RestorePreview(row_count, present, len(first), first[:10], unmatched_in(source, chosen))
+    return RestorePreview(
+        row_count, present, len(first), first[:10], unmatched_in(source, chosen), len(erased)
+    )

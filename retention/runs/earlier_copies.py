@@ -6,9 +6,11 @@ from typing import NamedTuple
 from django.core.cache import caches
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
+from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports.models import Export
 from retention.exports.removal import kept_until
 from retention.runs import frozen
+from retention.runs.erased_copies import erased_copies
 from retention.runs.models import EFFECTIVE_STATES, UNFINISHED_STATES, Batch, FrozenRow, Run
 
 # A page asks every two seconds while its run goes. For more rows than this, the answer is kept for a minute.
@@ -22,7 +24,7 @@ class EarlierCopy(NamedTuple):
 
 
 def earlier_copies(rows: QuerySet[FrozenRow], before: datetime | None = None) -> list[EarlierCopy]:
-    """The exports that still hold jobs with these rows' ids."""
+    """The exports that still hold jobs with these rows' ids, less copies that are or will be erased."""
     exports = Export.objects.filter(removed_at=None)
     if not exports.exists():
         return []
@@ -39,9 +41,16 @@ def earlier_copies(rows: QuerySet[FrozenRow], before: datetime | None = None) ->
     by_run = namesakes.filter(Exists(exported)).values_list("rowset__run")
     counts = dict(by_run.annotate(rows=Count("folded_key", distinct=True)))
     return [
-        EarlierCopy(export.run_id, counts[export.run_id], kept_until(export))
+        EarlierCopy(export.run_id, left, kept_until(export))
         for export in exports.filter(run_id__in=counts).order_by("run_id")
+        if (left := counts[export.run_id] - _erased_among(rows, export.run_id)) > 0
     ]
+
+
+def _erased_among(rows: QuerySet[FrozenRow], run_id: int) -> int:
+    keys = {copy.row.folded_key for copy in erased_copies(Run.objects.get(pk=run_id))}
+    parts = chunks(keys, PARAMETERS_PER_QUERY - 10)
+    return sum(rows.filter(folded_key__in=part).values("folded_key").distinct().count() for part in parts)
 
 
 def earlier_copies_of(run: Run) -> list[EarlierCopy]:

@@ -28,6 +28,7 @@ class Cause(models.TextChoices):
     ROWS_ALTERED = "rows_altered", _("Its list of rows is not the one that was approved.")
     UNKNOWN_DATA = "unknown_data", _("Its export would lack data, and nobody has agreed to that.")
     DAMAGED_EXPORT = "damaged_export", _("Some export files are damaged. Their rows were not restored.")
+    FILES_LEFT = "files_left", _("Some export files could not be replaced.")
     STORE = "store", _("The job store could not be used.")
     DIFFERENT_STORE = "different_store", _("The job store is not the one that this run is for.")
     EXPORT = "export", _("The export could not be written or read, so this batch was left alone.")

@@ -33,6 +33,7 @@ class Skip(models.TextChoices):
     UNEXPORTABLE = "unexportable", _("Could not be exported")
     REFERENCED = "referenced", _("Referred to by another table")
     IN_DOUBT = "in_doubt", _("In doubt after a crash")
+    ERASED = "erased", _("Erased, so not restored")
 
 
 # Skips that are work left undone, where the others are rows rightly kept.
@@ -82,6 +83,7 @@ class RunKind(models.TextChoices):
     CLEANUP = "cleanup", _("Cleanup")
     PURGE = "purge", _("Purge")
     RESTORE = "restore", _("Restore")
+    ERASURE = "erasure", _("Erasure")
 
 
 class RunState(models.TextChoices):
@@ -124,7 +126,7 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 
 class Run(models.Model):
-    """The truth about one cleanup, purge or restore. Change it only while holding the console's lock."""
+    """The truth about one run. Change it only while holding the console's lock."""
 
     kind = models.CharField(max_length=10, choices=RunKind)
     table = models.CharField(max_length=10, choices=Table)
@@ -140,6 +142,8 @@ class Run(models.Model):
     request = models.OneToOneField(Request, models.PROTECT, null=True, related_name="run")
     policy = models.ForeignKey(Policy, models.SET_NULL, null=True, related_name="runs")
     policy_approval = models.ForeignKey(Request, models.PROTECT, null=True, related_name="+")
+    # An erasure has a run for each table, and more if its rows move.
+    erasure = models.ForeignKey(Request, models.PROTECT, null=True, related_name="erasure_runs")
     source = models.ForeignKey("self", models.PROTECT, null=True, related_name="restores")
     terms = models.JSONField()  # read them through the classes of `runs.terms`
     reason = models.TextField(blank=True)
@@ -200,6 +204,15 @@ class Run(models.Model):
         return self.state in ACTIVE_STATES
 
     @property
+    def approval(self) -> Request | None:
+        return self.request or self.erasure or self.policy_approval
+
+    @property
+    def is_frozen_ahead(self) -> bool:
+        """Whether all that it may delete was listed before it began."""
+        return self.kind in (RunKind.PURGE, RunKind.ERASURE)
+
+    @property
     def not_before(self) -> datetime | None:
         return not_before_in(self.terms)
 
@@ -243,7 +256,8 @@ class Run(models.Model):
     def thread(self) -> str:
         if self.source:
             return self.source.thread
-        return f"request:{self.request_id}" if self.request_id else f"run:{self.pk}"
+        request_id = self.request_id or self.erasure_id
+        return f"request:{request_id}" if request_id else f"run:{self.pk}"
 
     @property
     def subject(self) -> Subject:
@@ -295,6 +309,49 @@ class Batch(models.Model):
     def happened_at(self) -> datetime:
         # A recovered batch is closed when it is settled, which can be long after its change.
         return self.opened_at if self.recovered else self.closed_at or self.opened_at
+
+
+class Fate(models.TextChoices):
+    APPROVED = "", _("To be erased")
+    GONE = "gone", _("Erased")  # a second scan found no copy of it
+    WITHDRAWN = "withdrawn", _("Its erasure ended without it")
+
+
+class ErasureRow(models.Model):
+    """A row that an erasure has frozen: one for each copy found. See `runs.erased`."""
+
+    request = models.ForeignKey(
+        Request, models.DO_NOTHING, related_name="erasure_rows", db_constraint=False, db_index=False
+    )
+    table = models.CharField(max_length=10, choices=Table)
+    key = models.CharField(max_length=100)
+    folded_key = models.CharField(max_length=FOLDED_KEY_LENGTH)
+    at = models.CharField(max_length=27)
+    version = models.CharField(max_length=64)
+    fate = models.CharField(max_length=10, choices=Fate, blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["request", "id"], name="erasure_row_order"),
+            models.Index(fields=["folded_key", "request"], name="erasure_row_key"),
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Rewrite(models.Model):
+    """A file in the export storage that an erasure's run is to take its rows out of."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="rewrites")
+    name = models.CharField(max_length=200)
+    is_done = models.BooleanField(default=False)
+    problem = models.TextField(blank=True)
+    # Approved rows that go with a whole file, and so are counted by no replacement of this erasure's.
+    removed_rows = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Pacing(models.Model):

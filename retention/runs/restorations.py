@@ -5,9 +5,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from retention.holds.models import HeldId
+from retention.runs.erased_copies import job_of
 from retention.runs.models import UNFINISHED_STATES, BatchState, FrozenRow, Run, Skip
 from retention.runs.terms import Intent, RestoreTerms
-from retention.store.rows import Row
+
+_PASSED_OVER = (Skip.UNEXPORTABLE, Skip.ERASED)
 
 
 class Restoration(NamedTuple):
@@ -17,7 +19,7 @@ class Restoration(NamedTuple):
 
 
 def restorations_of(source: Run, row: FrozenRow) -> list[Restoration]:
-    """Oldest first. A restore that found the id in use, or the file damaged, restored nothing."""
+    """Oldest first. One that found the id in use, the file damaged or the row erased restored nothing."""
     found = (_restoration_by(run, row) for run in _restores_choosing(source, row))
     return sorted(filter(None, found), key=lambda restoration: restoration.at)
 
@@ -28,7 +30,7 @@ def restores_to_come(source: Run, row: FrozenRow) -> list[Run]:
 
 
 def _restores_choosing(source: Run, row: FrozenRow) -> Iterator[Run]:
-    job = Row(row.key, row.at, row.queue, row.type, row.reason)
+    job = job_of(row)
     for run in source.restores.select_related("started_by", "request").order_by("pk"):
         if RestoreTerms.read(run.terms).chosen.matches(job):
             yield run
@@ -49,7 +51,7 @@ def _without_spans(run: Run, row: FrozenRow) -> Restoration | None:
     """Earlier releases journalled only where a restore's batch ended, so its totals and hold must tell."""
     if not run.restored or run.done_seq < row.seq:
         return None
-    passed_over = run.already_present or run.skipped[Skip.UNEXPORTABLE] or run.in_doubt
+    passed_over = run.already_present or run.in_doubt or any(run.skipped[why] for why in _PASSED_OVER)
     held = HeldId.objects.filter(hold_id=run.hold_id or 0, folded_key=row.folded_key, key=row.key)
     if passed_over and not held.exists():
         return None

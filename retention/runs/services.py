@@ -133,7 +133,7 @@ def queue_run(actor: Actor, run: Run, terms: dict[str, Any], *, queue_task: bool
     run.byte_count = None if run.kind == RunKind.RESTORE else 0
     run.save()
     details = {"warnings": waivers} if (waivers := waivers_of(run.terms)) else None
-    terms = {**terms, "request": run.request_id or run.policy_approval_id}
+    terms = {**terms, "request": run.request_id or run.erasure_id or run.policy_approval_id}
     if run.kind != RunKind.RESTORE:
         terms["export"] = authority.exports(run, Safeguards.current())
     record(actor, QUEUE_RUN, run.subject, after=terms, details=details, reason=run.reason)
@@ -148,11 +148,15 @@ def can_pause(run: Run) -> bool:
 def can_resume(run: Run) -> bool:
     if run.stopping_as:
         return run.stopping_as == RunState.PAUSED
+    if run.kind == RunKind.ERASURE:  # its erasure resumes it, from a fresh scan
+        return run.state == RunState.PAUSED
     # No further pass can clear up a doubt.
     return transitions.can_become(run, RunState.QUEUED) and run.cause != Cause.IN_DOUBT
 
 
 def can_cancel(run: Run) -> bool:
+    if run.kind == RunKind.ERASURE and run.state not in UNFINISHED_STATES:  # it is never resumed anyway
+        return False
     return transitions.can_become(run, RunState.CANCELLED) and run.stopping_as != RunState.CANCELLED
 
 
@@ -166,6 +170,13 @@ def cancel(actor: Actor, run_id: int) -> Run:
     with _controlling(actor, CANCEL_RUN, run_id, Role.OPERATOR, Role.APPROVER) as run:
         _check(run, can_cancel(run))
         return _stop(actor, CANCEL_RUN, run, RunState.CANCELLED)
+
+
+def cancel_unfinished(actor: Actor, runs: Iterable[Run]) -> None:
+    """For a caller that holds the console's lock, and has checked who is asking."""
+    for run in runs:
+        if run.state in UNFINISHED_STATES and can_cancel(run):
+            _stop(actor, CANCEL_RUN, run, RunState.CANCELLED)
 
 
 def resume(actor: Actor, run_id: int) -> Run:

@@ -140,7 +140,7 @@ def _take_turn(run: Run, seconds: float) -> None:
     check_start_time(run, timezone.now())
     check_window(run, Pacing.current())
     check_turn(run)
-    check_may_delete(exporting=mandate.exporting or run.kind == RunKind.RESTORE)
+    check_may_delete(exporting=mandate.exporting or run.kind in (RunKind.RESTORE, RunKind.ERASURE))
     pulse.beat()
     with open_store(time_limit=statement_time_limit()) as store:
         run_slice(store, run, seconds, _ask_quickly)
@@ -170,6 +170,8 @@ def _ask_quickly(count: Callable[[JobStore], int]) -> int | None:
 def _finish(run: Run) -> None:
     if run.kind == RunKind.RESTORE and (damage := cursor_of(run).damaged):
         transitions.end(run, RunState.INCOMPLETE, Cause.DAMAGED_EXPORT, " ".join(list(damage.values())[:5]))
+    elif problems := list(run.rewrites.exclude(problem="").values_list("problem", flat=True)[:5]):
+        transitions.end(run, RunState.INCOMPLETE, Cause.FILES_LEFT, " ".join(problems))
     elif run.skipped[Skip.REFERENCED]:
         transitions.end(run, RunState.INCOMPLETE, Cause.REFERENCED, ", ".join(known_references(run.table)))
     elif any(run.skipped[reason] for reason in UNDONE):
@@ -228,7 +230,7 @@ def wrap_up(run_id: int) -> None:
     try:
         write_manifest(run.pk)
         run_stopped.send(sender=Run, run=run)
-        if run.kind == RunKind.PURGE or (run.table == Table.DLQ and run.perhaps_deleted):
+        if run.is_frozen_ahead or (run.table == Table.DLQ and run.perhaps_deleted):
             write_checkpoint()
     except ExpectedFailure as failure:
         logger.warning("Run %s will be wrapped up later: %s", run.pk, failure)

@@ -104,6 +104,19 @@ class ApprovedRows(Stored):
 
 
 @dataclass(frozen=True)
+class ErasureTerms(Stored):
+    """Never the values that were looked for."""
+
+    store: dict[str, Any]
+    reference: str
+    value_count: int
+    except_count: int = 0
+    # An erasure is nothing without both, and so its approver is always shown them.
+    waive_minimum: bool = True
+    skip_export: bool = True
+
+
+@dataclass(frozen=True)
 class RestoreTerms(Stored):
     filter: dict[str, Any]
 

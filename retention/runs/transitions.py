@@ -149,6 +149,11 @@ def doubt_in_words(run: Run, rows: int) -> str:
             "Rows in doubt: %(rows)s. A batch was cut off, and their ids are now in the job store in another "
             "form, so nothing shows whether this run brought them back."
         )
+    elif run.kind == RunKind.ERASURE:
+        text = _(
+            "Rows in doubt: %(rows)s. A batch was cut off, and nothing shows whether this run deleted them. "
+            "The erasure's second scan looks for them."
+        )
     else:
         text = _(
             "Rows in doubt: %(rows)s. A batch was cut off, and the job store has changed since, so nothing "

@@ -135,10 +135,10 @@ def apply_values(actor: Actor, after: Values, *, reason: str, request: Request |
     return safeguards
 
 
-def dlq_minimum_was_raised(since: Entry) -> bool:
+def minimum_was_raised(table: str, since: Entry) -> bool:
     """Even if it has come down again."""
     later = Entry.objects.filter(action=CHANGE_SAFEGUARDS.code, outcome=Outcome.OK, id__gt=since.id)
-    name, changes = "minimum_dlq_days", later.values_list("before", "after")
+    name, changes = f"minimum_{table}_days", later.values_list("before", "after")
     return any(old and new and new.get(name, 0) > old.get(name, 0) for old, new in changes)
 
 

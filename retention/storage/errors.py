@@ -6,6 +6,10 @@ class ExportError(ExpectedFailure):
 
     code = "export_unavailable"
 
+    def naming(self, name: str) -> str:
+        """The message, led by the file's name unless it has it."""
+        return str(self) if name in str(self) else f"{name}: {self}"
+
 
 class DamagedExport(ExportError):
     """A file is missing, or is not the one that was written. Nothing is ever restored from it."""

@@ -10,7 +10,9 @@ KNOWN_VERSION = 3
 
 # The columns that statements name, by what they mean to us.
 ID, QUEUE, TYPE, CREATED_AT = "Id", "Queue", "Type", "CreatedAtUtc"
-SENSITIVE = ("Payload", "Tags", "ErrorDetails")
+ERROR = "ErrorDetails"
+SENSITIVE = ("Payload", "Tags", ERROR)
+TEXT_COLUMNS = (*SENSITIVE, "CreatedBy")  # where a person's data can be
 OUTCOME, REASON = "Outcome", "FailureReason"  # of a metric bucket
 STATUS, SCHEDULED_AT = "Status", "ScheduledAtUtc"  # of an active job
 TOTALS, LAST_ACTIVITY = ("SucceededTotal", "FailedTotal", "RetriedTotal"), "LastActivityUtc"  # the counters

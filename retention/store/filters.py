@@ -1,7 +1,7 @@
 """Which rows: a person's filter, and the whole predicate that a read or a delete applies."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
@@ -35,6 +35,8 @@ class Filter:
     after: datetime | None = None  # inclusive
     before: datetime | None = None  # exclusive
     unless: tuple["Filter", ...] = ()  # exceptions; only overlapping policies need them
+    # The job store knows no causes, so a row or a statement refuses these. See `causes.reads`.
+    causes: tuple[str, ...] = ()
 
     def matches(self, row: Row) -> bool:
         queues, types, ids = self._folded
@@ -50,11 +52,20 @@ class Filter:
 
     @cached_property
     def _folded(self) -> tuple[frozenset[str], ...]:
+        self.check_has_no_causes()
         return tuple(frozenset(map(fold, names)) for names in (self.queues, self.types, self.ids))
+
+    def without_causes(self) -> "Filter":
+        return replace(self, causes=())
+
+    def check_has_no_causes(self) -> None:
+        """To pass over them would choose more rows than were meant."""
+        if self.causes:
+            raise ValueError("A filter with causes cannot be applied here.")
 
     def as_json(self) -> dict[str, Any]:
         data: dict[str, Any] = {} if self.queues or self.ids else {"all_queues": True}
-        for name in ("queues", "types", "ids", "failure_reasons"):
+        for name in ("queues", "types", "ids", "failure_reasons", "causes"):
             if values := getattr(self, name):
                 data[name] = list(values)
         for name in ("after", "before"):
@@ -75,6 +86,7 @@ class Filter:
             after=datetime.fromisoformat(data["after"]) if "after" in data else None,
             before=datetime.fromisoformat(data["before"]) if "before" in data else None,
             unless=tuple(map(cls.from_json, data.get("unless", ()))),
+            causes=tuple(data.get("causes", ())),
         )
 
 
@@ -99,3 +111,6 @@ class Selection:
             and (self.cutoff is None or row.at < self.cutoff)
             and not any(other.matches(row) for other in self.excluding)
         )
+
+    def without_causes(self) -> "Selection":
+        return replace(self, filter=self.filter.without_causes())

@@ -34,6 +34,7 @@ from retention.store.rows import (
     StoreIdentity,
     Survey,
     TableSize,
+    Texts,
     WholeRow,
 )
 from retention.store.tables import Table
@@ -111,6 +112,34 @@ class JobStore(Protocol):
         committed: bool = False,
     ) -> list[Row]:
         """The next rows after a position. If `committed`, it skips none, so a short answer means the end."""
+
+    def texts(
+        self,
+        selection: Selection,
+        columns: Sequence[str],
+        *,
+        after: Position | None = None,
+        limit: int,
+        most_bytes: int,
+        versions: bool = False,
+        committed: bool = False,
+    ) -> Texts:
+        """As `scan`, with the text of each row that has at most `most_bytes` in these columns together.
+
+        A character that cannot be decoded is replaced. With `versions`, rows have their size too.
+        """
+
+    def texts_of(
+        self,
+        table: Table,
+        keys: Sequence[str],
+        columns: Sequence[str],
+        *,
+        most_bytes: int,
+        versions: bool = False,
+        committed: bool = False,
+    ) -> Texts:
+        """As `texts`, for the rows that have these keys as stored, in any order."""
 
     def next_range(
         self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0

@@ -1,5 +1,6 @@
 """What the job store hands back: rows, times and findings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -47,6 +48,14 @@ class WholeRow(NamedTuple):
 
     row: Row
     values: dict[str, str | int | float | None]
+
+
+class Texts(NamedTuple):
+    """Some rows, and the text of some of their columns. Each sequence has an item for each row."""
+
+    rows: list[Row]
+    byte_counts: Sequence[int]  # of those columns together
+    columns: list[Sequence[str | None]]  # None for NULL, and for every column of a row that is too long
 
 
 class Range(NamedTuple):

@@ -17,3 +17,9 @@ class Table(models.TextChoices):
     @property
     def spec(self) -> TableSpec:
         return {"archive": chokaq.ARCHIVE, "dlq": chokaq.DLQ, "metrics": chokaq.METRICS}[self]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Those that a search and an erasure read."""
+        present = {column.name for column in self.spec.columns}
+        return [name for name in chokaq.TEXT_COLUMNS if name in present]

@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     url_name: str
     label: Any
     icon: str
-    covers: tuple[str, ...] = ()  # pages that belong here although their path does not start with this one's
+    covers: tuple[str, ...] = ()  # other pages that belong here, by name or by the start of their path
 
 
 _INBOX = Entry("requests:inbox", _("Requests"), "inbox")
@@ -34,8 +34,11 @@ _SECTIONS = (
     (
         _("Jobs"),
         (
-            Entry("jobs:dlq", _("DLQ"), "dlq", ("jobs:job",)),
+            Entry("jobs:dlq", _("DLQ"), "dlq", ("/jobs/dlq/",)),
+            Entry("jobs:archive", _("Archive"), "archive", ("/jobs/archive/",)),
+            Entry("searches:list", _("Search jobs"), "search"),
             Entry("exports:list", _("Exports"), "export", ("exports:detail", "restores:new")),
+            Entry("erasures:list", _("Erasures"), "person"),
             Entry("jobs:trace", _("Trace a job"), "search"),
         ),
     ),
@@ -115,7 +118,11 @@ def url_open_to(roles: set[Role], to: str, *args: Any) -> str | None:
 
 def _mark_current(request: HttpRequest, links: list[Link]) -> None:
     page = request.resolver_match.view_name if request.resolver_match else ""
-    named = [link for link in links if page == link.entry.url_name or page in link.entry.covers]
+    named = [
+        link
+        for link in links
+        if page in (link.entry.url_name, *link.entry.covers) or request.path.startswith(link.entry.covers)
+    ]
     above = [link for link in links if link.url != "/" and request.path.startswith(link.url)]
     if candidates := named or above:
         max(candidates, key=lambda link: len(link.url)).current = True

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from django.core.exceptions import BadRequest
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from rest_framework.exceptions import NotFound, ValidationError
 from rest_framework.pagination import CursorPagination
 from rest_framework.response import Response
 
+from retention.web.addresses import optional_id
+
 M = TypeVar("M", bound=Model)
 
 PAGING_PARAMETERS = ("older", "newer", "cursor")
-_MOST_DIGITS = 18  # what every engine's bigint holds
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Page(Generic[M]):
 
 
 def keyset_page(request: HttpRequest, queryset: QuerySet[M], size: int = 50) -> Page[M]:
-    older, newer = _edge(request, "older"), _edge(request, "newer")
+    older, newer = optional_id(request, "older"), optional_id(request, "newer")
     if newer is not None:
         above = list(queryset.filter(pk__gt=newer).order_by("pk")[: size + 1])
         if len(above) > size:
@@ -59,15 +59,6 @@ def _page(request: HttpRequest, rows: list[M], *, has_next: bool, has_previous: 
         previous_url=page_url(request, newer=rows[0].pk) if has_previous and rows else "",
         first_url=page_url(request) if has_previous else "",
     )
-
-
-def _edge(request: HttpRequest, name: str) -> int | None:
-    text = request.GET.get(name)
-    if not text:
-        return None
-    if not (text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS):
-        raise BadRequest(f"{name} is not an id")
-    return int(text)
 
 
 class NewestFirst(CursorPagination):

@@ -57,8 +57,11 @@ def _run() -> None:
 
     # The cluster forks, so it starts before any thread or connection exists.
     db.connections.close_all()
-    # A batch's many tuples set off full collections, which need not walk all of Django each time.
+    # A batch's many tuples would set off collections again and again, each walking all of Django.
     gc.freeze()
+    gc.set_threshold(50_000)
+    # A thread that fetches the next page needs the interpreter for a moment after each packet.
+    sys.setswitchinterval(0.0002)
     cluster = Cluster()
     cluster.start()
     _pass_on_sigterm()

@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 class Task(StrEnum):
     WORK_ON_RUN = "retention.runs.tasks.work"
     FREEZE_PURGE = "retention.purges.freezing.prepare"
+    SEARCH = "retention.searches.tasks.work"
     CLEAR_EXPORT_FILES = "retention.exports.removal.clear_files"
     VERIFY_EXPORTS = "retention.exports.verification.verify_due_exports"
     VERIFY_HISTORY = "retention.audit.verifications.run_verification"

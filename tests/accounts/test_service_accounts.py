@@ -98,7 +98,7 @@ def test_a_stray_role_or_session_gives_it_nothing(pipeline):
 def test_it_reads_what_a_viewer_reads_and_changes_only_policy_sets(pipeline, queue):
     api, opened, expected = api_of(pipeline), set(), set()
     for route in (route for route in all_routes() if route.is_api):
-        values = {name: "dlq" if name == "table" else 0 for name in route.parameters}
+        values = {name: "dlq" if name == "table" else "0" * 12 for name in route.parameters}
         for method in (method for name, method in RULES if name == route.name):
             if api.generic(method, reverse(route.name, kwargs=values)).status_code not in (403, 429):
                 opened.add((route.name, method))

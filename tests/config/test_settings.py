@@ -13,6 +13,7 @@ BAD = [
     *(("BATCH_SIZE", {"BATCH_SIZE": text}) for text in ("0", "4001", "-1", "1,000", "1e3", "²", "9" * 5000)),
     *(("DUTY_CYCLE", {"DUTY_CYCLE": text}) for text in ("0", "1.01", "50%", "nan", "inf")),
     *(("LEASE_SECONDS", {"LEASE_SECONDS": text}) for text in ("0", "60s")),
+    *(("LIBRARY_PREFIXES", {"LIBRARY_PREFIXES": text}) for text in ("Acme.*", ".", "Acme..Shared", "A;B")),
     ("ENVIRONMENT", {"ENVIRONMENT": "Production\nBcc: someone"}),
     ("ENVIRONMENT", {"ENVIRONMENT": "x" * 41}),
     ("ALLOW_HTTP", {"ALLOW_HTTP": "ture"}),

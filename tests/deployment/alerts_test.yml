@@ -40,7 +40,7 @@ tests:
         alertname: RetentionRunEndedBadly
         exp_alerts:
           - exp_labels: {severity: warning, kind: purge, state: failed}
-            exp_annotations: {summary: A purge ended as failed in the last hour.}
+            exp_annotations: {summary: A run of kind purge ended as failed in the last hour.}
       - {eval_time: 90m, alertname: RetentionRunEndedBadly}
 
   - name: a problem on the overview is one alert, for as long as it stands

@@ -43,6 +43,17 @@ def restore(operator, route):
     return ended(operator, f"runs/{operator.post(f'{route}restore/', {'reason': 'Needed'})['id']}/")
 
 
+def erase(site, approver, *values):
+    """To its end. Returns the API client of the new person who asked for it, and its route."""
+    site.add_user("eraser", "operator", "payload_reader")
+    eraser, match = site.api("eraser"), [{"value": value} for value in values]
+    asked = eraser.post("erasures/", {"match": match, "reference": "DSR-17", "reason": "The customer asked"})
+    request = approver.wait(f"requests/{asked['id']}/", "pending")
+    approver.post(f"requests/{asked['id']}/approve/", {"digest": request["digest"]})
+    ended(eraser, route := f"erasures/{asked['id']}/")
+    return eraser, route
+
+
 def sign_in(browser, url, name, password=PASSWORD):
     page = f"{url}/accounts/login/"
     browser.get(page, timeout=60)

@@ -44,7 +44,11 @@ def test_each_command_is_listed_with_its_options(name):
 def test_each_api_route_is_listed():
     text = (ROOT / "docs/reference/api.md").read_text()
     served = {
-        re.sub(r"<str:(\w+)>", r"{\1}", re.sub(r"<int:\w+>", "{id}", route.pattern.removeprefix("api/v1/")))
+        re.sub(
+            r"<str:(\w+)>",
+            r"{\1}",
+            re.sub(r"<(int|cause):\w+>", "{id}", route.pattern.removeprefix("api/v1/")),
+        )
         for route in all_routes()
         if route.pattern.startswith("api/v1/")
     }

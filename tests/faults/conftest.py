@@ -49,9 +49,12 @@ def _standing_sites():
 
 @pytest.fixture
 def site(request, _standing_sites, tmp_path_factory):
-    """Slow to set up, so tests share one until a failure leaves it in doubt."""
+    """Slow to set up, so tests share one until a failure leaves it in doubt, or it needs other storage."""
+    bucket = request.getfixturevalue("s3_bucket") if getattr(request, "param", "") == "bucket" else None
+    if _standing_sites and _standing_sites[0].bucket != bucket:
+        _standing_sites.pop().close()
     if not _standing_sites:
-        _standing_sites.append(Site(tmp_path_factory.mktemp("site")))
+        _standing_sites.append(Site(tmp_path_factory.mktemp("site"), bucket))
     yield _standing_sites[0]
     if request.node.stash[_FAILED]:
         site = _standing_sites.pop()

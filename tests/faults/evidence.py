@@ -6,7 +6,6 @@ Nothing here or in checker.py imports the product.
 import gzip
 import hashlib
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -81,17 +80,18 @@ def _read_run(site, console, run_id):
     }
 
 
+def rows_in(site, content):
+    """Of a batch's file."""
+    words = (site.keys / "age-identities.txt").read_text().split()
+    identities = [pyrage.x25519.Identity.from_str(word) for word in words if word.startswith("AGE-")]
+    lines = gzip.decompress(pyrage.decrypt(content, identities))
+    return [_with_times(json.loads(line)) for line in lines.splitlines()]
+
+
 def _read_storage(site, run_ids):
-    secrets = [
-        word for word in (site.keys / "age-identities.txt").read_text().split() if word.startswith("AGE-")
-    ]
-    identities, found = list(map(pyrage.x25519.Identity.from_str, secrets)), {}
-    for path in (path for run_id in run_ids for path in site.share.path.glob(f"run-{run_id}/*.age")):
-        with suppress(FileNotFoundError):  # the chores go on clearing
-            content = path.read_bytes()
-            lines = gzip.decompress(pyrage.decrypt(content, identities))
-            found[str(path.relative_to(site.share.path))] = {
-                "sha256": hashlib.sha256(content).hexdigest(),
-                "rows": [_with_times(json.loads(line)) for line in lines.splitlines()],
-            }
-    return found
+    return {
+        name: {"sha256": hashlib.sha256(content).hexdigest(), "rows": rows_in(site, content)}
+        for run_id in run_ids
+        for name, content in site.stored(f"run-{run_id}").items()
+        if name.endswith(".age")
+    }

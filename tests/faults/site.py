@@ -45,8 +45,10 @@ class Machine:
 
 
 class Site:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, bucket=None):
+        """Its exports are in `share`, unless it is given a bucket."""
+        self.folder, self.bucket = folder, bucket
+        self._s3 = bucket and bucket.client()
         with ExitStack() as self._stack:
             self._set_up()
             self._stack = self._stack.pop_all()
@@ -60,6 +62,22 @@ class Site:
         answer = self._desk.stdout.readline()
         assert answer, f"{name} failed:\n{self.log.read_text()[-3000:]}"
         return json.loads(answer)
+
+    def stored(self, folder):
+        """The content of each file in a folder of the export storage, by its name."""
+        found = {}
+        if self.bucket:
+            prefix = f"{self.bucket.prefix}/"
+            for item in self._s3.list_objects_v2(Bucket=self.bucket.name, Prefix=f"{prefix}{folder}/")[
+                "Contents"
+            ]:
+                with suppress(self._s3.exceptions.NoSuchKey):
+                    answer = self._s3.get_object(Bucket=self.bucket.name, Key=item["Key"])
+                    found[item["Key"].removeprefix(prefix)] = answer["Body"].read()
+        for path in self.share.path.glob(f"{folder}/*"):
+            with suppress(FileNotFoundError):  # the chores go on clearing
+                found[f"{folder}/{path.name}"] = path.read_bytes()
+        return found
 
     def restart_ended_machines(self):
         """As a service manager would. One that starts while the console database is away exits at once."""
@@ -91,13 +109,13 @@ class Site:
             DJANGO_SETTINGS_MODULE="tests.faults.probe.settings",
             RETENTION_STORE_URL=f"postgres://{witness.CONSOLE_LOGIN}@127.0.0.1:{self.store_proxy.port}/postgres",
             RETENTION_DATABASE_URL=f"postgres://postgres@127.0.0.1:{self.console_proxy.port}/postgres",
-            RETENTION_EXPORT_STORAGE=str(self.share.path),
             RETENTION_BATCH_SIZE=str(LARGEST_BATCH_SIZE),
             RETENTION_LEASE_SECONDS=str(LEASE_SECONDS),
             RETENTION_DUTY_CYCLE="1",
             RETENTION_SECRET_KEY=os.urandom(32).hex(),
             RETENTION_TEST_CLOCK=str(self.clock.path),
             RETENTION_TEST_DIRECTOR_PORT=str(self.director.port),
+            **self.bucket.variables if self.bucket else {"RETENTION_EXPORT_STORAGE": str(self.share.path)},
         )
         self._stack.enter_context(installation)
         self.log, self.keys = installation.log, installation.data / "keys"

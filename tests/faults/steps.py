@@ -23,6 +23,21 @@ class Step(StrEnum):
     WRAPPING_UP = "wrapping up"  # between the manifest and the receipt
 
 
+class Replacing(StrEnum):
+    """Of one file, for an erasure."""
+
+    INTENDED = "replacement intended"
+    FILE_UNNAMED = "replacement unnamed"
+    FILE_UNREAD = "replacement unread"
+    READ_BACK = "replacement read back"
+    RECORDED = "replacement recorded"
+    SWITCH_UNCOMMITTED = "switch uncommitted"
+    SWITCHED = "switched"
+    MANIFEST_SAVED = "manifest saved"  # and not yet the export's
+    REMOVING = "removing the old file"  # it has been judged spare
+    REMOVED = "old file removed"  # and the console does not know yet
+
+
 OF_A_SLICE = (Step.CLAIMED, Step.LOCKED, Step.EPOCH_RAISED)
 OF_AN_EXPORT = (Step.EXPORTING, Step.FILE_UNNAMED, Step.FILE_UNREAD)
 OF_THE_END = (Step.EXHAUSTED, Step.END_UNCOMMITTED, Step.WRAPPING_UP)

@@ -11,7 +11,8 @@ from collections import Counter
 import pytest
 
 from tests.faults import faults
-from tests.faults.steps import OF_THE_END, UNCOMMITTED, Step
+from tests.faults.erasing import ErasureTrial
+from tests.faults.steps import OF_THE_END, UNCOMMITTED, Replacing, Step
 from tests.faults.trial import Trial, Work
 
 pytestmark = pytest.mark.faults
@@ -45,6 +46,16 @@ _WEIGHTS = {
     faults.set_clock_back: 1,
     faults.restore_console_from_backup: 2,
 }
+_OF_AN_ERASURE = [
+    faults.kill_worker,
+    faults.kill_machine,
+    faults.freeze_worker,
+    faults.freeze_machine,
+    faults.cut_store_link,
+    faults.lose_console_commit,
+    faults.lose_answer_to_console_commit,
+    faults.crash_console,
+]
 # Where the two databases disagree, so drawn more often than the other steps.
 _IN_DOUBT = [Step.INTENT_JOURNALLED, Step.COMMITTING, Step.WRITTEN]
 
@@ -88,6 +99,18 @@ def test_soak(site, number, record_property):
     record_property(
         "soak", {"faults": count} | Counter(f"  {fault.__name__}" for fault, _ in plan) | _totals(found)
     )
+
+
+@pytest.mark.parametrize("number", range(math.ceil(_FAULTS / 100)))
+def test_soak_of_an_erasure(site, number, record_property):
+    draw = random.Random(f"{os.environ['RETENTION_TEST_SEED']} erasure {number}")
+    trial = ErasureTrial(site, faults=_FAULTS_PER_RUN)
+    for fault in draw.sample(_OF_AN_ERASURE, _FAULTS_PER_RUN):
+        step = draw.choice(list(Replacing))
+        print(f"erasure {trial.run}: {fault.__name__} at '{step}'", flush=True)
+        trial.strike(fault, step)
+    trial.check()
+    record_property("soak", {"faults in erasures": _FAULTS_PER_RUN})
 
 
 def _totals(found):

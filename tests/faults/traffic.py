@@ -15,10 +15,14 @@ _OLD, _YOUNG = timedelta(days=60), timedelta(days=KEEP_DAYS, hours=-1)
 _PAYLOADS = (None, "", '{"name": "Zoë 😀", "note": "line\\nbreak"}', 'tab\tquote"backslash\\\r\n' * 40)
 
 
-def fill(queue, expired, *, twins):
-    """About `expired` rows that may go from each table, some at one instant, among rows that must stay."""
+def empty(queue):
     tables = ", ".join(map(queue.name, ("hot", "dlq", "archive", "StatsSummary")))
     queue.execute(f"TRUNCATE {tables}, public.witnessed")
+
+
+def fill(queue, expired, *, twins):
+    """About `expired` rows that may go from each table, some at one instant, among rows that must stay."""
+    empty(queue)
     second, share = timedelta(seconds=1), expired // len(_PAYLOADS) + 1
     for table in ("dlq", "archive"):
         for number, payload in enumerate(_PAYLOADS):

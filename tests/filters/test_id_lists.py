@@ -149,3 +149,29 @@ def test_any_text_is_read_or_refused(text):
         assert len(error.messages) == 1
     else:
         assert all(key == key.strip() and 0 < len(key) <= 50 for key in ids)
+
+
+def test_any_two_ids_are_read_back_in_either_order():
+    awkward = [
+        "a,b",
+        "a;b",
+        "id",
+        "a\nb",
+        "a\\nb",
+        '["x"]',
+        "(a",
+        "b)",
+        "{c",
+        "d}",
+        "{e}",
+        "see these:",
+        "- -",
+    ]
+    awkward += ["order 7", "f", "#1", "g|id", "h\u200b", "1.2E+5", "'i", "\u044f", "-", "j\tk"]
+    for first in awkward:
+        for second in set(awkward) - {first}:
+            assert read_ids(f"{as_text([first])}\n{as_text([second])}\n").written == [first, second]
+
+
+def test_a_written_list_with_other_text_added_is_refused():
+    assert refusal(as_text(["x", "a,b"]) + "\nc, d").startswith("Line 2: ")

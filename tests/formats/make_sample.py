@@ -29,11 +29,25 @@ TEST_KEYS = "# TEST KEYS. They are public, and protect only this sample. Never u
 KEEP_DAYS = 36_500
 
 
-def main():
+def set_up_django(module):
+    """First starts the module again with a PostgreSQL server, if it has none."""
     if not os.environ.get("RETENTION_TEST_POSTGRES_URL"):
-        os.execvp("bash", ["bash", ROOT / ".ci/with-postgres", sys.executable, "-m", __spec__.name])
+        os.execvp("bash", ["bash", ROOT / ".ci/with-postgres", sys.executable, "-m", module])
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
+
+
+def install(sample, site):
+    """Put a sample in an installation's data folder, and upgrade it."""
+    for kept, name in (("exports", "exports"), ("checkpoints", "checkpoints"), ("test-keys", "keys")):
+        shutil.copytree(sample / kept, site.data / name)
+    with closing(sqlite3.connect(site.data / "console.sqlite3")) as database:
+        database.executescript((sample / "console.sql").read_text(encoding="utf-8"))
+    site.manage("migrate")
+
+
+def main():
+    set_up_django(__spec__.name)
     from tests.support.queue import Queue  # its factories need Django set up
 
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

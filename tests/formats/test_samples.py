@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -13,7 +11,7 @@ from retention.exports.models import ExportFile
 from retention.exports.reading import read_file
 from retention.receipts.checking import check_receipt
 from tests.deployment.steps import restore
-from tests.formats.make_sample import SAMPLES
+from tests.formats.make_sample import SAMPLES, install
 from tests.support.installation import Installation
 
 VERSIONS = sorted(folder.name for folder in SAMPLES.iterdir())
@@ -60,12 +58,7 @@ def test_the_exports(sample, expected, export_folder, table):
 @pytest.mark.servers
 def test_the_console_upgrades_verifies_and_restores(sample, expected, queue, tmp_path):
     with Installation(tmp_path / "site", RETENTION_STORE_URL=queue.url) as site:
-        for kept, name in (("exports", "exports"), ("checkpoints", "checkpoints"), ("test-keys", "keys")):
-            shutil.copytree(sample / kept, site.data / name)
-        with closing(sqlite3.connect(site.data / "console.sqlite3")) as database:
-            database.executescript((sample / "console.sql").read_text(encoding="utf-8"))
-
-        site.manage("migrate")
+        install(sample, site)
         site.manage("dumpdata")  # reads every column of every model
         newest = max(sample.glob("checkpoints/*.json"))
         assert "is intact" in site.manage("verify_audit", "--checkpoint", newest).stdout

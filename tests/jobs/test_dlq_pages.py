@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from retention.holds.services import place_hold
-from retention.jobs.views import dlq
+from retention.jobs.views import browser as views
 from retention.store.errors import StoreTimeout
 from retention.store.sql.store import SqlStore
 from retention.web.preferences import TIME_ZONE_COOKIE
@@ -19,7 +19,7 @@ PARTS = ("/dlq/", "/dlq/rows/", "/dlq/summary/", "/dlq/groups/")
 
 @pytest.fixture(autouse=True)
 def no_hurry(monkeypatch):
-    monkeypatch.setattr(dlq, "_FIRST_PAINT_SECONDS", 60)
+    monkeypatch.setattr(views, "_FIRST_PAINT_SECONDS", 60)
 
 
 def listed(response):
@@ -50,7 +50,7 @@ def test_an_empty_dlq_and_no_matches_differ(queue, viewer):
 
 
 def test_paging_goes_both_ways_through_a_tie(any_queue, viewer, monkeypatch):
-    monkeypatch.setattr(dlq, "PAGE_SIZE", 3)
+    monkeypatch.setattr(views, "PAGE_SIZE", 3)
     ids = any_queue.add("dlq", 10, at=NOON)
     any_queue.add("dlq", queue="billing", at=NOON)
     browser = browser_of(viewer)

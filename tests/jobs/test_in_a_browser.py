@@ -80,7 +80,7 @@ def test_long_types_ticks_and_a_region_that_loads_once(page_of, queue, operator)
         kind = f"Acme.Commerce.Notifications.Jobs.{name}"
         ids += queue.add("dlq", 40, queue="customer-notifications", type=kind, step=timedelta(minutes=1))
     page = page_of(operator)
-    page.goto("/dlq/")
+    page.goto("/dlq/?by=all")
     for width in (390, 800, 1024, 1360):
         page.set_viewport_size({"width": width, "height": 900})
         settle(page)

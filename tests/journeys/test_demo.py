@@ -20,6 +20,8 @@ MAIN_PAGES = {
     ),
     *("policies:detail", "policies:edit", "safeguards:detail", "holds:detail", "jobs:dlq", "jobs:job"),
     *("purges:new", "exports:detail", "receipts:detail", "restores:new", "jobs:trace", "audit:thread"),
+    *("causes:detail", "jobs:archive", "searches:list"),
+    *("erasures:list", "erasures:new", "erasures:detail", "erasures:rows", "erasures:certificate"),
     *("accounts:people", "accounts:invite", "notifications:list"),
 }
 
@@ -47,10 +49,16 @@ def test_it_opens_with_policies_finished_runs_and_a_pending_purge(demo):
     assert {policy["table"] for policy in api.get("policies/")["results"]} == {"archive", "dlq", "metrics"}
     assert {run["kind"] for run in runs if run["state"] == "succeeded" and run["deleted"]} == {
         "cleanup",
+        "erasure",
         "purge",
     }
-    pending = api.get("requests/")["results"][0]
+    [erasure] = api.get("erasures/")["results"]
+    assert (erasure["state"], erasure["erased"]) == ("succeeded", erasure["found"])
+    assert all(erasure["erased"].values()) and erasure["remaining"]["held"]
+    [pending] = api.get("requests/?state=pending")["results"]
     assert (pending["kind"], pending["state"], pending["row_count"] > 1000) == ("purge", "pending", True)
+    trends = [cause["trend"] for cause in api.get("dlq/causes/")["results"]]
+    assert (pending["id"], trends.count("new"), trends.count("growing")) == (6, 1, 1)
     assert "intact" in manage("verify_audit")
 
 

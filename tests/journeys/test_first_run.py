@@ -20,7 +20,8 @@ def test_every_page_of_a_new_installation(page_of, queue, settings, connected):
     for table in Table:
         gather(table)
 
-    assert {"dashboard:store", "policies:new", "audit:list"} <= tour(page, () if connected else ["jobs:dlq"])
+    seen = tour(page, () if connected else ["jobs:dlq", "jobs:archive"])
+    assert {"dashboard:store", "policies:new", "audit:list"} <= seen
 
 
 @pytest.mark.parametrize("device", [{"dark": True}, {"phone": True}], ids=["dark desktop", "phone"])

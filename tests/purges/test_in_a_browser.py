@@ -25,9 +25,11 @@ def test_a_spike_is_purged_from_the_chart_and_partly_restored(page_of, queue, op
     page, phone = page_of(operator), page_of(approver, phone=True, dark=True)
 
     page.goto("/dlq/")
+    page.get_by_role("link", name="Timeline and groups").click()
     check_page(page)
     page.locator("canvas").click(position=page.locator("canvas").evaluate(_CENTRE_OF_TALLEST_BAR))
     page.get_by_role("link", name="Remove the filter From").wait_for()
+    page.get_by_role("link", name="Timeline and groups").click()
     page.get_by_role("navigation", name="Group by").get_by_role("link", name="Queue").click()
     page.locator("#by-queue[aria-current]").wait_for()
     page.get_by_role("link", name="Purge", exact=True).click()

@@ -117,3 +117,9 @@ def test_many_ids_and_groups_are_all_accounted_for_at_a_fixed_cost(queue, operat
         assert fact in words(page)
     assert not elements(page, "img")
     assert queries_of(browser, request.get_absolute_url()) == few
+
+
+def test_a_share_under_one_percent_reads_as_text(queue, operator, approver):
+    queue.add("dlq")
+    queue.add("dlq", 150, queue="billing")
+    assert "1 <1% of the DLQ, about" in words(look(approver, pending_purge(operator, MAIL)))

@@ -8,6 +8,7 @@ APPROVER = frozenset({"approver"})
 AUDITOR = frozenset({"auditor"})
 PAYLOAD_READER = frozenset({"payload_reader"})
 ADMIN = frozenset({"admin"})
+TWO_ROLES = frozenset({"an operator who is a payload reader"})  # so neither alone
 NO_PERSON = frozenset()
 
 _TABLE = [
@@ -66,11 +67,42 @@ _TABLE = [
     ("PUT", OPERATOR, "api:policy_set"),
     # The DLQ, purges and restores
     ("GET", VIEWER, "jobs:dlq jobs:dlq_rows jobs:dlq_summary jobs:dlq_groups jobs:job"),
+    ("GET", VIEWER, "jobs:archive jobs:archive_rows jobs:archive_summary jobs:archive_groups"),
+    ("GET", VIEWER, "jobs:dlq_csv jobs:dlq_ids jobs:archive_csv jobs:archive_ids"),
+    ("GET", VIEWER, "api:archive api:archive_groups api:dlq_csv api:archive_csv"),
     ("GET", VIEWER, "jobs:trace api:dlq api:dlq_groups api:job api:trace"),
     ("POST", PAYLOAD_READER, "jobs:job_reveal api:job_reveal"),
     ("GET POST", OPERATOR, "purges:new restores:new"),
     ("POST", OPERATOR, "purges:preview restores:preview"),
     ("POST", OPERATOR, "jobs:restore api:purges api:run_restore api:run_restore_preview"),
+    # Causes
+    ("GET", VIEWER, "causes:list causes:table causes:detail causes:jobs causes:samples"),
+    ("GET", VIEWER, "api:causes api:cause api:cause_notes api:cause_samples"),
+    ("GET POST", OPERATOR, "causes:mark"),
+    ("POST", OPERATOR, "causes:note causes:remove_note api:cause_mark api:cause_notes"),
+    ("DELETE", OPERATOR, "api:cause_note"),
+    ("POST", PAYLOAD_READER, "causes:reveal api:cause_reveal"),
+    # Searches
+    ("GET", VIEWER, "searches:list"),  # without the role, it only says why not
+    ("GET", PAYLOAD_READER, "searches:detail searches:progress searches:ids"),
+    ("GET", PAYLOAD_READER, "api:searches api:search api:search_jobs"),
+    ("POST", PAYLOAD_READER, "searches:start searches:cancel api:searches api:search_cancel"),
+    # Erasures by the API
+    ("GET", VIEWER, "api:erasures api:erasure api:erasure_certificate"),
+    ("POST", TWO_ROLES, "api:erasures"),
+    ("GET", PAYLOAD_READER | APPROVER, "api:erasure_matches"),
+    ("POST", PAYLOAD_READER | APPROVER, "api:erasure_reveal"),
+    ("POST", OPERATOR, "api:erasure_resume api:erasure_dismiss"),
+    ("POST", OPERATOR | APPROVER, "api:erasure_cancel"),
+    # Erasures
+    ("GET", VIEWER, "erasures:list erasures:detail erasures:progress"),
+    ("GET", VIEWER, "erasures:new"),  # without the roles, it only says why not
+    ("GET", VIEWER, "erasures:certificate erasures:edition erasures:file"),
+    ("POST", TWO_ROLES, "erasures:new erasures:again"),
+    ("GET", PAYLOAD_READER | APPROVER, "erasures:rows"),
+    ("POST", PAYLOAD_READER | APPROVER, "erasures:reveal"),
+    ("POST", OPERATOR, "erasures:resume erasures:dismiss"),
+    ("POST", OPERATOR | APPROVER, "erasures:cancel"),
     # Exports and receipts
     ("GET", VIEWER, "exports:list exports:detail exports:verifying"),
     ("GET", VIEWER, "receipts:detail receipts:edition receipts:file"),

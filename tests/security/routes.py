@@ -9,6 +9,9 @@ from approvals import decisions
 from retention.accounts import invitations
 from retention.accounts.models import Token
 from retention.audit.checkpoints import write_checkpoint
+from retention.causes.models import RootCause
+from retention.causes.services import add_note
+from retention.core.actors import SHELL
 from retention.exports.lifetime import request_removal
 from retention.holds.services import place_hold, request_release
 from retention.policies.services import create_policy
@@ -16,7 +19,10 @@ from retention.policy_sets.files import read_file
 from retention.policy_sets.services import put_set
 from retention.runs.services import start_cleanup
 from retention.safeguards.services import change_safeguards
+from tests.support.causes import index
+from tests.support.erasures import erase, payload, pending_erasure
 from tests.support.people import person
+from tests.support.searches import searched
 from tests.support.work import approved_purge, finish, pending_purge, policy
 
 WHY = "Agreed with the team"
@@ -45,18 +51,21 @@ def all_routes(patterns=None, prefix="", namespace="", parameters=()):
 
 
 class ConsoleInUse:
-    """`columns` go into every job. The operator made every request."""
+    """`columns` go into every job. The operator made every request but the erasures."""
 
     def __init__(self, queue, operator, approver, admin, **columns):
         for name in ("purged", "pending", "held"):
             queue.add("dlq", 2, queue=name, **columns)
-        queue.add("dlq", id="job-1", **columns)
+        queue.add("dlq", id="job-1", **{"tags": "findable", **columns})
         queue.add("archive", id="job-2", **{k: v for k, v in columns.items() if k != "error_details"})
         queue.add("dlq", queue="purged", id="job-3", **columns)
         queue.add("dlq", queue="purged", id="job-4", age=timedelta(days=70), **columns)
         run = approved_purge(operator, approver, {"queues": ["purged"]})
         queue.edit("job-4", tags=f"edited {columns.get('tags', '')}")
         self.run = finish(run)
+        queue.add("dlq", queue="erased", payload=payload())
+        eraser = person("privacy", "operator", "payload_reader")
+        self.certified = erase(eraser, approver)
         self.policy = policy(operator)
         self.queued_run = start_cleanup(operator, self.policy.pk)
         self.hold = place_hold(operator, table="dlq", filter={"ids": ["job-1"]}, reason=WHY)
@@ -71,6 +80,11 @@ class ConsoleInUse:
         self.policy_set = put_set(operator, read_file(b"policies: []", as_json=False), reason=WHY)
         self.account = person("colleague", "viewer").user
         self.invitation = invitations.invite(admin, name="newcomer", email="newcomer@example.com").invitation
+        index()
+        self.cause = RootCause.objects.earliest("pk")
+        self.note = add_note(operator, self.cause.pk, text=WHY)
+        self.search = searched(SHELL, columns.get("tags", "findable"))
+        self.erasure = pending_erasure(eraser, columns.get("tags", "findable"))
         self.checkpoint = write_checkpoint()
 
     def address(self, route, user=None):
@@ -94,7 +108,12 @@ class ConsoleInUse:
             "receipt": 1,
             "skipped": "changed",
             "policies": self.policy.pk,
+            "causes": self.cause.pk,
+            "notes": self.note.pk,
             "holds": self.hold.pk,
+            "searches": self.search.pk,
+            "erasures": (self.certified if "certificate" in pattern else self.erasure).pk,
+            "certificate": 1,
             "people": self.account.pk,
             "invitations": self.invitation.pk,
             "audit": 1,
@@ -109,6 +128,7 @@ class ConsoleInUse:
         return {
             "comment": {"comment": WHY},
             "comments": {"comment": WHY},
+            "mark": {"causes": self.cause.pk},
             "job": {"id": "job-1"},
             "job_reveal": {"id": "job-1"},
             "trace": {"job_id": "job-3"},

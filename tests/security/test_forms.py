@@ -24,18 +24,21 @@ _UNCHECKED = {
     """,
     "It only reads": """
         purges:preview restores:preview jobs:job_reveal exports:rows exports:files exports:verify
-        audit:csv audit:jsonl audit:verify receipts:report_json receipts:report_csv
+        audit:csv audit:jsonl audit:verify receipts:report_json receipts:report_csv causes:reveal
+        searches:start erasures:reveal
     """,
     "It can only keep rows, or stop something": """
         holds:new policies:disable runs:pause runs:cancel runs:keep_window requests:reject requests:cancel
-        accounts:withdraw
+        accounts:withdraw searches:cancel erasures:cancel
     """,
     "It adds something new, and rests on nothing that was shown": """
-        requests:comment accounts:invite accounts:resend notifications:test notifications:retry
+        requests:comment accounts:invite accounts:resend notifications:test notifications:retry causes:note
+        erasures:new erasures:again
     """,
+    "It removes one named note, and notes are never edited": "causes:remove_note",
     "It puts back one named job from one named export, and never over another": "jobs:restore",
     "A run's terms never change, and the worker checks its authority for each batch": """
-        runs:resume runs:ignore_window
+        runs:resume runs:ignore_window erasures:resume
     """,
 }
 UNCHECKED = {name for names in _UNCHECKED.values() for name in names.split()}

@@ -1,34 +1,67 @@
-"""A marker in each job's payload, tags and error text shows only where a payload reader asked for it."""
+"""A marker in each job's texts, and in search text, shows only where a payload reader asked for it."""
 
 import gzip
 import io
 import logging
 import re
+import zlib
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
-from django.apps import apps
+from django.core import signing
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.urls import reverse
 from django.utils.http import urlencode
 from django.utils.module_loading import autodiscover_modules
 
+from approvals.models import Request
 from retention.accounts.models import Role
+from retention.causes.models import Block, RootCause
 from retention.config.log_format import JsonLines
+from retention.holds.models import Hold
+from retention.notifications.models import Message
+from retention.purges.freezing import prepare
 from retention.restores.services import start_restore
 from retention.runs.models import Run
+from retention.searches.models import Search
 from retention.storage.errors import ExportError
 from retention.worker.chores import CHORES
 from retention.worker.queue import TaskFailed, perform
 from tests.security.permissions import RULES
 from tests.security.routes import WHY, ConsoleInUse, all_routes
+from tests.support.causes import cause_id, index, trace
+from tests.support.crawling import crawl, route_of
 from tests.support.people import api_of, browser_of, person
+from tests.support.reading import form_values, words
+from tests.support.searches import one_turn
 from tests.support.work import approve, approved_purge, finish, one_slice, set_safeguards
 
 # Letters and digits, so that no escaping or encoding of an address changes it.
 MARKER = "zq7marker4711"
 MARKED = {"payload": f'{{"card": "{MARKER}"}}', "tags": f"user:{MARKER}", "error_details": f"{MARKER} failed"}
 DOWNLOAD = "api:export-rows"
+_FRAME = "\r\n   at Acme.Jobs.Charge.Run() in /src/Charge.cs:line 7"
+# Wherever a message could be taken for the name of an exception.
+MARKED_ERRORS = [
+    trace(message=f"{MARKER} was refused."),
+    trace(message=f"No account Acme.{MARKER}.CardException: here"),
+    trace(message=f"Refused ---> {MARKER}"),
+    trace(message=f"Refused ---> {MARKER}.example.com: no such host"),
+    trace(message=f"Refused.\n{MARKER}.example.com: no such host"),
+    trace(message=f"Refused\n   at {MARKER}.example.com today"),
+    f"System.Exception: {MARKER}\r\n ---> System.IO.IOException: {MARKER}.txt{_FRAME}\r\n"
+    f"   --- End of inner exception stack trace ---{_FRAME}",
+    f"System.AggregateException: One or more errors occurred. ({MARKER})\r\n"
+    f" ---> System.TimeoutException: {MARKER}{_FRAME}",
+    f"FATAL: {MARKER} is invalid{_FRAME}",
+    f"FATAL: Acme.{MARKER}.CardException: declined{_FRAME}",
+    f"Retry lifetime expired. Last error: {trace(message=MARKER)}",
+    f"Cancelled by {MARKER}",
+    f"Acme.{MARKER}.CardException: with no stack",
+    MARKER,
+]
 
 
 def quoting(error_class):
@@ -41,6 +74,23 @@ def quoting(error_class):
 def content_of(response):
     content = b"".join(response.streaming_content) if response.streaming else response.content
     return content.decode(errors="replace")
+
+
+def unpacked(value):
+    """A value, and what is inside it if it is compressed, or signed as a session, a cookie or a task is."""
+    forms = [bytes(value) if isinstance(value, bytes | memoryview) else str(value).encode()]
+    with suppress(ValueError):
+        forms.append(signing.b64_decode(forms[0].partition(b":")[0].removeprefix(b".")))
+    for form in forms[:]:
+        with suppress(zlib.error):
+            forms.append(zlib.decompress(form))
+    return b" ".join(forms).decode(errors="replace")
+
+
+def stored_in(table):
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
+        return " ".join(unpacked(value) for row in cursor.fetchall() for value in row)
 
 
 class Watch(logging.Handler):
@@ -58,8 +108,22 @@ class Watch(logging.Handler):
         self.said.append(("the log", self.format(record)))
 
     def note(self, response):
-        self.said.append((response.request["PATH_INFO"], f"{response.headers}{content_of(response)}"))
+        self.note_all_but_content(response)
+        self.said.append((response.request["PATH_INFO"], content_of(response)))
         return response
+
+    def note_all_but_content(self, response):
+        cookies = [unpacked(cookie.value) for cookie in response.cookies.values()]
+        around = [response.request["QUERY_STRING"], response.headers, cookies]
+        self.said.append((response.request["PATH_INFO"], str(around)))
+        return response
+
+    def submit(self, address, **values):
+        """Opens a form, and sends it as it stands."""
+        sent = form_values(self.note(self.browser.get(address))) | values
+        answer = self.note(self.browser.post(address.partition("?")[0], sent))
+        assert answer.status_code == 302, words(answer)
+        self.open(answer.url)
 
     def open(self, *addresses):
         for address in addresses:
@@ -81,7 +145,7 @@ class Watch(logging.Handler):
         for name in CHORES:
             with suppress(TaskFailed):  # it has been logged
                 perform(name)
-        tables = [(model._meta.label, str(list(model.objects.values()))) for model in apps.get_models()]
+        tables = [(table, stored_in(table)) for table in connection.introspection.table_names()]
         mail = [("mail", f"{message.subject}{message.body}") for message in self.mailbox]
         assert mail and "the log" in dict(self.said)
         return sorted({place for place, text in [*self.said, *tables, *mail] if MARKER in text.lower()})
@@ -130,6 +194,94 @@ def test_no_route_shows_it_across_purge_export_and_restore(watch, queue, operato
 
     assert queue.rows("dlq")["job-3"]["Payload"] == MARKED["payload"]
     assert watch.leaks() == []
+
+
+@pytest.mark.large
+def test_causes_searches_and_what_is_done_with_them_never_show_it(
+    watch, queue, viewer, approver, monkeypatch
+):
+    def search(table="dlq", **parts):
+        answer = watch.note(watch.browser.post("/searches/new/", {"table": table, "text": MARKER, **parts}))
+        assert answer.status_code == 302
+        return Search.objects.latest("pk")
+
+    def purge(query):
+        watch.submit(f"{reverse('purges:new')}?{query}", reason=WHY)
+        prepare((request := Request.objects.latest("pk")).pk)
+        watch.open(request.get_absolute_url(), f"/api/v1/requests/{request.pk}/")
+        return request
+
+    timeout, fresh = (trace(f"Acme.{name}Exception", message=MARKER) for name in ("Timeout", "Fresh"))
+    for error in [*MARKED_ERRORS, timeout, timeout]:
+        queue.add("dlq", **MARKED | {"error_details": error})
+    for name in ("held", "found"):
+        queue.add("dlq", 2, queue=name, **MARKED)
+    queue.add("archive", 3, payload=MARKED["payload"], tags=MARKED["tags"])
+    index()
+    queue.add("dlq", 2, age=timedelta(minutes=5), **MARKED | {"error_details": fresh})
+    index()
+    assert cause_id(fresh) in Message.objects.get(event="cause.news").body
+
+    for cause in RootCause.objects.values_list("pk", flat=True):
+        watch.open(f"/dlq/causes/{cause}/", f"/dlq/causes/{cause}/jobs/", f"/dlq/causes/{cause}/messages/")
+        for client, prefix in ((watch.browser, ""), (watch.api, "/api/v1")):
+            revealed = watch.note_all_but_content(client.post(f"{prefix}/dlq/causes/{cause}/reveal/"))
+            assert MARKER in revealed.text and not re.search(rf'(href|action)="[^"]*{MARKER}', revealed.text)
+
+    held, found = (one_turn(search(queues=name)) for name in ("held", "found"))
+    monkeypatch.setattr("retention.searches.tasks.PAGE", 2)
+    cancelled = one_turn(search(), seconds=0)
+    watch.note(watch.browser.post(f"/searches/{cancelled.pk}/cancel/"))
+    running = one_turn(search("archive"), seconds=0)
+    refused = {"table": "dlq", "text": MARKER}
+    assert watch.note(api_of(viewer).post("/api/v1/searches/", refused)).status_code == 403
+    assert watch.note(watch.api.post("/api/v1/searches/", refused | {"text": MARKER * 99})).status_code == 400
+    for each in (held, found, cancelled, running):
+        watch.open(each.get_absolute_url(), f"/api/v1/searches/{each.pk}/", f"/searches/{each.pk}/ids.txt")
+        watch.open(f"/api/v1/searches/{each.pk}/jobs/")
+
+    watch.submit(f"/holds/new/?causes={cause_id(fresh)}", table="dlq", reason=WHY)
+    watch.submit(f"/holds/new/?search={held.pk}", table="dlq", reason=WHY)
+    for request in (purge(f"causes={cause_id(timeout)}"), purge(f"search={found.pk}")):
+        watch.open_run(run := finish(Run.objects.get(request=approve(approver, request))))
+        assert run.state == "succeeded"
+    pending = purge("queues=mail")
+    assert (Hold.objects.count(), queue.count("dlq")) == (2, len(MARKED_ERRORS) + 4)
+
+    index()
+    for key in queue.ids("dlq"):
+        watch.open(f"/jobs/dlq/?id={key}", f"/api/v1/jobs/dlq/?id={key}")
+    for name in ("dlq/", "dlq/causes/", "dlq/export.csv", "archive/export.csv", "audit/export.csv"):
+        assert watch.note(watch.api.get(f"/api/v1/{name}")).status_code == 200
+    visited = set()
+    for client in (browser_of(viewer), watch.browser):
+        for visit in crawl(client, "/", "/dlq/", pending.get_absolute_url()):
+            visited.add(route_of(visit.address))
+            watch.note(visit.answer)
+
+    assert {"causes:detail", "jobs:dlq_csv", "jobs:archive_ids", "searches:detail", "audit:entry"} <= visited
+    assert watch.leaks() == []
+    states = Search.objects.order_by("pk").values_list("state", flat=True)
+    assert list(states) == ["succeeded", "succeeded", "cancelled", "running"]
+
+
+def test_the_watch_finds_it_in_a_label_a_search_a_packed_block_and_a_session(
+    watch, queue, purge, monkeypatch
+):
+    purge(queue)
+    # A message that imitates a whole frame does reach the label, as the manual warns.
+    queue.add("dlq", error_details=trace(message=f"Refused\n   at Acme.{MARKER}.Run()"))
+    queue.add("dlq", 50, type=MARKER * 3)
+    index()
+    monkeypatch.setattr("retention.searches.services.seal", str.encode)
+    watch.api.post("/api/v1/searches/", {"table": "dlq", "text": MARKER})
+    session = watch.browser.session
+    session["text"] = MARKER
+    session.save()
+    watch.open("/api/v1/dlq/causes/")
+
+    tables = {model._meta.db_table for model in (RootCause, Search, Block)}
+    assert set(watch.leaks()) >= {*tables, "django_session", "/api/v1/dlq/causes/"}
 
 
 def test_revealing_and_downloading_show_it_to_the_reader_alone(watch, queue, purge):

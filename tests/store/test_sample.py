@@ -1,10 +1,12 @@
 """sample_store makes a store that the console accepts, and never touches one that exists."""
 
+import hashlib
 import io
 import json
 import uuid
 from collections import Counter
 from datetime import UTC, datetime
+from random import Random
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -12,6 +14,10 @@ from django.core.management import CommandError, call_command
 from retention.store.connection import examine_store, open_store
 from retention.store.rows import Level, from_stamp
 from retention.store.sample import SampleSize, create_sample
+from retention.store.sample.customers import REGULARS
+from retention.store.sample.lifelike import LifelikeRows
+from retention.store.sample.plain import PlainRows
+from retention.store.sample.year import Calendar
 
 
 @pytest.fixture
@@ -75,6 +81,28 @@ def test_it_looks_like_a_queues_year(sqlite_queue):
     assert max(len(row["Payload"]) for row in rows) > 20_000
     assert all(json.loads(row["Payload"]) and uuid.UUID(row["Id"]).version == 4 for row in rows)
     assert all(row["CreatedAtUtc"] < row["FailedAtUtc"] for row in rows)
+
+
+def test_customers_recur_in_both_tables_escaped_as_dotnet_does():
+    rows = LifelikeRows(Calendar(datetime(2026, 1, 1, tzinfo=UTC)), Random(1))
+
+    for table in (rows.archive, rows.dlq):
+        payloads = [payload for _id, _queue, _type, payload, *_rest in table(3000)]
+        jobs = [json.loads(payload) for payload in payloads]
+        named = {job.get("to") or json.loads(job.get("body", "{}")).get("email") for job in jobs}
+        assert named >= {customer.email for customer in REGULARS}
+        assert any(r"zoe\u002Bshop" in payload for payload in payloads)
+        assert all(payload.isascii() and not set("+'&") & set(payload) for payload in payloads)
+
+
+def test_plain_rows_stay_those_that_the_benchmarks_were_measured_on(sqlite_queue):
+    rows = PlainRows(Calendar(datetime(2026, 1, 1, tzinfo=UTC)), Random(1))
+    made = repr([*rows.archive(300), *rows.dlq(300), *rows.metrics(50), *rows.hot(20)])
+    assert hashlib.sha256(made.encode()).hexdigest().startswith("eb16670f2b96bbdf")
+
+    sqlite_queue.drop_tables()
+    sample_store("--archive=0", "--dlq=50", "--metrics=0", "--plain")
+    assert max(len(row["ErrorDetails"]) for row in sqlite_queue.rows("dlq").values()) < 200
 
 
 @pytest.mark.parametrize("count", ["-1", "many", "1.5", "9" * 30])

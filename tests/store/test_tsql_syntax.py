@@ -118,6 +118,8 @@ def record(*kind):
     store.summarize(plain, [])
     store.histogram(plain, [AT])
     store.cells(plain, [AT] * 20)
+    store.texts(plain, ["Payload", "Tags"], after=Position(AT, "a"), limit=5, most_bytes=9, versions=True)
+    store.texts_of(Table.DLQ, ["a"], ["ErrorDetails"], most_bytes=9)
     store.scan(plain, after=Position(AT, "a"), limit=1, versions=True, newest_first=True)
     store.read_whole(Table.DLQ, ["a"])
     store.job(Table.DLQ, "a", max_characters=1)

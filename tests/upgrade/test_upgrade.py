@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import pytest
 from django.apps import apps
 
-from tests.deployment.steps import ROOT, ended, restore
+from tests.deployment.steps import ROOT, ended, erase, restore
 from tests.support.installation import Api, Installation, wait_for
 from tests.support.postgres import scratch_database
 from tests.support.queue_database import QueueDatabase
@@ -31,6 +31,7 @@ SCRIPTS = {script.stem: script for script in sorted((Path(__file__).parent / "re
 DLQ = {"exported": 15, "undone": 30, "erased": 5, "crashed": 35, "pending": 12, "unfrozen": 7, "expiring": 8}
 # Archive queues with a policy of their own, and how many of their rows are past it: 10, 60 and 100 days old.
 OWN = {"shorter": 3, "longer": 1, "disabled": 0, "forever": 0}
+CUSTOMER = "anna.berg@example.com"
 TABLES = {
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
     "postgres": "SELECT tablename FROM pg_tables WHERE schemaname = 'public'",
@@ -58,7 +59,9 @@ def console(request, tmp_path):
 def queue(request, console):
     queue = request.getfixturevalue(f"{console.dialect}_queue")
     for name, count in DLQ.items():
-        queue.add("dlq", count, queue=name)
+        ids = queue.add("dlq", count, queue=name)
+        if name in ("exported", "crashed"):
+            queue.edit(min(ids), payload=CUSTOMER)
     for id in ("held-1", "held-2"):
         queue.add("dlq", id=id, queue="pending")
     queue.add("dlq", 3, queue="expiring", age=timedelta(days=40))
@@ -149,10 +152,15 @@ def test_an_installation_goes_on_after_migrate(release, console, queue, site):
     refused = operator.wait(f"requests/{again['id']}/", "pending", "failed")
     assert (refused["state"], refused["left_out"]["held"]) == ("failed", 2)
 
-    # An export restores, whether the release wrote all of it or only the start.
-    assert outcome(restore(operator, f"runs/{old.exported}/")) == ("succeeded", {"restored": 15})
-    assert outcome(restore(operator, f"runs/{old.crashed}/")) == ("succeeded", {"restored": 35})
-    assert by_queue(queue) == {"exported": 15, "crashed": 35, "undone": 30, "pending": 2, "expiring": 3}
+    # An export can be erased from, and restores, whether the release wrote all of it or only the start.
+    receipt = operator.get(f"runs/{old.exported}/receipt/")
+    erasure = operator.get(erase(site, approver, CUSTOMER)[1])
+    assert (erasure["state"], erasure["erased"]) == ("succeeded", {"dlq": 0, "archive": 0, "exports": 2})
+    assert operator.get(f"runs/{old.exported}/receipt/") == receipt
+    assert "is intact. Rows: 14." in site.manage("verify_export", old.exported).stdout
+    for run, others in ((old.exported, 14), (old.crashed, 34)):
+        assert outcome(restore(operator, f"runs/{run}/")) == ("succeeded", {"restored": others, "erased": 1})
+    assert by_queue(queue) == {"exported": 14, "crashed": 34, "undone": 30, "pending": 2, "expiring": 3}
     assert all(row == rows[id] for id, row in queue.rows("dlq").items())
 
     # Stopping lets each task and chore end, so that no failure is still to come.

@@ -20,7 +20,7 @@ from retention.audit.actions import ACTIONS, CLEAR_STRAY
 from retention.audit.chain import document_of
 from retention.audit.downloads import download
 from retention.audit.forms import FilterForm, PagingForm
-from retention.audit.lines import Line, lines_of
+from retention.audit.lines import ERASURE_ENDS, Line, lines_of
 from retention.audit.models import Entry, Outcome
 from retention.audit.provenance import ENDS, GRANT, OPEN, QUEUE, number_in, value_in
 from retention.audit.reading import read
@@ -33,6 +33,8 @@ from retention.web.paging import page_url
 
 _PAGES = {
     "audit": "audit:proof",
+    "cause": "causes:detail",
+    "erasure": "erasures:detail",
     "export": "exports:detail",
     "hold": "holds:detail",
     "pacing": "runs:pacing",
@@ -184,7 +186,9 @@ def _title(subject: str) -> str:
 
 def _summary(story: QuerySet[Entry], shown: list[Line]) -> dict[str, Any]:
     """Taken from the entries, which are what the chain vouches for."""
-    entries = story.filter(action__in=[OPEN, GRANT, QUEUE, *ENDS]).exclude(outcome=Outcome.REFUSED)
+    entries = story.filter(action__in=[OPEN, GRANT, QUEUE, *ENDS, *ERASURE_ENDS]).exclude(
+        outcome=Outcome.REFUSED
+    )
     milestones = lines_of(read(entries))
     ends = {
         number_in(line.entry.subject, "run") or 0: line for line in milestones if line.entry.action in ENDS
@@ -192,12 +196,14 @@ def _summary(story: QuerySet[Entry], shown: list[Line]) -> dict[str, Any]:
     # A cleanup's story begins with its run, which rests on the request for its policy.
     first = milestones[0] if milestones else None
     granted = next((line for line in milestones if line.entry.action in (GRANT, QUEUE)), None)
+    erasure_end = next((line for line in reversed(milestones) if line.entry.action in ERASURE_ENDS), None)
     with_receipt = Receipt.objects.filter(run__in=ends, edition=1).values_list("run", flat=True)
     return {
         "asked": first and _step(first, OPEN, actor_name(first.provenance.requested_by)),
         "agreed": granted and _step(granted, GRANT, ", ".join(granted.provenance.approved_by)),
         "rows_approved": granted and _count(granted, "row_count"),
         "ends": [_count(line, "restored") or _count(line, "deleted") for line in ends.values()],
+        "from_exports": erasure_end and _count(erasure_end, "exports", within="erased"),
         "is_doubtful": any(line.is_doubtful for line in (*milestones, *shown)),
         "receipts": [(run, reverse("receipts:detail", args=[run])) for run in with_receipt],
     }
@@ -208,8 +214,9 @@ def _step(line: Line, action: str, names: str) -> dict[str, Any]:
     return {"names": names, "at": at, "is_doubtful": line.is_doubtful}
 
 
-def _count(line: Line, name: str) -> dict[str, Any] | None:
-    rows = value_in(line.entry.details, name, int)
+def _count(line: Line, name: str, within: str = "") -> dict[str, Any] | None:
+    details = line.entry.details
+    rows = value_in(value_in(details, within, dict) if within else details, name, int)
     return (
         None
         if rows is None

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
+from retention.causes.models import RootCause
 from retention.core.actors import Actor
 from retention.filters.forms import can_be_named, filter_query
 from retention.jobs.services import MOST_CHARACTERS, Job, NoSuchJob, read_job, reveal_job
@@ -48,7 +49,7 @@ def _show(request: HttpRequest, read: Callable[[Actor, str, str], Job], table: s
     try:
         found = read(actor_of(request), table, key)
     except NoSuchJob:
-        return render(request, "jobs/job_gone.html", {"key": key}, status=404)
+        return render(request, "jobs/job_gone.html", {"table": table, "key": key}, status=404)
     except ValidationError as error:
         return bad_input_page(request, error.messages[0])
     row, texts = found.detail.row, found.detail.sensitive
@@ -59,6 +60,7 @@ def _show(request: HttpRequest, read: Callable[[Actor, str, str], Job], table: s
         "texts": [(label, texts[column]) for column, label in _LABELS.items() if column in texts],
         "most_characters": MOST_CHARACTERS,
         "was_revealed": read is reveal_job,
+        "cause_has_a_page": found.cause and RootCause.objects.filter(pk=found.cause.id).exists(),
         "outlook": found.outlook,
         "query": filter_query(Filter(ids=(row.key,))) if can_be_named(row.key) else "",
     }
@@ -104,7 +106,7 @@ def _trace_context(request: HttpRequest, form: TraceForm) -> dict[str, Any]:
     context: dict[str, Any] = {"form": form, "may_restore": Role.OPERATOR in roles_of(actor_of(request).user)}
     if form.is_valid():
         with errors_on(form):
-            found = context["trace"] = trace_job(form.cleaned_data["job_id"])
+            found = context["trace"] = trace_job(form.cleaned_data["job_id"], actor_of(request))
             context["deletions"] = [
                 (deletion, RestoreJobForm(initial={"key": deletion.row.key}, auto_id=f"restore_{number}_%s"))
                 for number, deletion in enumerate(found.deletions)

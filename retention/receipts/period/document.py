@@ -15,6 +15,7 @@ from retention.core import shares
 from retention.core.actors import Actor
 from retention.receipts.checking import REPORT_FORMAT, VERSIONS
 from retention.receipts.period import rules
+from retention.receipts.period.erasures import PLACES, erasures_in, failures_of
 from retention.receipts.period.excerpt import Excerpt
 from retention.receipts.period.periods import Period, spelled
 from retention.receipts.period.runs import UNFINISHED, RunInPeriod, runs_in
@@ -33,12 +34,15 @@ def period_report(actor: Actor, period: Period) -> dict[str, Any]:
     restores = [run for run in runs if run.kind == RunKind.RESTORE]
     others = [run for run in runs if run.kind != RunKind.RESTORE]
     deletions = [run for run in others if run.rows["deleted"] or run.rows["in_doubt"]]
+    erasures = erasures_in(excerpt, runs)
     parts = {
-        "exceptions": _exceptions(excerpt, runs, deletions),
+        "exceptions": _exceptions(excerpt, runs, deletions) | {"incomplete_erasures": failures_of(erasures)},
         "totals": {
             **{name: sum(r.rows["deleted"] for r in deletions if r.table == name) for name in Table.values},
             "restored": sum(run.rows["restored"] for run in restores),
         },
+        "erased": {place: sum(each["erased"][place] for each in erasures) for place in PLACES},
+        "erasures": erasures,
         "deletions": [run.as_deletion() for run in deletions],
         "restores": [run.as_restore() for run in restores if run.steps],
         "unfinished": [run.described() for run in runs if run.state == UNFINISHED],

@@ -39,6 +39,8 @@ _COLUMNS = (
     "type",
     "failure_reason",
     "copy_kept_until",
+    "reference",
+    "erased_from_exports",
 )
 
 
@@ -49,8 +51,18 @@ def _signed(report: dict[str, Any]) -> bytes:
 
 def _csv(report: dict[str, Any]) -> bytes:
     history = "intact" if report["verification"]["intact"] else "damaged"
-    rows = ([history, *(_plain(deletion[name]) for name in _COLUMNS)] for deletion in report["deletions"])
+    references = {each["request"]: each["reference"] for each in report["erasures"]}
+    lines = [{**each, "reference": references.get(each["request"])} for each in report["deletions"]]
+    lines += map(_line_of_erasure, report["erasures"])
+    rows = ([history, *(_plain(line.get(name)) for name in _COLUMNS)] for line in lines)
     return spreadsheets.heading(["history", *_COLUMNS]) + spreadsheets.rows(rows)
+
+
+def _line_of_erasure(erasure: dict[str, Any]) -> dict[str, Any]:
+    """Its runs have lines of their own, so it adds nothing to the sum of `deleted`."""
+    own = {"kind": "erasure", "table": "exports", "copy": "none", "queued_at": erasure["approved_at"]}
+    counts = {"deleted": 0, "in_doubt": 0, "deleted_earlier": 0}
+    return {**erasure, **own, **counts, "erased_from_exports": erasure["erased"]["exports"]}
 
 
 def _plain(value: Any) -> Any:

@@ -16,6 +16,7 @@ from retention.filters.validation import PeriodQuery
 from retention.runs import services as runs
 from retention.runs.errors import Cause
 from retention.runs.models import BatchState, Run, RunKind, RunState
+from retention.runs.rewrites import rewrites_of
 from retention.runs.transitions import why
 from retention.store.tables import Table
 from retention.web.access import actor_of
@@ -29,10 +30,21 @@ class SkippedSerializer(serializers.Serializer):
     held = serializers.IntegerField()
     missing = serializers.IntegerField()
     too_young = serializers.IntegerField()
+    erased = serializers.IntegerField(
+        required=False, help_text="Only of a restore: erased, or approved for erasure."
+    )
     locked = serializers.IntegerField()
     unexportable = serializers.IntegerField()
     referenced = serializers.IntegerField(help_text="A foreign key of another table protects them.")
     in_doubt = serializers.IntegerField(help_text="A crash hid their fate. Any copy of them is kept.")
+
+
+class RewritesSerializer(serializers.Serializer):
+    total = serializers.IntegerField(help_text="The export files that it is to deal with.")
+    done = serializers.IntegerField(help_text="Those whose turn has come.")
+    replaced = serializers.IntegerField()
+    left = serializers.IntegerField(help_text="Could not be replaced or removed. The erasure names them.")
+    erased_rows = serializers.IntegerField(help_text="Taken out of the replaced files. Not in `deleted`.")
 
 
 class RunSerializer(serializers.Serializer):
@@ -44,7 +56,7 @@ class RunSerializer(serializers.Serializer):
     cause = TextOrNull(help_text=f"Why it waits, or did not succeed: {', '.join(Cause.values)}")
     why = serializers.SerializerMethodField(help_text="The cause, in words.")
     expected = serializers.IntegerField(
-        allow_null=True, help_text="Rows in all. Exact for a purge, an estimate for a cleanup."
+        allow_null=True, help_text="Rows in all. Exact for a purge or an erasure, an estimate for a cleanup."
     )
     deleted = serializers.IntegerField()
     byte_count = serializers.IntegerField(
@@ -60,6 +72,10 @@ class RunSerializer(serializers.Serializer):
     request = serializers.IntegerField(
         source="request_id", allow_null=True, help_text="Of a purge, or of a restore that needed one."
     )
+    erasure = serializers.IntegerField(
+        source="erasure_id", allow_null=True, help_text="Of an erasure's run: the id of that request."
+    )
+    files = serializers.SerializerMethodField(help_text="Of an erasure's run.")
     policy = serializers.SerializerMethodField(help_text="Of a cleanup.")
     restores = serializers.IntegerField(
         source="source_id", allow_null=True, help_text="Of a restore: the run that it undoes."
@@ -72,8 +88,19 @@ class RunSerializer(serializers.Serializer):
     started_at = serializers.DateTimeField(allow_null=True)
     finished_at = serializers.DateTimeField(allow_null=True)
 
+    def to_representation(self, run: Run) -> dict[str, Any]:
+        described = super().to_representation(run)
+        if run.kind != RunKind.RESTORE:
+            del described["skipped"]["erased"]
+        return described
+
     def get_why(self, run: Run) -> str | None:
         return why(run) or None
+
+    @extend_schema_field(RewritesSerializer(allow_null=True))
+    def get_files(self, run: Run) -> Any:
+        files = rewrites_of(run)
+        return RewritesSerializer(files).data if files else None
 
     @extend_schema_field(serializers.IntegerField(allow_null=True))
     def get_policy(self, run: Run) -> Any:
@@ -162,7 +189,10 @@ class Cancel(APIView):
 
     @extend_schema(operation_id="runs_cancel", request=None, responses={202: RunSerializer})
     def post(self, request: Request, pk: int) -> Response:
-        """Stop a run for good, as an operator or an approver. What it has deleted stays deleted."""
+        """Stop a run for good, as an operator or an approver. What it has deleted stays deleted.
+
+        Cancelling an erasure's run cancels that erasure.
+        """
         body_of(request, StrictSerializer)
         return run_response(runs.cancel(actor_of(request), pk))
 

@@ -9,8 +9,17 @@ from django.db.models import Case, Sum, When
 from django.utils import timezone
 
 from approvals.decisions import is_properly_approved
+from approvals.host import Event
 from approvals.models import Request
-from retention.audit.actions import QUEUE_RUN
+from retention.audit.actions import (
+    CANCEL_ERASURE,
+    CLOSE_ERASURE,
+    ERASURE_END_ACTIONS,
+    QUEUE_RUN,
+    REQUEST_ACTIONS,
+    RESUME_ERASURE,
+    START_ERASURE,
+)
 from retention.audit.models import Entry, Outcome
 from retention.clocks.services import earliest_now
 from retention.core.periods import span_of
@@ -20,12 +29,13 @@ from retention.policies.models import Policy
 from retention.policies.rules import Rule, Rules
 from retention.policies.services import accepted_losses, is_approved, is_for_another_store
 from retention.runs.engine.copies import Copies, demanding_rivals, demands_of_rivals
-from retention.runs.engine.sealing import rows_are_those_approved
+from retention.runs.engine.sealing import rows_are_of_the_erasure, rows_are_those_approved
+from retention.runs.erased import APPROVAL_LIFE
 from retention.runs.errors import Cause, Halt
 from retention.runs.models import Batch, BatchState, Run, RunKind, RunState
 from retention.runs.terms import ApprovedRows, CleanupTerms, Demand, PurgeTerms, RestoreRequestTerms
 from retention.safeguards.models import Safeguards
-from retention.safeguards.services import dlq_minimum_was_raised, stricter
+from retention.safeguards.services import minimum_was_raised, stricter
 from retention.store.additions import Losses
 from retention.store.filters import Filter, Selection, by_kind
 from retention.store.pin import is_for_pinned_store, is_pinned
@@ -91,11 +101,15 @@ def mandate_for(run: Run) -> Mandate:
     if run.kind == RunKind.RESTORE:
         return _restore_mandate(run)
     current = Safeguards.current()
+    if run.kind == RunKind.ERASURE:
+        return _erasure_mandate(run, current)
     return _purge_mandate(run, current) if run.kind == RunKind.PURGE else _cleanup_mandate(run, current)
 
 
 def exports(run: Run, current: Safeguards) -> bool:
-    """Whether a purge or a cleanup must copy all its rows, by its own terms and the safeguards."""
+    """Whether a run must copy all its rows, by its own terms and the safeguards."""
+    if run.kind == RunKind.ERASURE:
+        return False
     required = stricter(run.safeguards, current).export_required
     if run.kind == RunKind.CLEANUP:
         terms = CleanupTerms.read(run.terms)
@@ -133,6 +147,8 @@ def check_rows(run: Run) -> None:
     if run.kind == RunKind.PURGE and not (
         run.request and rows_are_those_approved(run.request, thorough=not steady)
     ):
+        raise Halt(Cause.ROWS_ALTERED)
+    if run.erasure and not rows_are_of_the_erasure(run, run.erasure, thorough=not steady):
         raise Halt(Cause.ROWS_ALTERED)
 
 
@@ -179,7 +195,39 @@ def _waiver_has_lapsed(run: Run, current: Safeguards) -> bool:
         return True
     own = Entry.objects.filter(subject=run.subject.reference, outcome=Outcome.OK)
     queued = own.filter(action=QUEUE_RUN.code).first()
-    return queued is not None and dlq_minimum_was_raised(since=queued)
+    return queued is not None and minimum_was_raised(Table.DLQ, since=queued)
+
+
+def _erasure_mandate(run: Run, current: Safeguards) -> Mandate:
+    request = Request.objects.filter(pk=run.erasure_id or 0, kind="erasure").first()
+    grants = Entry.objects.filter(action=REQUEST_ACTIONS[Event.GRANT].code, outcome=Outcome.OK)
+    granted = grants.filter(subject=f"request:{run.erasure_id}").first()
+    if not (request and granted and request.final_quorum and is_properly_approved(request)):
+        raise Halt(Cause.NOT_APPROVED)
+    if run.table not in (Table.DLQ, Table.ARCHIVE) or not _is_under_way(request):
+        raise Halt(Cause.NOT_APPROVED)
+    if not is_for_pinned_store(request):
+        raise Halt(Cause.DIFFERENT_STORE)
+    if earliest_now() > (request.closed_at or granted.at) + APPROVAL_LIFE:
+        raise Halt(Cause.STOOD_TOO_LONG)
+    # Its approver waived the minimum as it stood.
+    has_lapsed = minimum_was_raised(run.table, since=granted)
+    cutoff = _clock(run) - current.minimum_for(run.table) if has_lapsed else None
+    return Mandate(
+        reach=Selection(Table(run.table), Filter(), to_stamp(cutoff) if cutoff else None),
+        cutoff=cutoff,
+        coverage=Coverage.against_erasure(run.table, run.clock),
+    )
+
+
+def _is_under_way(erasure: Request) -> bool:
+    """Its request stays approved after the case was cancelled or has ended, so the history must say."""
+    going = {START_ERASURE.code, RESUME_ERASURE.code}
+    over = {action.code for action in (CANCEL_ERASURE, CLOSE_ERASURE, *ERASURE_END_ACTIONS.values())}
+    turns = Entry.objects.filter(subject=f"erasure:{erasure.pk}", action__in=going | over)
+    return (
+        turns.exclude(outcome=Outcome.REFUSED).order_by("id").values_list("action", flat=True).last() in going
+    )
 
 
 def _cleanup_mandate(run: Run, current: Safeguards) -> Mandate:

@@ -14,7 +14,7 @@ from retention.runs.engine.journal import Journal
 from retention.runs.engine.prepare import Listed
 from retention.runs.engine.restore import Returning
 from retention.runs.errors import Cause, Halt, StartAgain, Superseded, Wait
-from retention.runs.models import Batch, Run, RunKind, Skip
+from retention.runs.models import Batch, Run, Skip
 from retention.runs.terms import Intent
 from retention.store.errors import RowsReferenced
 from retention.store.filters import Filter, fold
@@ -74,7 +74,7 @@ def _journal_listed(journal: Journal, listed: Listed) -> Batch | None:
         run.save(update_fields=["skips", "done_seq"])
     if not size:
         return None
-    if run.kind == RunKind.PURGE and run.handled + size > (run.expected or 0):
+    if run.is_frozen_ahead and run.handled + size > (run.expected or 0):
         raise Halt(Cause.ROWS_ALTERED)
     if run.rowset and not run.rowset.traced and journal.mandate.traces_rows:
         run.rowset.traced = True

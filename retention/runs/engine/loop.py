@@ -17,6 +17,7 @@ from retention.clocks.services import safe_now
 from retention.policies.previews import unheld_by_queue
 from retention.runs.engine.authority import check_rows, mandate_for
 from retention.runs.engine.commit import commit
+from retention.runs.engine.erase import ErasurePreparer
 from retention.runs.engine.journal import Journal
 from retention.runs.engine.pacer import Pacer, check_start_time, check_turn, check_window
 from retention.runs.engine.prepare import Preparer
@@ -56,8 +57,7 @@ def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly
         _follow_the_store(store, run)
         check_rows(run)
         journal, pacer = Journal(run.pk, run.lease, epoch), Pacer(store, run.batch_size)
-        is_restore = run.kind == RunKind.RESTORE
-        preparer = RestorePreparer(store, journal) if is_restore else Preparer(store, writer, journal)
+        preparer = _preparer_for(store, writer, journal)
         try:
             _loop(journal, writer, preparer, pacer, monotonic() + seconds)
         except StoreTimeout:
@@ -71,6 +71,12 @@ def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly
             with serialized():
                 ours = Run.objects.filter(pk=run.pk, lease=run.lease)
                 ours.update(batch_size=pacer.size, cutoff=journal.mandate.cutoff)
+
+
+def _preparer_for(store: JobStore, writer: TableWriter, journal: Journal) -> Preparer | RestorePreparer:
+    if journal.run.kind == RunKind.RESTORE:
+        return RestorePreparer(store, journal)
+    return (ErasurePreparer if journal.run.kind == RunKind.ERASURE else Preparer)(store, writer, journal)
 
 
 def _wait_if_rows_look_too_young(store: JobStore, run: Run) -> None:

@@ -1,7 +1,8 @@
 """Keeping a run gentle: the size of its batches, its rests, and when it must wait."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from time import monotonic
+from time import monotonic, sleep
 
 from django.conf import settings
 from django.db.models import Q
@@ -12,6 +13,8 @@ from retention.runs.models import ACTIVE_STATES, Pacing, Run, RunKind, RunState,
 from retention.runs.pacing import next_opening
 from retention.runs.terms import not_before_in
 from retention.store.interface import JobStore
+from retention.worker import pulse
+from retention.worker.pulse import HasTime
 
 # The queue's workers may be waiting on a batch's locks, so one that takes longer than this is halved.
 SLOW_BATCH_SECONDS = 0.5
@@ -45,9 +48,8 @@ class Pacer:
         elif writing < SLOW_BATCH_SECONDS / 2:
             self.size += max(1, self.size // 4)
         self.limit(pacing)
-        duty_cycle = min(settings.RETENTION_DUTY_CYCLE, pacing.duty_cycle or 1)
         for_the_cap = rows / pacing.rows_per_second - in_all if pacing.rows_per_second else 0
-        return max(writing * (1 / duty_cycle - 1), for_the_cap)
+        return max(_rest_after(writing, pacing), for_the_cap)
 
     def check_pressure(self, pacing: Pacing) -> None:
         """A signal that cannot be read holds nothing up; the pacing page shows it as unavailable."""
@@ -60,6 +62,26 @@ class Pacer:
             raise Wait(Cause.QUEUE_LATE, _PRESSURE_WAIT_SECONDS, over_limit(lag, most_lag))
         if most_log and log_used is not None and log_used > most_log:
             raise Wait(Cause.LOG_FULL, _PRESSURE_WAIT_SECONDS, over_limit(log_used, most_log))
+
+
+def _rest_after(seconds: float, pacing: Pacing) -> float:
+    return seconds * (1 / min(settings.RETENTION_DUTY_CYCLE, pacing.duty_cycle or 1) - 1)
+
+
+def paced_reads(store: JobStore, has_time: HasTime) -> Iterator[None]:
+    """Yields once for each step of a long read, and rests between them as a run would.
+
+    Raises Wait while the queue is under pressure. Windows and the cap on rows are for writes alone.
+    """
+    pacing, pacer = Pacing.current(), Pacer(store, None)
+    while has_time():
+        pacer.check_pressure(pacing)
+        started = monotonic()
+        yield
+        rested_at = monotonic() + _rest_after(monotonic() - started, pacing)
+        while (left := rested_at - monotonic()) > 0 and not pulse.stopping():
+            pulse.beat()
+            sleep(min(left, 1))
 
 
 def check_start_time(run: Run, now: datetime) -> None:

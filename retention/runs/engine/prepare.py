@@ -7,9 +7,10 @@ from retention.exports.writing import WrittenFile, write_batch
 from retention.runs import frozen
 from retention.runs.engine.authority import Mandate
 from retention.runs.engine.journal import Journal
+from retention.runs.engine.sealing import keys_as_approved
 from retention.runs.errors import Cause, Exhausted, Halt, Wait
 from retention.runs.frozen import Numbered
-from retention.runs.models import RowSet, RunKind, Skip
+from retention.runs.models import RowSet, Run, Skip
 from retention.store import additions
 from retention.store.interface import JobStore, TableWriter
 from retention.store.rows import Position, Range, Row
@@ -46,7 +47,7 @@ class Preparer:
             raise Exhausted
         if run.rowset and run.done_seq < run.rowset.last_seq:
             return self._next_listed(run.rowset, limit, careful=careful or run.revisits > 0)
-        if run.kind == RunKind.PURGE or run.skipped[Skip.LOCKED] >= _MOST_LOCKED:
+        if run.is_frozen_ahead or run.skipped[Skip.LOCKED] >= _MOST_LOCKED:
             raise self._at_the_end()
         after = Position(*run.position) if run.position else None
         if careful or self.is_referred_to or mandate.traces_rows or mandate.coverage.id_holds:
@@ -90,6 +91,8 @@ class Preparer:
         if careful or not listed.all_are_unchanged():
             listed.keep_those_unchanged()
         listed.keep_those_allowed()
+        if run.erasure_id and listed.rows:
+            listed.keep_those_approved(run)
         if careful:
             listed.keep_those_selected()
         if self.is_referred_to:
@@ -159,6 +162,10 @@ class Listed:
             self._skip(Skip.HELD, {row.key for row in filter(self.mandate.is_left_to_others, rows)})
         if reach.cutoff:
             self._skip(Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff})
+
+    def keep_those_approved(self, erasing: Run) -> None:
+        approved = keys_as_approved(self.store, erasing, [row for _, row in self.rows])
+        self._skip(Skip.CHANGED, set(self._keys()) - approved)
 
     def keep_those_free(self, writer: TableWriter) -> None:
         """After a failed attempt, and before any read that would wait for a locked row."""

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from retention.exports.reading import read_file
-from retention.runs import frozen
+from retention.exports.replacements import is_a_replacement
+from retention.holds.coverage import Coverage
+from retention.runs import erased, frozen
 from retention.runs.engine.journal import Journal
 from retention.runs.errors import Exhausted
 from retention.runs.models import Batch, Run, Skip
@@ -15,6 +18,7 @@ from retention.store.chokaq import ID
 from retention.store.filters import Filter
 from retention.store.interface import JobStore
 from retention.store.rows import Row, WholeRow
+from retention.store.tables import Table
 
 
 class Returning(NamedTuple):
@@ -58,25 +62,43 @@ class RestorePreparer:
             self._pass_over(last_seq, no_copy=0 if self._filter == Filter() else len(rows))
             return None
         try:
-            whole = self._read(origin, rows)
+            copies = self._read(origin, rows)
         except DamagedExport as damage:
             self._pass_over(last_seq, unreadable=len(rows), damage={str(origin.pk): str(damage)})
             return None
+        # Erased rows are passed over apart from the others, so that a batch's span has none.
+        is_erased = rows[0].key not in copies
+        chosen = list(takewhile(lambda numbered: (numbered[1].key not in copies) == is_erased, chosen))
+        rows, last_seq = rows[: len(chosen)], chosen[-1][0]
+        if is_erased:
+            self._pass_over(last_seq, erased_rows=len(rows))
+            return None
         present = self._store.locate([row.key for row in rows])
-        if absent := [found for found in whole if found.row.key not in present]:
+        if absent := [copies[row.key] for row in rows if row.key not in present]:
             in_use = [seq for seq, row in chosen if row.key in present]
             return Returning(absent, chosen[0][0], last_seq, in_use)
         self._pass_over(last_seq, already_present=len(present))
         return None
 
-    def _read(self, origin: Batch, rows: list[Row]) -> list[WholeRow]:
+    def _read(self, origin: Batch, rows: list[Row]) -> dict[str, WholeRow]:
+        """By key, less any row that an erasure has taken out of the file, or is approved to."""
         assert origin.file
         if self._open_file[0] != origin.pk:
             self._open_file = (origin.pk, {values[ID]: values for values in read_file(origin.file)})
         by_key = self._open_file[1]
-        if any(row.key not in by_key for row in rows):
+        copies = [WholeRow(row, by_key[row.key]) for row in rows if row.key in by_key]
+        if len(copies) < len(rows) and not is_a_replacement(origin.file):
             raise DamagedExport(f"{origin.file.name} does not hold the rows that the journal lists for it.")
-        return [WholeRow(row, by_key[row.key]) for row in rows]
+        doomed = self._keys_to_be_erased(copies)
+        return {copy.row.key: copy for copy in copies if copy.row.key not in doomed}
+
+    def _keys_to_be_erased(self, copies: list[WholeRow]) -> set[str]:
+        """Not those that a hold has kept from their erasure, however late it came."""
+        table = Table(self._source.table)
+        places = erased.places_among(erased.approved_rows(), table, [copy.values for copy in copies])
+        if not (rows := [copies[at].row for at in places]):
+            return set()
+        return {row.key for row in rows} - Coverage.against_erasure(table).held_keys(rows)
 
     def _pass_over(
         self,
@@ -85,6 +107,7 @@ class RestorePreparer:
         already_present: int = 0,
         no_copy: int = 0,
         unreadable: int = 0,
+        erased_rows: int = 0,
         damage: dict[str, str] | None = None,
     ) -> None:
         with self._journal.checked():
@@ -92,6 +115,7 @@ class RestorePreparer:
             run.done_seq, run.already_present = seq, run.already_present + already_present
             frozen.count_skipped(run, Skip.MISSING, no_copy)
             frozen.count_skipped(run, Skip.UNEXPORTABLE, unreadable)
+            frozen.count_skipped(run, Skip.ERASED, erased_rows)
             if damage:
                 cursor = cursor_of(run)
                 run.restore_cursor = replace(cursor, damaged=cursor.damaged | damage).as_json()

@@ -17,7 +17,7 @@ from retention.accounts.roles import roles_of
 from retention.core.actors import Actor
 from retention.core.errors import refusal_of
 from retention.runs import services as runs
-from retention.runs.models import UNFINISHED_STATES, Pacing, Run
+from retention.runs.models import UNFINISHED_STATES, Pacing, Run, RunKind
 from retention.web.access import actor_of, requires
 
 
@@ -54,6 +54,8 @@ def controls_for(actor: Actor, run: Run, pacing: Pacing) -> list[Control]:
             "" if roles & {Role.OPERATOR, Role.APPROVER} else _("This needs an operator or an approver.")
         )
         question = _("A cancelled run cannot be resumed. What it has done so far stays done.")
+        if run.kind == RunKind.ERASURE:
+            question = _("This cancels the whole erasure for good. What it has erased stays erased.")
         controls.append(Control(url("cancel"), _("Cancel the run"), "stop", why_not, confirm=question))
     return controls
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from django.db.models import Count
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -21,9 +22,10 @@ from retention.restores.services import check_restorable
 from retention.runs.engine.authority import approval_lasts_until
 from retention.runs.errors import Cause, detail_in_words
 from retention.runs.forms import RunFilterForm
-from retention.runs.models import UNDONE, FrozenRow, Pacing, Run, RunKind, Skip, is_leased
+from retention.runs.models import UNDONE, FrozenRow, Pacing, Rewrite, Run, RunKind, Skip, is_leased
 from retention.runs.pacing import next_opening, planned_start
 from retention.runs.progress import Progress, progress_of, total_of
+from retention.runs.rewrites import rewrites_of
 from retention.runs.services import can_resume
 from retention.runs.transitions import doubt_in_words
 from retention.runs.views.controls import controls_for
@@ -36,6 +38,7 @@ from retention.web.regions import is_htmx, reload_page, render_region
 from retention.worker.health import is_alive
 
 _POLL_SECONDS = 2
+_MOST_FILES_NAMED = 20
 
 _MEANINGS = {
     Skip.CHANGED: gettext_lazy("Edited, or requeued and failed again. The newer version stays."),
@@ -48,6 +51,14 @@ _MEANINGS = {
     Skip.IN_DOUBT: gettext_lazy(
         "This run may or may not have deleted them. Any copy is kept, and can be restored."
     ),
+    Skip.ERASED: gettext_lazy("An erasure has taken them out of the export, or is approved to."),
+}
+_RESUME_THE_ERASURE = gettext_lazy("Work left undone. Remove the cause, then resume the erasure.")
+_IN_AN_ERASURE = {
+    Skip.MISSING: gettext_lazy("No longer in this table when its turn came. The second scan looks for it."),
+    Skip.LOCKED: _RESUME_THE_ERASURE,
+    Skip.REFERENCED: _RESUME_THE_ERASURE,
+    Skip.IN_DOUBT: gettext_lazy("This run may or may not have deleted them. The second scan looks for them."),
 }
 _IN_A_RESTORE = {
     Skip.MISSING: (
@@ -72,7 +83,9 @@ def run_list(request: HttpRequest) -> HttpResponse:
         return render(request, "runs/list.html", {"form": form}, status=400)
     chosen = {name: value for name, value in form.cleaned_data.items() if value}
     page = keyset_page(request, Run.objects.matching(**chosen).select_related("started_by"))
-    rows = [(run, total_of(run), sum(run.skips.values())) for run in page]
+    rewrites = Rewrite.objects.filter(run__in=[run.pk for run in page])
+    files = dict(rewrites.values_list("run").annotate(Count("pk")).order_by())
+    rows = [(run, total_of(run), sum(run.skips.values()), files.get(run.pk)) for run in page]
     context = {"form": form, "page": page, "rows": rows, "filtered": bool(chosen or page.first_url)}
     return render(request, "runs/list.html", context)
 
@@ -82,7 +95,8 @@ def run_list(request: HttpRequest) -> HttpResponse:
 def detail(request: HttpRequest, run_id: int) -> HttpResponse:
     related = ("started_by", "request__requester", "policy", "policy_approval__requester", "source", "hold")
     run = Run.objects.select_related(*related).get(pk=run_id)
-    approval = run.request or run.policy_approval
+    approval = run.approval
+    undo = None if run.kind in (RunKind.RESTORE, RunKind.ERASURE) else undo_of(run)
     context = {
         **_progress_context(request, run),
         "poll_every": _POLL_SECONDS if _is_changing(run) else None,
@@ -91,8 +105,8 @@ def detail(request: HttpRequest, run_id: int) -> HttpResponse:
         "waivers": waivers_of(run.terms),
         "keep": _period_of(run),
         "scope": scope_of(run.terms),
-        "undo": None if run.kind == RunKind.RESTORE else undo_of(run),
-        "restorable": refusal_of(check_restorable, run) is None,
+        "undo": undo,
+        "restorable": refusal_of(check_restorable, run) is None and not (undo and undo.erased.is_everything),
         "restores": run.restores.only("kind", "state", "source").order_by("pk"),
         "has_receipt": run.receipts.exists(),
     }
@@ -130,6 +144,9 @@ def _progress_context(request: HttpRequest, run: Run) -> dict[str, Any]:
         "lacks_worker": lacks_worker,
         "planned_start": planned_start(run, pacing),
     }
+    if (files := rewrites_of(run)) and files.total:
+        left = run.rewrites.exclude(problem="").order_by("pk")[:_MOST_FILES_NAMED]
+        context |= {"files": files, "files_left": left}
     if run.cause == Cause.WINDOW:
         context["window_opens"] = next_opening(pacing.windows, pacing.time_zone, timezone.now())
     if run.kind == RunKind.PURGE and not run.is_active and can_resume(run):
@@ -157,10 +174,11 @@ class Skipped(NamedTuple):
 
 def skips_of(run: Run) -> list[Skipped]:
     words = _IN_A_RESTORE if run.kind == RunKind.RESTORE else {}
+    meanings = _MEANINGS | (_IN_AN_ERASURE if run.kind == RunKind.ERASURE else {})
     skips = []
     for skip in Skip:
         if rows := run.skipped[skip]:
-            label, meaning = words.get(skip, (skip.label, _MEANINGS[skip]))
+            label, meaning = words.get(skip, (skip.label, meanings[skip]))
             skips.append(Skipped(skip.value, label, meaning, rows, skip in (*UNDONE, Skip.IN_DOUBT)))
     return skips
 

@@ -179,6 +179,7 @@ def _none_of(clauses: Clauses, parameters: Parameters, filters: tuple[Filter, ..
 
 
 def _bounds(clauses: Clauses, parameters: Parameters, given: Filter) -> list[str]:
+    given.check_has_no_causes()
     conditions = []
     if given.failure_reasons:
         numbers = ", ".join(f"{number:d}" for number in given.failure_reasons)

@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 _ID = JOB_COLUMNS[0]
 _NUMBER = Column("Number", Kind.INT)
-_ROW_WIDTH = len(Row._fields)
+ROW_WIDTH = len(Row._fields)
 
 
 class Reads:
@@ -116,7 +116,7 @@ class Reads:
         if limit < 1:
             return []
         clauses, parameters, condition = self._select(selection)
-        columns = _plain_columns(clauses)
+        columns = plain_columns(clauses)
         if versions:
             columns.append(f"{clauses.digest} AS digest")
         if sizes:
@@ -155,7 +155,7 @@ class Reads:
         clauses, parameters, condition = self._select(selection)
         # In whatever order is cheapest, so that it is one pass over an index, as a count is.
         numbered = (
-            f"SELECT {', '.join(_plain_columns(clauses))}, ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n"
+            f"SELECT {', '.join(plain_columns(clauses))}, ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n"
             f" FROM {clauses.name} AS t WHERE {condition}"
         )
         sql = (
@@ -275,14 +275,14 @@ class Reads:
         columns = [session.raw_text(of_t(n)) if n in raw else self._value(clauses.columns[n]) for n in names]
         rows = []
         for found in self._fetch(clauses, keys, columns, times=times).values():
-            values = dict(zip(names, found[_ROW_WIDTH:], strict=True))
+            values = dict(zip(names, found[ROW_WIDTH:], strict=True))
             try:
                 for name in raw:
                     if isinstance(values[name], bytes):
                         values[name] = session.decode(values[name], "strict")
             except UnicodeDecodeError:
                 continue
-            rows.append(WholeRow(Row._make(found[:_ROW_WIDTH]), values))
+            rows.append(WholeRow(Row._make(found[:ROW_WIDTH]), values))
         return rows
 
     def job(self, table: Table, key: str, *, max_characters: int) -> JobDetail | None:
@@ -296,10 +296,10 @@ class Reads:
                 session.characters(of_t(name)),
             ]
         for found in self._fetch(clauses, [key], columns, committed=False).values():
-            rest = iter(found[_ROW_WIDTH:])
+            rest = iter(found[ROW_WIDTH:])
             fields = {column.name: next(rest) for column in plain}
             excerpts = {name: self._excerpt(next(rest), next(rest)) for name in sensitive}
-            return JobDetail(Row._make(found[:_ROW_WIDTH]), fields, excerpts)
+            return JobDetail(Row._make(found[:ROW_WIDTH]), fields, excerpts)
         return None
 
     def locate(self, keys: Sequence[str]) -> dict[str, Place]:
@@ -379,7 +379,7 @@ class Reads:
         )
 
 
-def _plain_columns(clauses: Clauses) -> list[str]:
+def plain_columns(clauses: Clauses) -> list[str]:
     """Those that `Clauses.row` reads."""
     spec = clauses.spec
     return [

@@ -13,13 +13,13 @@ from retention.store.interface import TableWriter
 from retention.store.rows import Additions, Finding, Pressure, StoreIdentity, TableSize, from_stamp
 from retention.store.sql import checks
 from retention.store.sql.catalog import Catalog, additions
-from retention.store.sql.reads import Reads
 from retention.store.sql.session import Parameters, Session
+from retention.store.sql.texts import TextReads
 from retention.store.sql.writer import Writer
 from retention.store.tables import Table
 
 
-class SqlStore(Reads):
+class SqlStore(TextReads):
     def __init__(
         self, session: Session, catalog: Catalog, writer: type[Writer], host: str, database: str
     ) -> None:

@@ -10,6 +10,7 @@ from django.template import Context, Library
 from django.utils.choices import flatten_choices
 from django.utils.translation import gettext as _
 
+from retention.causes.labels import labels_of
 from retention.store.chokaq import reason_name
 from retention.web.components.markup import component
 from retention.web.components.times import moment_text
@@ -41,6 +42,7 @@ def filter_chips(context: Context, form: BaseForm) -> str:
 def stored_filter(data: Mapping[str, Any]) -> str:
     """`data` is a `Filter.as_json()`. If its ids were cut short, `id_count` says how many there are."""
     lists = (
+        (_("Root cause"), list(labels_of(data.get("causes", ())).values()), _SHOWN_NAMES),
         (_("Queue"), data.get("queues", ()), _SHOWN_NAMES),
         (_("Type"), data.get("types", ()), _SHOWN_NAMES),
         (_("Reason"), [reason_name(reason) for reason in data.get("failure_reasons", ())], _SHOWN_NAMES),

@@ -12,7 +12,10 @@ from django.core.management import call_command
 from approvals.models import Request
 from retention.audit.checkpoint_files import length_of, stored_names
 from retention.core.errors import ExpectedFailure
+from retention.erasures.matching import Wanted
+from retention.erasures.services import request_erasure
 from retention.exports import strays
+from retention.exports.verification import verify_export
 from retention.holds.models import Hold
 from retention.holds.services import place_hold
 from retention.policies.models import Policy
@@ -40,6 +43,7 @@ class Desk:
     def __init__(self):
         call_command("migrate", verbosity=0)
         self.operator, self.approver = person("operator", "operator"), person("approver", "approver")
+        self.eraser = person("eraser", "operator", "payload_reader")
 
     def agree_rules(self, *, queue, keep, held_type):
         for table in ("archive", "dlq"):
@@ -48,10 +52,19 @@ class Desk:
             place_hold(self.operator, table=table, filter=held, reason="Under review")
 
     def purge(self, *, queue):
-        request = pending_purge(self.operator, {"queues": [queue]})
+        return self._approve(pending_purge(self.operator, {"queues": [queue]})).run.pk
+
+    def erase(self, *, value):
+        request = request_erasure(self.eraser, match=[Wanted(value)], reference="DSR-17", reason="Asked for")
+        return self._approve(request).pk
+
+    def verify(self, *, run):
+        return verify_export(self.operator, run)
+
+    def _approve(self, request):
         # A worker may have got ahead of us in freezing its rows.
         wait_for(lambda: Request.objects.get(pk=request.pk).state == "pending", "the rows to be frozen")
-        return approve(self.approver, request).run.pk
+        return approve(self.approver, request)
 
     def clean(self, *, table):
         return start_cleanup(self.operator, Policy.objects.get(table=table).pk).pk

@@ -13,11 +13,12 @@ from pathlib import Path
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
-from retention.exports import storage
+from retention.exports import names, replacements, replacing, storage, writing
 from retention.exports.writing import discard_file
 from retention.runs import chores, frozen
 from retention.runs import tasks as runs_tasks
 from retention.runs.engine import journal, prepare, recover
+from retention.runs.engine.erase import ErasurePreparer
 from retention.runs.engine.journal import Journal
 from retention.runs.engine.prepare import Preparer
 from retention.runs.engine.restore import RestorePreparer
@@ -26,7 +27,7 @@ from retention.store.dialects.postgres import PostgresWriter
 from retention.worker import apps
 from retention.worker.chores import CHORES
 from tests.faults.clock import HostClock
-from tests.faults.steps import ANOTHER_BATCH, Step
+from tests.faults.steps import ANOTHER_BATCH, Replacing, Step
 from tests.faults.witness import INTENT_SETTING
 
 _CHORE_SECONDS = {
@@ -41,6 +42,7 @@ _CHORE_SECONDS = {
 }
 _taken_out = []
 _session = threading.local()  # its `link` is the one that last took a table's lock
+_erasing = threading.Event()  # set while this process works on a file for an erasure
 
 
 def _report(step):
@@ -122,6 +124,31 @@ def report_steps():
 
     _around(Preparer, "prepare")(rationed)
     _around(RestorePreparer, "prepare")(rationed)
+    _around(ErasurePreparer, "prepare")(rationed)
+
+
+def report_steps_of_replacing():
+    def erasing(is_that_file):
+        return lambda name, *_: _erasing.is_set() and is_that_file(name)
+
+    @_around(ErasurePreparer, "_erase_from")
+    def _(erase_from, self, name):
+        _erasing.set()
+        try:
+            erase_from(self, name)
+        finally:
+            _erasing.clear()
+        _report(Step.WRITTEN)
+
+    of_rows = erasing(_is_batch_file)
+    _surround(replacing, "write_replacement", before=Replacing.INTENDED, after=Replacing.RECORDED)
+    _surround(Path, "replace", before=Replacing.FILE_UNNAMED, when=of_rows)
+    _surround(storage, "save", after=Replacing.FILE_UNREAD, when=of_rows)
+    _surround(writing, "save_and_read_back", after=Replacing.READ_BACK, when=of_rows)
+    _surround(replacements, "switch", after=Replacing.SWITCH_UNCOMMITTED)
+    _surround(replacing, "remove_replaced", before=Replacing.SWITCHED, when=of_rows)
+    _surround(storage, "save", after=Replacing.MANIFEST_SAVED, when=erasing(names.is_manifest))
+    _surround(storage, "delete", before=Replacing.REMOVING, after=Replacing.REMOVED, when=of_rows)
 
 
 def make_protections_removable():
@@ -138,6 +165,12 @@ def make_protections_removable():
         record(batch, verdict)
         if "doubtful file" in _taken_out and verdict.in_doubt:
             discard_file(batch.file)
+
+    @_around(replacing, "write_replacement")
+    def _(write_replacement, draft):
+        if "order" in _taken_out:
+            storage.delete(draft.replacement.old_name)
+        write_replacement(draft)
 
 
 def follow_the_tests_clock():

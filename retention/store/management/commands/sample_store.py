@@ -25,12 +25,15 @@ class Command(ConsoleCommand):
                 help=f"Rows in that table (default {default:,}).",
             )
         parser.add_argument("--seed", type=int, help="Make the same jobs each time.")
+        parser.add_argument(
+            "--plain", action="store_true", help="Write short errors in place of whole stack traces."
+        )
 
-    def handle(self, *args: Any, seed: int | None, **options: Any) -> None:
+    def handle(self, *args: Any, seed: int | None, plain: bool, **options: Any) -> None:
         size = SampleSize(*(options[table] for table in SampleSize._fields))
         # disable=None shows the bar on a terminal only.
         with tqdm(total=sum(size), unit=" rows", unit_scale=True, leave=False, disable=None) as bar:
-            create_sample(size, seed=seed, progress=bar.update)
+            create_sample(size, seed=seed, plain=plain, progress=bar.update)
         self.stdout.write(
             f"Created the queue's tables: {size.archive:,} archived jobs, {size.dlq:,} in the DLQ,"
             f" {size.metrics:,} metric buckets and {size.hot:,} active jobs."
