@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+import orjson
 from django.db import connection
 from django.db.models import Model, QuerySet
+from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
 
@@ -19,6 +21,14 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+def among(texts: Iterable[str]) -> Iterator[Iterable[str] | RawSQL]:
+    """For `__in`, one query each. Preparing a parameter for each text takes longer than looking it up."""
+    if connection.vendor != "postgresql":
+        yield from chunks(texts, PARAMETERS_PER_QUERY)
+    elif listed := list(texts):
+        yield RawSQL("SELECT json_array_elements_text(%s::json)", [orjson.dumps(listed).decode()])
 
 
 def pages_of(rows: QuerySet[Any, Any], *, after: int = 0) -> Iterator[list[Any]]:

@@ -1,16 +1,19 @@
 """Which rows the holds in force cover."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from django.db.models import Q
 
 from retention.clocks.services import earliest_now
-from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import among
 from retention.holds.models import OF_A_RESTORE, HeldId, Hold, HoldQuerySet
-from retention.store.filters import Filter, fold
+from retention.store.filters import Filter, Selection, fold
 from retention.store.rows import Row
+
+# A count is one pass over the table for each group, whose ids are in memory meanwhile.
+_IDS_IN_A_GROUP = 200_000
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,50 @@ class Coverage:
         by_folded_key: dict[str, list[Row]] = {}
         for row in rows:
             by_folded_key.setdefault(fold(row.key), []).append(row)
-        for keys in chunks(by_folded_key, PARAMETERS_PER_QUERY):
-            for pk, key in HeldId.objects.filter(folded_key__in=keys).values_list("hold_id", "folded_key"):
-                if pk in conditions_of:
-                    held.update(
-                        row.key for row in by_folded_key.get(key, ()) if conditions_of[pk].matches(row)
-                    )
+        for pk, key in holds_naming(by_folded_key, "folded_key"):
+            if pk in conditions_of:
+                held.update(row.key for row in by_folded_key.get(key, ()) if conditions_of[pk].matches(row))
         return held
+
+    def unheld_parts(self, selection: Selection) -> Iterator[tuple[int, Selection]]:
+        """For counting the rows that no hold covers: add up the counts of these, each times its sign.
+
+        There is only one, unless the holds name a great many ids.
+        """
+        groups = self._naming_filters()
+        yield 1, self._less(selection, *next(groups, ()))
+        for naming in filter(None, groups):
+            yield -1, self._less(selection, Filter(unless=naming))
+
+    def named_parts(self, selection: Selection) -> Iterator[Selection]:
+        """The selected rows that only holds on ids cover, in parts that do not overlap."""
+        return (self._less(selection, Filter(unless=naming)) for naming in self._naming_filters() if naming)
+
+    def _less(self, selection: Selection, *more: Filter) -> Selection:
+        return replace(selection, excluding=selection.excluding + self.filters + more)
+
+    def _naming_filters(self) -> Iterator[tuple[Filter, ...]]:
+        """The holds on ids as filters, in groups of a bounded size. No id is in two groups."""
+        conditions_of = {pk: conditions for pk, _, conditions in self.id_holds}
+        rest = HeldId.objects.filter(hold_id__in=conditions_of)
+        is_many = sum(count for _, count, _ in self.id_holds) > _IDS_IN_A_GROUP
+        while conditions_of:
+            keys = rest.order_by("folded_key").values_list("folded_key", flat=True)
+            last = keys[_IDS_IN_A_GROUP:].first() if is_many else None
+            group = rest if last is None else rest.filter(folded_key__lte=last)
+            named = {
+                pk: tuple(group.filter(hold_id=pk).values_list("key", flat=True)) for pk in conditions_of
+            }
+            yield tuple(replace(conditions_of[pk], ids=ids) for pk, ids in named.items() if ids)
+            if last is None:
+                return
+            rest = rest.filter(folded_key__gt=last)
+
+
+def holds_naming(folded_keys: Iterable[str], field: str) -> Iterator[tuple[int, str]]:
+    """Each hold, in force or not, that lists one of these ids, with that field of the HeldId."""
+    for keys in among(folded_keys):
+        yield from HeldId.objects.filter(folded_key__in=keys).values_list("hold_id", field)
 
 
 def holds_over(table: str, row: Row, now: datetime | None = None) -> list[Hold]:
@@ -71,11 +111,9 @@ def holds_over(table: str, row: Row, now: datetime | None = None) -> list[Hold]:
 def filters_of(hold: Hold, now: datetime | None = None, *, most_ids: int = 20_000) -> Iterator[Filter]:
     """The hold as filters that do not overlap, since a restore's hold can list millions of ids."""
     conditions = hold.filter_at(now or earliest_now())
-    return with_ids(conditions, hold.pk, most_ids=most_ids) if hold.id_count else iter([conditions])
-
-
-def with_ids(conditions: Filter, hold_id: int, *, most_ids: int) -> Iterator[Filter]:
-    ids, last = HeldId.objects.filter(hold_id=hold_id).order_by("pk"), 0
-    while page := list(ids.filter(pk__gt=last).values_list("pk", "key")[:most_ids]):
+    if not hold.id_count:
+        yield conditions
+    ids, last = hold.ids.order_by("pk"), 0
+    while hold.id_count and (page := list(ids.filter(pk__gt=last).values_list("pk", "key")[:most_ids])):
         yield replace(conditions, ids=tuple(key for _, key in page))
         last = page[-1][0]

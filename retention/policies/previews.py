@@ -1,6 +1,6 @@
 """Which rows a policy reaches, and which a change would leave open to deletion."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from retention.clocks.services import safe_now
-from retention.holds.coverage import Coverage, with_ids
+from retention.holds.coverage import Coverage
 from retention.holds.models import Hold
 from retention.policies.changes import PolicyChange
 from retention.policies.conditions import Conditions
@@ -19,10 +19,9 @@ from retention.policies.weighing import unheld_bytes
 from retention.safeguards.models import Safeguards
 from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import JobStore
-from retention.store.rows import Row, Stamp, to_stamp
+from retention.store.rows import Stamp, to_stamp
 from retention.store.tables import Table
 
-_SCAN_SIZE = 4000
 _BEFORE_ANY_ROW = datetime.min.replace(tzinfo=UTC)
 
 
@@ -65,16 +64,14 @@ def unheld_by_queue(
     For an approver, count with `lasting_only`: without the holds that end by themselves.
     """
     coverage = Coverage.of(selection.table, now or safe_now(store), lasting_only=lasting_only)
-    unheld = replace(selection, excluding=selection.excluding + coverage.filters)
-    groups = store.summarize(unheld, ["queue"], limit=100_000)
-    counts = {fold(group.queue or ""): group.rows for group in groups}
-    held = max(0, store.count(selection) - sum(counts.values())) if coverage.filters else 0
-    for row in held_by_id(store, unheld, coverage):
-        if counts.get(queue := fold(row.queue)):
-            counts[queue] -= 1
-            held += 1
-    by_queue = [(group.queue or "", counts[fold(group.queue or "")]) for group in groups]
-    return sorted((pair for pair in by_queue if pair[1]), key=lambda pair: -pair[1]), held
+    counts, names = Counter[str](), dict[str, str]()
+    for sign, part in coverage.unheld_parts(selection):
+        for group in store.summarize(part, ["queue"], limit=100_000):
+            names.setdefault(queue := fold(group.queue or ""), group.queue or "")
+            counts[queue] += sign * group.rows
+    counts = +counts
+    held = max(0, store.count(selection) - counts.total()) if coverage.hold_ids else 0
+    return [(names[queue], rows) for queue, rows in counts.most_common()], held
 
 
 def unheld_by_age(
@@ -82,12 +79,11 @@ def unheld_by_age(
 ) -> list[int]:
     """As `JobStore.histogram`, less the rows that a hold covers."""
     coverage = Coverage.of(selection.table, safe_now(store), lasting_only=lasting_only)
-    unheld = replace(selection, excluding=selection.excluding + coverage.filters)
-    counts = store.histogram(unheld, edges)
-    for row in held_by_id(store, unheld, coverage) if any(counts) else ():
-        bar = bisect_right(edges, row.at)
-        counts[bar] = max(counts[bar] - 1, 0)
-    return counts
+    parts = [
+        [sign * rows for rows in store.histogram(part, edges)]
+        for sign, part in coverage.unheld_parts(selection)
+    ]
+    return [max(sum(bar), 0) for bar in zip(*parts, strict=True)]
 
 
 class Tally:
@@ -108,14 +104,11 @@ class Tally:
             if held_too
             else Coverage.of(selection.table, safe_now(store), lasting_only=lasting_only)
         )
-        selection = replace(selection, excluding=selection.excluding + holds.filters)
         self._bars: dict[Conditions, Counter[int]] = defaultdict(Counter)
-        for cell in store.cells(selection, self._edges):
-            self._bars[Conditions(*cell[:3]).folded()][cell.bar] += cell.rows
-        for row in held_by_id(store, selection, holds) if self._bars else ():
-            bars = self._bars[Conditions(row.queue, row.type, row.reason).folded()]
-            bar = bisect_right(self._edges, row.at)
-            bars[bar] = max(bars[bar] - 1, 0)
+        for sign, part in holds.unheld_parts(selection):
+            for cell in store.cells(part, self._edges):
+                bars = self._bars[Conditions(*cell[:3]).folded()]
+                bars[cell.bar] = max(bars[cell.bar] + sign * cell.rows, 0)
 
     @property
     def kinds(self) -> list[Conditions]:
@@ -182,20 +175,6 @@ def due_change(
         after=sum(new for _, new in pairs),
         newly=sum(max(new - old, 0) for old, new in pairs),
     )
-
-
-def held_by_id(store: JobStore, selection: Selection, coverage: Coverage) -> Iterable[Row]:
-    """Each selected row that a hold names. Holds overlap, so counts would not do."""
-    found, plain = {}, selection.filter.without_causes()
-    for hold_id, _count, conditions in coverage.id_holds:
-        for part in with_ids(conditions, hold_id, most_ids=_SCAN_SIZE):
-            for row in store.scan(replace(selection, filter=part), limit=2 * _SCAN_SIZE):
-                if plain.matches(row):
-                    found[row.key] = row
-    if found and selection.filter.causes:  # a row does not carry its cause, so the store is asked again
-        held = replace(selection, filter=replace(selection.filter, ids=tuple(found)))
-        return store.scan(held, limit=len(found))
-    return found.values()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ Findings and warnings name a cause by its id alone, because a message can imitat
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -22,7 +22,6 @@ from retention.causes.summaries import NEW_FOR, Trend, overview
 from retention.clocks.services import safe_now
 from retention.filters.meaning import rows_named
 from retention.holds.coverage import Coverage
-from retention.policies.previews import held_by_id
 from retention.store.filters import Selection
 from retention.store.interface import JobStore
 from retention.store.rows import Stamp, to_stamp
@@ -161,10 +160,12 @@ def _count_unheld(store: JobStore, selection: Selection) -> Counter[str]:
         held = coverage.held_keys(rows)
         causes = causes_of([row for row in rows if row.key not in held]).values()
         return Counter(cause for cause in causes if not chosen.causes or cause in chosen.causes)
-    unheld, counts = replace(selection, excluding=coverage.filters), Counter[str]()
-    for kind in kinds_in(unheld):
+    counts = Counter[str]()
+    for kind in kinds_in(replace(selection, excluding=coverage.filters)):
         counts[kind.cause] += kind.rows
-    return counts - Counter(causes_of(list(held_by_id(store, unheld, coverage))).values())
+    for part in coverage.named_parts(selection.without_causes()):
+        counts -= Counter(causes_of(store.scan(part, limit=max(store.count(part), 1))).values())
+    return counts
 
 
 def _breakdown(

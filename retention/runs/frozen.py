@@ -11,7 +11,7 @@ from retention.store.rows import Row
 
 Numbered = list[tuple[int, Row]]  # rows with their `seq`
 _FIELDS = ("key", "at", "queue", "type", "reason", "digest")
-_PAGE = 4000
+PAGE = 4000
 TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may have, once it is past them
 
 
@@ -71,14 +71,16 @@ def postpone(run: Run, first_seq: int, last_seq: int) -> None:
     _move_to_the_end(run.rowset, _unskipped(run.rowset.pk).filter(seq__range=(first_seq, last_seq)))
 
 
-def taken_by(run: Run, chosen: Filter, *, after_seq: int = 0) -> Iterator[tuple[int, Numbered]]:
+def taken_by(
+    run: Run, chosen: Filter, *, after_seq: int = 0, page_size: int = PAGE
+) -> Iterator[tuple[int, Numbered]]:
     """Pages of the `taken_rows` that match, each with the `seq` that it reaches."""
     if 0 < len(chosen.ids) <= PARAMETERS_PER_QUERY:
         named = _taken(run).filter(folded_key__in=[fold(key) for key in chosen.ids])
         rows = [pair for pair in _numbered(named) if after_seq < pair[0] <= run.done_seq]
         yield run.done_seq, [(seq, row) for seq, row in rows if chosen.matches(row)]
         return
-    while after_seq < run.done_seq and (page := _page_after(_taken(run), after_seq, _PAGE)):
+    while after_seq < run.done_seq and (page := _page_after(_taken(run), after_seq, page_size)):
         after_seq = min(page[-1][0], run.done_seq)
         yield after_seq, [(seq, row) for seq, row in page if seq <= after_seq and chosen.matches(row)]
 

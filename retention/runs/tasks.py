@@ -8,6 +8,7 @@ import logging
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from time import sleep
 
 from django.conf import settings
@@ -142,8 +143,9 @@ def _take_turn(run: Run, seconds: float) -> None:
     check_turn(run)
     check_may_delete(exporting=mandate.exporting or run.kind in (RunKind.RESTORE, RunKind.ERASURE))
     pulse.beat()
-    with open_store(time_limit=statement_time_limit()) as store:
-        run_slice(store, run, seconds, _ask_quickly)
+    connect = partial(open_store, time_limit=statement_time_limit())
+    with connect() as store:
+        run_slice(store, run, seconds, _ask_quickly, connect)
 
 
 def _check_approval_lasts(run: Run) -> None:

@@ -155,6 +155,9 @@ class Intent(Stored):
     # A range's two ends.
     first: list[str] = field(default_factory=list)
     last: list[str] = field(default_factory=list)
+    held_ids: list[str] = field(
+        default_factory=list
+    )  # the rows that it passes over, because a hold names them
     # Of a restore: the rows in its span that it leaves alone. Version 1 recorded only their number.
     present: list[int] = field(default_factory=list)
     already_present: int = 0
@@ -164,4 +167,5 @@ class Intent(Stored):
 
     @property
     def excluding(self) -> tuple[Filter, ...]:
-        return _filters(self.shielded, self.left_to_others)
+        named = (Filter(ids=tuple(self.held_ids)),) if self.held_ids else ()
+        return _filters(self.shielded, self.left_to_others) + named

@@ -56,6 +56,12 @@ class TableWriter(Protocol):
     def delete_range(self, selection: Selection, span: Range) -> None:
         """Delete the selected rows in the span. Touches at most `span.size + 1`; Mismatch unless exact."""
 
+    def delete_stretch(self, selection: Selection, rows: Sequence[Row]) -> None:
+        """Delete their `JobStore.stretch` as a range, which touches at most one row more than these.
+
+        Mismatch unless the rows that went have the count of these, and the SHA-256 of their versions.
+        """
+
     def delete_rows(self, selection: Selection, rows: Sequence[Row]) -> None:
         """Delete these rows if every one is selected and at its version; else Mismatch."""
 
@@ -161,8 +167,11 @@ class JobStore(Protocol):
     def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
         """Which of these keys, as stored, the selection has. No other row's lock stops it."""
 
-    def size_if_unchanged(self, table: Table, rows: Sequence[Row]) -> int | None:
-        """The sum of these rows' sizes if every one is there at its version, and None if not."""
+    def stretch(self, selection: Selection, rows: Sequence[Row]) -> list[Row]:
+        """The selected rows that now lie from the first of these to the last, with versions and sizes.
+
+        At most one more than these, and perhaps only of the queues, types and reasons that these have.
+        """
 
     def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:
         """As `lookup`, with every column. A row whose text cannot be decoded exactly is left out.

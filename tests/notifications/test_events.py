@@ -13,7 +13,7 @@ from retention.core.actors import Actor, Channel
 from retention.exports.models import ExportFile
 from retention.notifications.models import Message
 from retention.runs import services as runs
-from retention.runs.engine import prepare
+from retention.runs.engine import listed
 from retention.runs.pacing import change_pacing
 from retention.runs.services import start_cleanup
 from retention.store.errors import StoreError
@@ -100,7 +100,7 @@ def test_a_run_failed(told, operator, approver, steps):
 
 
 def test_a_run_is_incomplete(told, queue, operator, approver, monkeypatch):
-    monkeypatch.setattr(prepare, "MAX_ROW_BYTES", 1000)
+    monkeypatch.setattr(listed, "MAX_ROW_BYTES", 1000)
     queue.add("dlq", payload="PAYLOAD" * 1000)
     run = finish(approved_purge(operator, approver))
     assert told("is incomplete", run.get_absolute_url()) == ["operator"]

@@ -130,9 +130,7 @@ def test_a_range_is_recovered_from_the_terms_and_what_came_after_them(queue, ope
 
 
 def test_rows_that_were_frozen_before_a_rival_asked_for_a_copy_get_one(queue, operator, pings):
-    place_hold(
-        operator, table="archive", filter={"ids": queue.add("archive")}, reason="So that rows are listed"
-    )
+    queue.refer_to("archive")  # so that rows are listed
     run = one_slice(start_cleanup(operator, pings[0].pk), seconds=0)
     assert run.rowset.rows.filter(queue="billing").exists() and not run.deleted
     policy(operator, queue="billing", export=True)

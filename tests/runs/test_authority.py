@@ -76,7 +76,7 @@ def test_rows_added_before_the_last_batch_is_read_are_never_deleted(queue, opera
     queue.add("dlq", 15)
     (other,) = queue.add("dlq", queue="billing")
     run = approved_purge(operator, approver, MAIL)
-    steps.after_write(lambda: add_row(run, other))
+    steps.before_write(lambda: add_row(run, other))
     assert (finish(run).cause, other in queue.ids("dlq")) == ("rows_altered", True)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from retention.notifications.models import Message
 from retention.runs import services as runs
-from retention.runs.engine import prepare
+from retention.runs.engine import listed
 from retention.store.connection import open_store
 from retention.store.tables import Table
 from tests.support.interleaving import Crash, raising
@@ -23,7 +23,7 @@ def test_a_run_that_keeps_killing_its_worker_fails_aloud_and_can_be_resumed(
         raise Crash
 
     with monkeypatch.context() as deadly:
-        deadly.setattr(prepare, "write_batch", die)
+        deadly.setattr(listed, "write_batch", die)
         for _ in range(5):
             crash(run)
         run = one_slice(run)

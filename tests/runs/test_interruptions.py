@@ -11,7 +11,7 @@ from retention.holds.services import place_hold
 from retention.policies.services import change_policy
 from retention.runs import services as runs
 from retention.runs.chores import settle_open_intents
-from retention.runs.engine import prepare
+from retention.runs.engine import listed
 from retention.runs.engine.journal import raise_epoch
 from retention.runs.models import Batch, Run
 from retention.runs.services import start_cleanup
@@ -201,8 +201,8 @@ def test_a_full_disk_stops_the_run_before_the_batch_and_it_resumes(queue, operat
 def test_batches_are_bounded_in_bytes_and_an_unexportable_row_blocks_no_other(
     queue, operator, approver, monkeypatch
 ):
-    monkeypatch.setattr(prepare, "MAX_BATCH_BYTES", 50_000)
-    monkeypatch.setattr(prepare, "MAX_ROW_BYTES", 200_000)
+    monkeypatch.setattr(listed, "MAX_BATCH_BYTES", 50_000)
+    monkeypatch.setattr(listed, "MAX_ROW_BYTES", 200_000)
     queue.add("dlq", 9, payload="x" * 20_000)
     huge = queue.add("dlq", payload="x" * 300_000)
 

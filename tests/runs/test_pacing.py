@@ -114,7 +114,7 @@ def test_a_cleanup_gives_way_to_a_purge(queue, operator, approver, steps):
 
     gave_way = one_slice(cleanup)
 
-    assert (gave_way.cause, gave_way.deleted) == ("purge_first", 10)
+    assert (gave_way.cause, gave_way.deleted) == ("purge_first", 20)  # the next intent reads the news
     assert finish(Run.objects.get(kind="purge")).deleted == 5
     assert Run.objects.get(pk=cleanup.pk).wake_at <= timezone.now()
 

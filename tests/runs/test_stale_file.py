@@ -8,7 +8,7 @@ from django.utils import timezone
 from retention.exports import writing
 from retention.jobs.trace import trace_job
 from retention.restores.services import start_restore
-from retention.runs.engine import prepare
+from retention.runs.engine import listed
 from retention.runs.pruning import prune
 from tests.support.work import approved_purge, clean, finish, policy
 
@@ -19,12 +19,12 @@ def suspended(clocks, time_machine, monkeypatch):
     write_batch = writing.write_batch
 
     def write_and_stand_still(**batch):
-        monkeypatch.setattr(prepare, "write_batch", write_batch)
+        monkeypatch.setattr(listed, "write_batch", write_batch)
         written = write_batch(**batch)
         time_machine.move_to(timezone.now() + timedelta(hours=2))
         return written
 
-    monkeypatch.setattr(prepare, "write_batch", write_and_stand_still)
+    monkeypatch.setattr(listed, "write_batch", write_and_stand_still)
 
 
 def test_the_rows_of_a_cleanup_still_trace_and_restore(queue, operator, approver):

@@ -378,7 +378,7 @@ def test_an_export_that_cannot_be_written(watch, queue, purge, export_folder):
 @pytest.mark.parametrize("error_class", [ValueError, KeyError, RuntimeError])
 def test_a_bug_whose_message_quotes_the_row(watch, queue, purge, monkeypatch, error_class):
     run = purge(queue)
-    monkeypatch.setattr("retention.runs.engine.prepare.write_batch", quoting(error_class))
+    monkeypatch.setattr("retention.runs.engine.listed.write_batch", quoting(error_class))
     monkeypatch.setattr("retention.jobs.services.Job", quoting(error_class))
 
     watch.open_run(run := finish(run))

@@ -30,8 +30,9 @@ class Steps:
 
             def surrounded():
                 steps._fire("before_write", number)
-                write()
+                seconds = write()
                 steps._fire("after_write", number)
+                return seconds
 
             return carry_out(journal, batch, surrounded)
 

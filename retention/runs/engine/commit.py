@@ -1,69 +1,95 @@
 """The second half of a batch: journal its intent, and then change the job store, once."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
+from typing import TypeAlias
 
 from retention.clocks.services import latest_now
 from retention.core.actors import WORKER
-from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
 from retention.exports.models import ExportFile
 from retention.exports.writing import StaleFile, WrittenFile, abandon, register_file
+from retention.holds.coverage import holds_naming
 from retention.holds.models import Hold
 from retention.holds.services import add_ids, create_hold
 from retention.runs import frozen
 from retention.runs.engine.journal import Journal
-from retention.runs.engine.prepare import Listed
+from retention.runs.engine.listed import Listed
+from retention.runs.engine.prepare import Sifted
 from retention.runs.engine.restore import Returning
 from retention.runs.errors import Cause, Halt, StartAgain, Superseded, Wait
 from retention.runs.models import Batch, Run, Skip
 from retention.runs.terms import Intent
 from retention.store.errors import RowsReferenced
-from retention.store.filters import Filter, fold
+from retention.store.filters import Filter, Selection, fold
 from retention.store.interface import TableWriter
-from retention.store.rows import Range
+from retention.store.rows import Position, Range
 from retention.store.tables import Table
 
 # Restored rows are as old as ever, so without a hold the next cleanup would take them again.
 HOLD_PERIOD = timedelta(days=7)
 
 
-def commit(journal: Journal, writer: TableWriter, prepared: Range | Listed | Returning) -> Batch | None:
+Prepared: TypeAlias = Range | Sifted | Listed | Returning
+Perform: TypeAlias = Callable[[Callable[[], None]], float]  # makes a change, and tells its seconds
+
+
+def commit(journal: Journal, writer: TableWriter, prepared: Prepared, perform: Perform) -> Batch | None:
     """None if there turned out to be no row to change."""
-    if isinstance(prepared, Listed):
-        return _delete_listed(journal, writer, prepared)
-    if isinstance(prepared, Returning):
-        return _restore(journal, writer, prepared)
-    return _delete_range(journal, writer, prepared)
-
-
-def _delete_range(journal: Journal, writer: TableWriter, span: Range) -> Batch:
-    with journal.checked():
-        intent = Intent(first=list(span.first), last=list(span.last))
-        batch = journal.open_batch(
-            size=span.size, byte_count=span.byte_count, intent=intent, position=span.last
-        )
-    return journal.carry_out(batch, lambda: writer.delete_range(journal.mandate.selection, span))
-
-
-def _delete_listed(journal: Journal, writer: TableWriter, listed: Listed) -> Batch | None:
+    selection = journal.mandate.selection
     try:
         with journal.checked():
-            batch = _journal_listed(journal, listed)
+            batch = _journal(journal, prepared)
     except (StartAgain, Superseded, Halt, Wait):
-        if listed.written:
-            abandon(listed.written)
+        abandon_export(prepared)
         raise
     if batch is None:
         return None
-    rows = [row for _, row in listed.rows]
     try:
-        return journal.carry_out(batch, lambda: writer.delete_rows(listed.mandate.selection, rows))
+        return journal.carry_out(batch, partial(perform, partial(_change, writer, selection, prepared)))
     except RowsReferenced:
-        if len(rows) > 1:
+        if not isinstance(prepared, Listed) or prepared.size > 1:
             raise
     with journal.checked():
-        frozen.mark_skipped(journal.run, {listed.rows[0][0]: Skip.REFERENCED})
+        frozen.mark_skipped(journal.run, {prepared.rows[0][0]: Skip.REFERENCED})
         journal.run.save(update_fields=["skips"])
     return None
+
+
+def abandon_export(prepared: Prepared) -> None:
+    """For a batch that will have no intent."""
+    if isinstance(prepared, Listed) and prepared.written:
+        abandon(prepared.written)
+
+
+def _change(writer: TableWriter, selection: Selection, prepared: Prepared) -> None:
+    match prepared:
+        case Returning():
+            writer.restore(prepared.rows)
+        case Listed():
+            delete = writer.delete_stretch if prepared.is_stretch else writer.delete_rows
+            delete(selection, [row for _, row in prepared.rows])
+        case Sifted():
+            writer.delete_rows(selection, prepared.rows)
+        case Range():
+            writer.delete_range(selection, prepared)
+
+
+def _journal(journal: Journal, prepared: Prepared) -> Batch | None:
+    match prepared:
+        case Returning():
+            return _journal_restore(journal, prepared)
+        case Listed():
+            return _journal_listed(journal, prepared)
+        case Sifted():
+            return _journal_range(journal, prepared.span, prepared.reaches, prepared.held)
+        case Range():
+            return _journal_range(journal, prepared, prepared.last, [])
+
+
+def _journal_range(journal: Journal, span: Range, reaches: Position, held: list[str]) -> Batch:
+    intent = Intent(first=list(span.first), last=list(span.last), held_ids=held)
+    return journal.open_batch(size=span.size, byte_count=span.byte_count, intent=intent, position=reaches)
 
 
 def _journal_listed(journal: Journal, listed: Listed) -> Batch | None:
@@ -98,17 +124,12 @@ def _register(journal: Journal, listed: Listed, written: WrittenFile) -> ExportF
         raise Wait(None, 0) from None
 
 
-def _restore(journal: Journal, writer: TableWriter, returning: Returning) -> Batch:
-    with journal.checked():
-        _hold_restored(journal.run, [found.row.key for found in returning.rows])
-        intent = Intent(present=returning.present, already_present=len(returning.present))
-        batch = journal.open_batch(
-            size=len(returning.rows),
-            intent=intent,
-            first_seq=returning.first_seq,
-            last_seq=returning.last_seq,
-        )
-    return journal.carry_out(batch, lambda: writer.restore(returning.rows))
+def _journal_restore(journal: Journal, returning: Returning) -> Batch:
+    _hold_restored(journal.run, [found.row.key for found in returning.rows])
+    intent = Intent(present=returning.present, already_present=len(returning.present))
+    return journal.open_batch(
+        size=returning.size, intent=intent, first_seq=returning.first_seq, last_seq=returning.last_seq
+    )
 
 
 def _hold_restored(run: Run, keys: list[str]) -> None:
@@ -121,9 +142,8 @@ def _hold_restored(run: Run, keys: list[str]) -> None:
         )
         run.save(update_fields=["hold"])
         return
-    for part in chunks(keys, PARAMETERS_PER_QUERY):
-        # An attempt that was rolled back has left its ids here.
-        listed = set(hold.ids.filter(folded_key__in=map(fold, part)).values_list("key", flat=True))
-        add_ids(hold, [key for key in part if key not in listed])
+    # An attempt that was rolled back has left its ids here.
+    listed = {key for pk, key in holds_naming(map(fold, keys), "key") if pk == hold.pk}
+    add_ids(hold, [key for key in keys if key not in listed])
     hold.lapses_at, hold.counted_at = lapses_at, None
     hold.save(update_fields=["lapses_at", "counted_at"])

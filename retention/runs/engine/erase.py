@@ -12,7 +12,8 @@ from retention.exports import names, replacements, replacing, storage
 from retention.exports.models import ExportFile, Replacement
 from retention.exports.reading import Opened, open_any_file
 from retention.runs import erased
-from retention.runs.engine.prepare import Listed, Preparer
+from retention.runs.engine.listed import Listed
+from retention.runs.engine.prepare import Preparer, Sifted
 from retention.runs.errors import Halt, StartAgain, Superseded
 from retention.runs.models import ErasureRow, Rewrite, Run
 from retention.storage.errors import ExportError, StorageUnavailable
@@ -22,7 +23,7 @@ from retention.worker import pulse
 
 
 class ErasurePreparer(Preparer):
-    def prepare(self, limit: int, *, careful: bool) -> Range | Listed | None:
+    def prepare(self, limit: int, *, careful: bool) -> Range | Sifted | Listed | None:
         if (rewrite := self._journal.run.rewrites.filter(is_done=False).order_by("pk").first()) is None:
             return super().prepare(limit, careful=careful)
         problem = ""

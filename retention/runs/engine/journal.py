@@ -11,10 +11,11 @@ from django.utils import timezone
 
 from retention.audit.recording import serialized
 from retention.exports.writing import discard_file
+from retention.runs import frozen
 from retention.runs.engine.authority import Mandate, check_allowance, mandate_for
 from retention.runs.engine.one_row import read_value, update_row
 from retention.runs.errors import StartAgain, Superseded
-from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, TableEpoch
+from retention.runs.models import Batch, BatchState, Pacing, Run, RunKind, Skip, TableEpoch
 from retention.runs.terms import Intent, left_to_others
 from retention.runs.transitions import keep_running
 from retention.store.errors import LockLost, Mismatch, RowsLocked, RowsReferenced, StoreReadOnly
@@ -47,6 +48,10 @@ def close_batch(
     closed = update_row(Batch, where={"id": batch.pk, "state": BatchState.OPEN}, values=outcome)
     if closed and state == BatchState.DONE:
         progress = {**_cursor(batch), "retries": 0, "deaths": 0}
+        if _held(batch):
+            run = Run.objects.only("skips").get(pk=batch.run_id)
+            frozen.count_skipped(run, Skip.HELD, _held(batch))
+            progress["skips"] = run.skips
         # Adding to an unknown size leaves it unknown.
         totals = {**_totals(batch, kind), "byte_count": batch.byte_count}
         update_row(Run, where={"id": batch.run_id}, values=progress, add=totals)
@@ -59,6 +64,10 @@ def _totals(batch: Batch, kind: str) -> dict[str, int]:
     if kind == RunKind.RESTORE:
         return {"restored": batch.size, "already_present": Intent.read(batch.intent).already_present}
     return {"deleted": batch.size}
+
+
+def _held(batch: Batch) -> int:
+    return len(batch.intent.get("held_ids", ()))
 
 
 def _cursor(batch: Batch) -> dict[str, Any]:
@@ -118,21 +127,20 @@ class Journal:
             **fields,
         )
 
-    def carry_out(self, batch: Batch, write: Callable[[], None]) -> Batch:
-        """Make the journalled change in the job store. It is never repeated, whatever happens."""
-        began = monotonic()
+    def carry_out(self, batch: Batch, write: Callable[[], float]) -> Batch:
+        """Make the journalled change, which tells its seconds. It is never repeated, whatever happens."""
         try:
-            write()
+            batch.seconds = write()
         except _ROLLED_BACK:
             with serialized():
                 close_batch(batch, self.run.kind, BatchState.ABANDONED)
             raise
-        batch.seconds = monotonic() - began
         self._finished = batch
         for name, rows in _totals(batch, self.run.kind).items():
             setattr(self.run, name, getattr(self.run, name) + rows)
         for name, value in _cursor(batch).items():
             setattr(self.run, name, value)
+        frozen.count_skipped(self.run, Skip.HELD, _held(batch))
         return batch
 
     def flush(self) -> None:

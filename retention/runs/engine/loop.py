@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import asdict
+from functools import partial
 from time import monotonic, sleep
 from typing import TypeAlias
 
@@ -15,6 +16,7 @@ from retention.audit.recording import serialized
 from retention.clocks import services as clocks
 from retention.clocks.services import safe_now
 from retention.policies.previews import unheld_by_queue
+from retention.runs.engine.ahead import Ahead, OpenStore, timed
 from retention.runs.engine.authority import check_rows, mandate_for
 from retention.runs.engine.commit import commit
 from retention.runs.engine.erase import ErasurePreparer
@@ -44,7 +46,9 @@ _CLOCK_WAIT_SECONDS = 5
 AskQuickly: TypeAlias = Callable[[Callable[[JobStore], int]], int | None]
 
 
-def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly) -> None:
+def run_slice(
+    store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly, open_store: OpenStore
+) -> None:
     """Returns when the slice's time is up. Every other ending is an exception."""
     clocks_agree = clocks.compare(store)
     if run.kind == RunKind.PURGE:
@@ -59,7 +63,8 @@ def run_slice(store: JobStore, run: Run, seconds: float, ask_quickly: AskQuickly
         journal, pacer = Journal(run.pk, run.lease, epoch), Pacer(store, run.batch_size)
         preparer = _preparer_for(store, writer, journal)
         try:
-            _loop(journal, writer, preparer, pacer, monotonic() + seconds)
+            with Ahead(preparer, store, open_store) as ahead:
+                _loop(journal, writer, preparer, ahead, pacer, monotonic() + seconds)
         except StoreTimeout:
             pacer.shrink()
             raise
@@ -115,7 +120,12 @@ def _follow_the_store(store: JobStore, run: Run) -> None:
 
 
 def _loop(
-    journal: Journal, writer: TableWriter, preparer: Preparer | RestorePreparer, pacer: Pacer, deadline: float
+    journal: Journal,
+    writer: TableWriter,
+    preparer: Preparer | RestorePreparer,
+    ahead: Ahead,
+    pacer: Pacer,
+    deadline: float,
 ) -> None:
     failed_attempts, history_length = 0, journal.history_length
     while not pulse.stopping():
@@ -125,10 +135,14 @@ def _loop(
             check_turn(journal.run)
         check_window(journal.run, journal.pacing)
         pacer.check_pressure(journal.pacing)
-        began, handled = monotonic(), journal.run.handled
+        began, handled, limit = monotonic(), journal.run.handled, pacer.limit(journal.pacing)
+        # Under a cap on rows the next batch would only wait.
+        looks_ahead = began < deadline and not failed_attempts and not journal.pacing.rows_per_second
+        batch = None
         try:
-            prepared = preparer.prepare(pacer.limit(journal.pacing), careful=failed_attempts > 0)
-            batch = commit(journal, writer, prepared) if prepared else None
+            if prepared := ahead.take(limit) or preparer.prepare(limit, careful=failed_attempts > 0):
+                perform = partial(ahead.during, prepared, limit) if looks_ahead else timed
+                batch = commit(journal, writer, prepared, perform)
         except StartAgain:
             continue
         except RowsReferenced:
@@ -152,7 +166,7 @@ def _loop(
                 journal,
                 pacer.after_batch(journal.pacing, rows=batch.size, writing=batch.seconds or 0, in_all=in_all),
             )
-        if monotonic() >= deadline and not failed_attempts:
+        if monotonic() >= deadline and not failed_attempts and not ahead.is_ready:
             return
 
 

@@ -1,30 +1,41 @@
 """The first half of a batch: choose its rows, check them, and export them. Nothing here deletes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
-from retention.exports.writing import WrittenFile, write_batch
 from retention.runs import frozen
-from retention.runs.engine.authority import Mandate
 from retention.runs.engine.journal import Journal
-from retention.runs.engine.sealing import keys_as_approved
+from retention.runs.engine.listed import Listed
 from retention.runs.errors import Cause, Exhausted, Halt, Wait
 from retention.runs.frozen import Numbered
-from retention.runs.models import RowSet, Run, Skip
+from retention.runs.models import RowSet, Skip
 from retention.store import additions
 from retention.store.interface import JobStore, TableWriter
 from retention.store.rows import Position, Range, Row
 from retention.store.tables import Table
 from retention.worker import pulse
 
-# An exported batch is in memory a few times over, so it is bounded in bytes as well as rows.
-MAX_BATCH_BYTES = 32 * 1024 * 1024
-MAX_ROW_BYTES = 64 * 1024 * 1024
 REVISIT_SECONDS = (1, 2, 4)
 # With this many rows locked it is the table that is locked, and listing the rest of it would be in vain.
 _MOST_LOCKED = 10_000
 # Nothing else reads the rows of a range, so ever fewer are weighed as a run grows and errors even out.
 _WEIGHED_IN_FULL, _LEAST_WEIGHED = 5000, 0.02
+# Freezing is journalled, which a batch that is prepared ahead cannot be. So its rows are frozen beforehand.
+_BATCHES_FROZEN_AT_ONCE = 4
+
+
+class Sifted(NamedTuple):
+    """A range under a hold on ids. Its rows are read, so that the delete can name those that are not held."""
+
+    span: Range
+    rows: list[Row]
+    held: list[str]
+    reaches: Position  # the last row that was read, held or not
+
+    @property
+    def size(self) -> int:
+        return self.span.size
 
 
 class Preparer:
@@ -35,29 +46,76 @@ class Preparer:
         found = additions.observe(store, Table(journal.run.table))
         self._losses = additions.losses_of(found)
         self.is_referred_to = bool(found.references)  # whether a foreign key may protect some rows
+        # Where one range has been rolled back more may be, and each would cost the job store a whole batch.
+        self._tries_stretches = True
 
-    def prepare(self, limit: int, *, careful: bool) -> "Range | Listed | None":
+    def prepare(self, limit: int, *, careful: bool) -> Range | Sifted | Listed | None:
         """None if it only changed the frozen rows. Be `careful` after a mismatch or a lock."""
         run, mandate = self._journal.run, self._journal.mandate
+        self._tries_stretches &= not careful
         if mandate.exporting and (losses := additions.beyond(self._losses, mandate.accepted_losses)):
             raise Halt(Cause.UNKNOWN_DATA, " ".join(f"{loss}." for loss in additions.in_words(losses)))
-        if run.max_rows is not None:
-            limit = min(limit, run.max_rows - run.perhaps_deleted)
-        if limit <= 0:
+        if (limit := self._allowed(limit)) <= 0:
             raise Exhausted
         if run.rowset and run.done_seq < run.rowset.last_seq:
             return self._next_listed(run.rowset, limit, careful=careful or run.revisits > 0)
         if run.is_frozen_ahead or run.skipped[Skip.LOCKED] >= _MOST_LOCKED:
             raise self._at_the_end()
         after = Position(*run.position) if run.position else None
-        if careful or self.is_referred_to or mandate.traces_rows or mandate.coverage.id_holds:
-            self._freeze_next(after, limit)
+        if careful or self.is_referred_to or mandate.traces_rows:
+            self._freeze_next(after, self._allowed(limit * (1 if careful else _BATCHES_FROZEN_AT_ONCE)))
             return None
         # Where no row needs a record of its own, a range is faster: its two end rows and its count.
-        weigh = max(_WEIGHED_IN_FULL / max(run.deleted, _WEIGHED_IN_FULL), _LEAST_WEIGHED)
-        if span := self._store.next_range(mandate.sought, after=after, limit=limit, weigh=weigh):
+        if span := self._next_range(self._store, after, limit):
             return span
-        raise self._at_the_end(read_all=True)
+        if not mandate.coverage.id_holds:
+            raise self._at_the_end(read_all=True)
+        self._freeze_next(after, limit)  # which passes over rows that are all held, or finds the end
+        return None
+
+    def prepare_after(
+        self, current: object, limit: int, reader: Callable[[], JobStore]
+    ) -> Range | Sifted | Listed | None:
+        """The batch that follows one in flight. None unless that needs neither the journal nor the writer."""
+        assert isinstance(current, Range | Sifted | Listed)
+        run, is_last = self._journal.run, current.size < limit
+        if (
+            (limit := self._allowed(limit, in_flight=current.size)) <= 0
+            or run.revisits
+            or self.is_referred_to
+        ):
+            return None
+        if isinstance(current, Sifted):
+            return self._next_range(reader(), current.reaches, limit)
+        if isinstance(current, Range):
+            return None if is_last else self._next_range(reader(), current.last, limit)
+        assert run.rowset
+        if current.last_seq >= run.rowset.last_seq:
+            return None
+        rows = frozen.next_after(run.rowset, current.last_seq, limit)
+        if not rows or self._put_off(rows):
+            return None
+        return self._checked(Listed(reader(), self._journal.mandate, rows, current.last_seq + 1, rows[-1][0]))
+
+    def _allowed(self, limit: int, *, in_flight: int = 0) -> int:
+        run = self._journal.run
+        return limit if run.max_rows is None else min(limit, run.max_rows - run.perhaps_deleted - in_flight)
+
+    def _next_range(self, store: JobStore, after: Position | None, limit: int) -> Range | Sifted | None:
+        mandate = self._journal.mandate
+        weigh = max(_WEIGHED_IN_FULL / max(self._journal.run.deleted, _WEIGHED_IN_FULL), _LEAST_WEIGHED)
+        if not (id_holds := mandate.coverage.id_holds):
+            return store.next_range(mandate.sought, after=after, limit=limit, weigh=weigh)
+        # A row's time does not show that it was moved into the queue or type that a hold asks for.
+        versions = any(conditions.queues or conditions.types for _, _, conditions in id_holds)
+        read = store.scan(mandate.sought, after=after, limit=limit, versions=versions, committed=True)
+        held = mandate.coverage.held_keys(read)
+        if not (rows := [row for row in read if row.key not in held]):
+            return None
+        sizes = store.sizes(mandate.reach.table, [row.key for row in rows[:: round(1 / weigh)]])
+        byte_count = sum(sizes.values()) * len(rows) // max(len(sizes), 1)
+        span = Range(rows[0].position, rows[-1].position, len(rows), byte_count)
+        return Sifted(span, rows, sorted(held), read[-1].position)
 
     def _freeze_next(self, after: Position | None, limit: int) -> None:
         mandate = self._journal.mandate
@@ -75,20 +133,28 @@ class Preparer:
             run.position = rows[-1].position
             run.save(update_fields=["rowset", "skips", "position"])
 
-    def _next_listed(self, rowset: RowSet, limit: int, *, careful: bool) -> "Listed | None":
+    def _next_listed(self, rowset: RowSet, limit: int, *, careful: bool) -> Listed | None:
         run, mandate = self._journal.run, self._journal.mandate
         rows = frozen.next_after(rowset, run.done_seq, limit)
-        if mandate.put_off and (later := [seq for seq, row in rows if mandate.is_put_off(row)]):
+        if later := self._put_off(rows):
             # A copy of them was demanded after they were frozen. The second pass will find them again.
             with self._journal.checked():
                 frozen.forget(rowset, later)
             return None
-        listed = Listed(
-            self._store, mandate, rows, run.done_seq + 1, rows[-1][0] if rows else rowset.last_seq
-        )
+        last_seq = rows[-1][0] if rows else rowset.last_seq
+        return self._checked(Listed(self._store, mandate, rows, run.done_seq + 1, last_seq), careful=careful)
+
+    def _put_off(self, rows: Numbered) -> list[int]:
+        mandate = self._journal.mandate
+        return [seq for seq, row in rows if mandate.is_put_off(row)] if mandate.put_off else []
+
+    def _checked(self, listed: Listed, *, careful: bool = False) -> Listed:
+        run = self._journal.run
         if careful:
             listed.keep_those_free(self._writer)
-        if careful or not listed.all_are_unchanged():
+        if self._tries_stretches and not careful:
+            listed.look_for_a_stretch()
+        else:
             listed.keep_those_unchanged()
         listed.keep_those_allowed()
         if run.erasure_id and listed.rows:
@@ -97,9 +163,8 @@ class Preparer:
             listed.keep_those_selected()
         if self.is_referred_to:
             listed.keep_those_unreferenced(self._writer)
-        if mandate.exporting and listed.rows:
+        if listed.mandate.exporting and listed.rows:
             listed.export(run.pk)
-        listed.weigh()
         pulse.beat()
         return listed
 
@@ -117,120 +182,3 @@ class Preparer:
             run.revisits += 1
             run.save(update_fields=["skips", "revisits"])
         return Wait(Cause.REVISIT, REVISIT_SECONDS[run.revisits - 1])
-
-
-@dataclass
-class Listed:
-    """A span of frozen rows, sorted into those that may go now and those that stay, each with its reason."""
-
-    store: JobStore
-    mandate: Mandate
-    rows: Numbered  # those still meant to go
-    first_seq: int
-    last_seq: int
-    skips: dict[int, Skip] = field(default_factory=dict)
-    written: WrittenFile | None = None
-    byte_count: int = 0
-    _rows_weighed: int = 0  # how many `byte_count` is of
-
-    def all_are_unchanged(self) -> bool:
-        """The usual case, and known without fetching a row. False too if an export would need their sizes."""
-        size = self.store.size_if_unchanged(self._table, [row for _, row in self.rows])
-        if size is not None:
-            self.byte_count, self._rows_weighed = size, len(self.rows)
-        return size is not None and (
-            not self.mandate.exporting or size <= min(MAX_BATCH_BYTES, MAX_ROW_BYTES)
-        )
-
-    def keep_those_unchanged(self) -> None:
-        """Also fills in each row's size."""
-        seen = self.store.lookup(self._table, self._keys())
-        unchanged = []
-        for seq, row in self.rows:
-            if (now := seen.get(row.key)) is None:
-                self.skips[seq] = Skip.MISSING
-            elif not _same_version(now, row):
-                self.skips[seq] = Skip.CHANGED
-            else:
-                unchanged.append((seq, now))
-        self.rows = unchanged
-
-    def keep_those_allowed(self) -> None:
-        rows, reach = [row for _, row in self.rows], self.mandate.reach
-        self._skip(Skip.HELD, self.mandate.coverage.held_keys(rows))
-        if reach.excluding:  # rows that another policy has taken since they were frozen stay, as if held
-            self._skip(Skip.HELD, {row.key for row in filter(self.mandate.is_left_to_others, rows)})
-        if reach.cutoff:
-            self._skip(Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff})
-
-    def keep_those_approved(self, erasing: Run) -> None:
-        approved = keys_as_approved(self.store, erasing, [row for _, row in self.rows])
-        self._skip(Skip.CHANGED, set(self._keys()) - approved)
-
-    def keep_those_free(self, writer: TableWriter) -> None:
-        """After a failed attempt, and before any read that would wait for a locked row."""
-        self._skip(Skip.LOCKED, writer.locked_keys([row for _, row in self.rows]))
-
-    def keep_those_selected(self) -> None:
-        """After a failed attempt: ask the store how its own collation reads the holds."""
-        selection = self.mandate.selection
-        if self.rows and selection.excluding and self._table != Table.METRICS:
-            selected = self.store.selected_keys(selection, self._keys())
-            self.keep_those_unchanged()
-            self._skip(Skip.HELD, set(self._keys()) - selected)
-
-    def keep_those_unreferenced(self, writer: TableWriter) -> None:
-        self._skip(Skip.REFERENCED, writer.referenced_keys([row for _, row in self.rows]))
-
-    def export(self, run_id: int) -> None:
-        """Keep only the rows that are now durably exported, at exactly their frozen version."""
-        self._skip(Skip.UNEXPORTABLE, {row.key for _, row in self.rows if row.size > MAX_ROW_BYTES})
-        self._bound_bytes()
-        read = self.store.read_whole(self._table, self._keys(), times=[row.at for _, row in self.rows])
-        whole = {found.row.key: found for found in read}
-        unread = {
-            row.key
-            for _, row in self.rows
-            if row.key not in whole or not _same_version(whole[row.key].row, row)
-        }
-        if unread:
-            self.keep_those_unchanged()
-            self._skip(Skip.UNEXPORTABLE, unread)
-        if not self.rows:
-            return
-        pulse.beat()
-        written = write_batch(run_id=run_id, table=self._table, rows=[whole[key] for key in self._keys()])
-        self._skip(Skip.UNEXPORTABLE, written.unexportable)
-        self.written = written if written.name else None
-
-    def weigh(self) -> None:
-        """Checking the rows' versions has read their sizes, so only a batch that lost some asks again."""
-        if all(row.size for _, row in self.rows):
-            self.byte_count = sum(row.size for _, row in self.rows)
-        elif self._rows_weighed != len(self.rows):
-            self.byte_count = sum(self.store.sizes(self._table, self._keys()).values())
-
-    @property
-    def _table(self) -> Table:
-        return self.mandate.reach.table
-
-    def _keys(self) -> list[str]:
-        return [row.key for _, row in self.rows]
-
-    def _skip(self, reason: Skip, keys: set[str]) -> None:
-        if keys:
-            self.skips |= {seq: reason for seq, row in self.rows if row.key in keys}
-            self.rows = [(seq, row) for seq, row in self.rows if row.key not in keys]
-
-    def _bound_bytes(self) -> None:
-        total = 0
-        for index, (seq, row) in enumerate(self.rows):
-            total += row.size
-            if index and total > MAX_BATCH_BYTES:
-                self.rows, self.last_seq = self.rows[:index], seq - 1
-                self.skips = {other: reason for other, reason in self.skips.items() if other < seq}
-                return
-
-
-def _same_version(one: Row, other: Row) -> bool:
-    return one[:6] == other[:6]  # all but the size

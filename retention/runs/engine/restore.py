@@ -1,6 +1,6 @@
 """Preparing a restore's batch. It walks the deleting run's frozen rows, and takes each from its file."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -29,6 +29,21 @@ class Returning(NamedTuple):
     last_seq: int
     present: list[int]  # the rows of its span whose Id is in use
 
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+
+class _PassedOver(NamedTuple):
+    """Rows up to `seq` that a restore leaves, and why."""
+
+    seq: int
+    already_present: int = 0
+    no_copy: int = 0
+    unreadable: int = 0
+    erased_rows: int = 0
+    damage: dict[str, str] | None = None
+
 
 class RestorePreparer:
     def __init__(self, store: JobStore, journal: Journal) -> None:
@@ -39,46 +54,54 @@ class RestorePreparer:
 
     def prepare(self, limit: int, *, careful: bool) -> Returning | None:
         """None if it only passed over some rows."""
-        run = self._journal.run
-        pages = frozen.taken_by(self._source, self._filter, after_seq=run.done_seq)
-        reached, matching = next(pages, (run.done_seq, []))
-        matching = _uncounted(run, matching)
-        if not matching:
-            if reached <= run.done_seq:
-                raise Exhausted
-            self._pass_over(reached)
-            return None
+        if (found := self._next(self._journal.run.done_seq, limit, lambda: self._store)) is None:
+            raise Exhausted
+        if isinstance(found, Returning):
+            return found
+        self._pass_over(found)
+        return None
+
+    def prepare_after(self, current: object, limit: int, reader: Callable[[], JobStore]) -> Returning | None:
+        """The batch that follows one in flight. None if rows must be passed over first."""
+        assert isinstance(current, Returning)
+        found = self._next(current.last_seq, limit, reader)
+        return found if isinstance(found, Returning) else None
+
+    def _next(
+        self, after_seq: int, limit: int, reader: Callable[[], JobStore]
+    ) -> Returning | _PassedOver | None:
+        run, is_whole = self._journal.run, self._filter == Filter()
+        page_size = limit if is_whole else frozen.PAGE
+        pages = frozen.taken_by(self._source, self._filter, after_seq=after_seq, page_size=page_size)
+        reached, matching = next(pages, (after_seq, []))
+        if not (matching := _uncounted(run, matching)):
+            return _PassedOver(reached) if reached > after_seq else None
         origin = frozen.batch_that_took(self._source, matching[0][0])
         assert origin and origin.last_seq
         chosen = [(seq, row) for seq, row in matching[:limit] if seq <= origin.last_seq]
         rows, last_seq = [row for _, row in chosen], chosen[-1][0]
         only = cursor_of(run).only
         if only and origin.pk not in only:
-            self._pass_over(origin.last_seq)
-            return None
+            return _PassedOver(origin.last_seq)
         # A batch has no file if exporting began only later in the run.
         if origin.file is None:
             # A restore of the whole run counted these when it was queued.
-            self._pass_over(last_seq, no_copy=0 if self._filter == Filter() else len(rows))
-            return None
+            return _PassedOver(last_seq, no_copy=0 if is_whole else len(rows))
         try:
             copies = self._read(origin, rows)
         except DamagedExport as damage:
-            self._pass_over(last_seq, unreadable=len(rows), damage={str(origin.pk): str(damage)})
-            return None
+            return _PassedOver(last_seq, unreadable=len(rows), damage={str(origin.pk): str(damage)})
         # Erased rows are passed over apart from the others, so that a batch's span has none.
         is_erased = rows[0].key not in copies
         chosen = list(takewhile(lambda numbered: (numbered[1].key not in copies) == is_erased, chosen))
         rows, last_seq = rows[: len(chosen)], chosen[-1][0]
         if is_erased:
-            self._pass_over(last_seq, erased_rows=len(rows))
-            return None
-        present = self._store.locate([row.key for row in rows])
+            return _PassedOver(last_seq, erased_rows=len(rows))
+        present = reader().locate([row.key for row in rows])
         if absent := [copies[row.key] for row in rows if row.key not in present]:
             in_use = [seq for seq, row in chosen if row.key in present]
             return Returning(absent, chosen[0][0], last_seq, in_use)
-        self._pass_over(last_seq, already_present=len(present))
-        return None
+        return _PassedOver(last_seq, already_present=len(present))
 
     def _read(self, origin: Batch, rows: list[Row]) -> dict[str, WholeRow]:
         """By key, less any row that an erasure has taken out of the file, or is approved to."""
@@ -100,25 +123,16 @@ class RestorePreparer:
             return set()
         return {row.key for row in rows} - Coverage.against_erasure(table).held_keys(rows)
 
-    def _pass_over(
-        self,
-        seq: int,
-        *,
-        already_present: int = 0,
-        no_copy: int = 0,
-        unreadable: int = 0,
-        erased_rows: int = 0,
-        damage: dict[str, str] | None = None,
-    ) -> None:
+    def _pass_over(self, rows: _PassedOver) -> None:
         with self._journal.checked():
             run = self._journal.run
-            run.done_seq, run.already_present = seq, run.already_present + already_present
-            frozen.count_skipped(run, Skip.MISSING, no_copy)
-            frozen.count_skipped(run, Skip.UNEXPORTABLE, unreadable)
-            frozen.count_skipped(run, Skip.ERASED, erased_rows)
-            if damage:
+            run.done_seq, run.already_present = rows.seq, run.already_present + rows.already_present
+            frozen.count_skipped(run, Skip.MISSING, rows.no_copy)
+            frozen.count_skipped(run, Skip.UNEXPORTABLE, rows.unreadable)
+            frozen.count_skipped(run, Skip.ERASED, rows.erased_rows)
+            if rows.damage:
                 cursor = cursor_of(run)
-                run.restore_cursor = replace(cursor, damaged=cursor.damaged | damage).as_json()
+                run.restore_cursor = replace(cursor, damaged=cursor.damaged | rows.damage).as_json()
             run.save(update_fields=["done_seq", "already_present", "skips", "restore_cursor"])
 
 

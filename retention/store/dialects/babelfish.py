@@ -7,6 +7,7 @@ whatever compatibility level it reports, and its one route from bytes to hex is 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from xml.sax.saxutils import escape
 
 import orjson
 
@@ -28,6 +29,10 @@ class Differences:
 
     def records(self, usual: str, document: str, types: Mapping[str, str], values: Sequence[Any]) -> str:
         return usual
+
+    def joined(self, usual: str, text: str) -> tuple[str, bytes]:
+        """A query that joins some texts, and the bytes that HASHBYTES sees if they add up to this one."""
+        return usual, escape(text).encode("utf-16-le")
 
 
 class Babelfish(Differences):

@@ -1,5 +1,6 @@
 """The job store on PostgreSQL, for the fault tests and the benchmarks."""
 
+import hashlib
 import os
 import socket
 import zlib
@@ -287,22 +288,22 @@ class PostgresWriter(Writer):
         if not self.session.locked_tables:
             self.session.run("RESET idle_session_timeout; RESET idle_in_transaction_session_timeout")
 
-    def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None:
+    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
         # DELETE has no LIMIT. Counting first, in the same snapshot, bounds it instead.
         found = f"SELECT FROM {self.clauses.name} AS t WHERE {condition} LIMIT {size + 1}"
-        self._delete(
-            parameters, f"WHERE {condition} AND (SELECT count(*) FROM ({found}) AS f) = {size}", size
-        )
+        bounded = f"WHERE {condition} AND (SELECT count(*) FROM ({found}) AS f) = {size}"
+        self._delete(parameters, bounded, size, versions)
 
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None:
         given = self.clauses.listed_versions(parameters, rows)
         selected = self.session.residual(condition)
         self._delete(parameters, f"USING {given} WHERE {self.clauses.same_version} AND {selected}", len(rows))
 
-    def _delete(self, parameters: Parameters, rows: str, size: int) -> None:
+    def _delete(self, parameters: Parameters, rows: str, size: int, versions: str = "") -> None:
+        version = f", {self.clauses.version} AS version" if versions else ""
         steps = [
             f"gone AS (DELETE FROM {self.clauses.name} AS t {rows} AND (SELECT ours FROM held)"
-            f' RETURNING t."{QUEUE}")',
+            f' RETURNING t."{QUEUE}"{version})',
             f'tally AS (SELECT g."{QUEUE}", count(*) AS n FROM gone AS g GROUP BY 1)',
         ]
         if counter := self.table.spec.counter:
@@ -312,13 +313,21 @@ class PostgresWriter(Writer):
                 f' "{LAST_ACTIVITY}" = {self.session.clock} FROM ({self._by_counter}) AS d'
                 f' WHERE s."{QUEUE}" = d.name)'
             )
-        self._commit(steps, parameters, size, self.mismatch())
+        self._commit(steps, parameters, size, self.mismatch(), self._have(versions) if versions else "true")
 
-    def _commit(self, steps: list[str], parameters: Parameters, size: int, otherwise: Mismatch) -> None:
-        """Run the steps as one statement, which stands only if their `tally` adds up to `size`."""
+    def _have(self, versions: str) -> str:
+        """Whether the rows that are `gone` have these versions."""
+        together = """string_agg(g.version, '' ORDER BY g.version COLLATE "C")"""
+        digest = hashlib.sha256(versions.encode()).hexdigest()
+        return f"(SELECT encode(sha256(textsend({together})), 'hex') FROM gone AS g) = '{digest}'"
+
+    def _commit(
+        self, steps: list[str], parameters: Parameters, size: int, otherwise: Mismatch, check: str = "true"
+    ) -> None:
+        """Run the steps as one statement, which stands only if their `tally` is `size` and `check` holds."""
         held = f"held AS (SELECT {self._lock_is_ours} AS ours)"
         # Plain SQL cannot raise an error. Dividing by zero does, and undoes the statement.
-        exact = f"SELECT 1 / (coalesce(sum(n), 0) = {size})::integer FROM tally"
+        exact = f"SELECT 1 / ((sum(n) = {size} AND {check}) IS TRUE)::integer FROM tally"
         sql = f"WITH {held}, {', '.join(steps)} SELECT CASE WHEN ours THEN ({exact}) END FROM held"
         try:
             done = self.session.run(sql, parameters)[0][0]

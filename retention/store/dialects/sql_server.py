@@ -1,5 +1,6 @@
 """The job store on SQL Server, where the queue itself runs: its catalog and its writes."""
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ PAGE_BYTES = 8192
 LARGEST_SAFE_BATCH = 2000
 # Two terabytes, which no log file can pass.
 LARGEST_LOG_PAGES = 268_435_456
+
+_THROW_MISMATCH = f"THROW {MISMATCH}, 'The rows have changed.', 1;"
 
 
 class LogFile(NamedTuple):
@@ -250,7 +253,7 @@ class SqlServerWriter(Writer):
     def _release(self) -> None:
         self.session.run(f"EXEC sp_releaseapplock @Resource = N'{self._resource}', @LockOwner = 'Session'")
 
-    def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None:
+    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
         clauses = self.clauses
         # Not DELETE TOP, which has no ORDER BY to keep it on the age index.
         oldest = (
@@ -258,19 +261,36 @@ class SqlServerWriter(Writer):
             f" ORDER BY {clauses.order()} {self.session.limit(size + 1)}"
         )
         chosen = f"{clauses.same_key} WHERE {condition} OPTION (RECOMPILE)"
-        self._delete(parameters, f"({oldest}) AS k", chosen, size)
+        self._delete(parameters, f"({oldest}) AS k", chosen, size, versions)
 
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None:
         given = self.clauses.listed_versions(parameters, rows)
         self._delete(parameters, given, f"{self.clauses.same_version} WHERE {condition}", len(rows))
 
-    def _delete(self, parameters: Parameters, keys: str, chosen: str, size: int) -> None:
+    def _delete(self, parameters: Parameters, keys: str, chosen: str, size: int, versions: str = "") -> None:
         source = self.session.by_key(self.table.spec.name, keys, "ROWLOCK")
-        change = f'DELETE t OUTPUT deleted."{QUEUE}" INTO @changed ("{QUEUE}") FROM {source} ON {chosen};'
+        output = {QUEUE: of_t(QUEUE)} | ({"Version": self.clauses.version} if versions else {})
+        # OUTPUT has its own name for a row that goes.
+        values = ", ".join(output.values()).replace('t."', 'deleted."')
+        change = f"DELETE t OUTPUT {values} INTO @changed ({quoted(output)}) FROM {source} ON {chosen};"
+        if versions:
+            change += f"\nIF {self._lack(versions)} {_THROW_MISMATCH}"
         counters = ""
         if counter := self.table.spec.counter:
             counters = self._count(f'CASE WHEN s."{counter}" > d.n THEN s."{counter}" - d.n ELSE 0 END')
         self._commit(parameters, change, size, counters, self.mismatch())
+
+    def _lack(self, versions: str) -> str:
+        """Whether the rows that went have other versions than these."""
+        # FOR XML, since SQL Server 2016 has no STRING_AGG. It escapes the text, so we do too.
+        together, content = self.session.differences.joined(
+            """SELECT c."Version" + N'' FROM @changed AS c ORDER BY c."Version" COLLATE Latin1_General_BIN2"""
+            " FOR XML PATH('')",
+            versions,
+        )
+        return (
+            f"COALESCE(HASHBYTES('SHA2_256', ({together})), 0x00) <> 0x{hashlib.sha256(content).hexdigest()}"
+        )
 
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
         # READPAST needs READCOMMITTEDLOCK under READ_COMMITTED_SNAPSHOT. XLOCK asks what a delete would.
@@ -331,13 +351,12 @@ class SqlServerWriter(Writer):
         # OUTPUT goes INTO a table: a row count can be -1, and a bare OUTPUT is refused beside a trigger.
         # The counters go last, because the queue's workers wait for those rows.
         steps = f"""
-            DECLARE @changed TABLE ("{QUEUE}" varchar(255) NOT NULL);
+            DECLARE @changed TABLE ("{QUEUE}" varchar(255) NOT NULL, "Version" nvarchar(400) NULL);
             BEGIN TRANSACTION;
             IF COALESCE(APPLOCK_MODE('public', N'{self._resource}', 'Session'), '') <> 'Exclusive'
                 THROW {LOCK_LOST}, 'The lock is lost.', 1;
             {change}
-            IF (SELECT COUNT(*) FROM @changed) <> {size}
-                THROW {MISMATCH}, 'The rows have changed.', 1;
+            IF (SELECT COUNT(*) FROM @changed) <> {size} {_THROW_MISMATCH}
             {counters}
             COMMIT TRANSACTION;
             SELECT COUNT(*) FROM @changed;

@@ -21,10 +21,18 @@ _MOST_EXCLUDED = 32
 ALWAYS, NEVER = "1 = 1", "1 = 0"
 # In one CASE. SQL Server nests them ten deep, and four is then enough for any statement.
 _CASES = 8
+# Of one column of a stretch. With more, it is unlikely to pass over any.
+_MOST_KINDS = 32
+END = ";"  # of a version in words
 
 
 def of_t(name: str) -> str:
     return f't."{name}"'
+
+
+def version_in_words(row: Row) -> str:
+    """Only the key varies in length, so several in a row read one way alone, unless a key has the END."""
+    return f"{row.at}{row.digest}{row.key}{END}"
 
 
 def spellings(key: str) -> set[str]:
@@ -116,6 +124,21 @@ class Clauses:
             f"{self.age} >= {first} AND {self.age} <= {last}"
             f" AND ({self.age} > {first} OR {from_first}) AND ({self.age} < {last} OR {to_last})"
         )
+
+    def stretch(self, parameters: Parameters, rows: Sequence[Row]) -> str:
+        """From the first of these rows to the last, less the other kinds of row that lie among them."""
+        conditions = [self.within(parameters, Range(rows[0].position, rows[-1].position, len(rows)))]
+        _, _, *kinds, _, _ = zip(*rows, strict=True)
+        for name, values in zip((QUEUE, self.spec.type, self.spec.reason), map(set, kinds), strict=True):
+            if name and len(values) <= _MOST_KINDS:
+                bound = (parameters.bind(value, self.columns[name]) for value in sorted(values))
+                conditions.append(f"{of_t(name)} IN ({', '.join(bound)})")
+        return " AND ".join(conditions)
+
+    @property
+    def version(self) -> str:
+        """`version_in_words`, in SQL."""
+        return self.session.concatenate([self.session.stamp(self.age), self.digest, self.key, f"'{END}'"])
 
     def listed(self, parameters: Parameters, keys: Sequence[str], *more: tuple[Column, Sequence[Any]]) -> str:
         """The relation k of these keys, with any further columns."""

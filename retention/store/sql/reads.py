@@ -126,6 +126,18 @@ class Reads:
         sql = f"SELECT {row} FROM ({page}) AS t ORDER BY {clauses.order(newest_first)}"
         return list(starmap(Row, self.session.read(sql, parameters, committed=committed)))
 
+    def stretch(self, selection: Selection, rows: Sequence[Row]) -> list[Row]:
+        if not rows:
+            return []
+        clauses, parameters = Clauses(self.session, selection.table), Parameters(self.session)
+        inside = clauses.stretch(parameters, rows)
+        sql = (
+            f"SELECT {clauses.row(clauses.digest, clauses.size)} FROM {clauses.name} AS t"
+            f" WHERE {inside} AND {where(clauses, parameters, selection)}"
+            f" ORDER BY {clauses.order()} {self.session.limit(len(rows) + 1)}"
+        )
+        return list(starmap(Row, self.session.read(sql, parameters)))
+
     def next_range(
         self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0
     ) -> Range | None:
@@ -321,15 +333,6 @@ class Reads:
             unchanged={row.key for row, fate in found.items() if fate == "unchanged"},
             gone={row.key for row in rows if row not in found},
         )
-
-    def size_if_unchanged(self, table: Table, rows: Sequence[Row]) -> int | None:
-        if not rows:
-            return 0
-        clauses, parameters = Clauses(self.session, table), Parameters(self.session)
-        source = self.session.by_key(clauses.spec.name, clauses.listed_versions(parameters, rows))
-        sql = f"SELECT COUNT(*), SUM(CAST({clauses.size} AS bigint)) FROM {source} ON {clauses.same_version}"
-        found, size = self.session.read(sql, parameters)[0]
-        return int(size) if found == len(rows) else None
 
     def _fetch(
         self,

@@ -21,7 +21,7 @@ from retention.store.filters import Selection
 from retention.store.interface import MAX_BATCH_SIZE
 from retention.store.rows import Range, Row, WholeRow
 from retention.store.sql.catalog import Catalog, OnDelete, additions, chains, refers
-from retention.store.sql.clauses import Clauses, where
+from retention.store.sql.clauses import END, Clauses, version_in_words, where
 from retention.store.sql.session import Parameters
 from retention.store.tables import Table
 
@@ -50,7 +50,17 @@ class Writer(ABC):
         parameters, condition = self._begin(selection, span.size)
         condition += f" AND {self.clauses.within(parameters, span)}"
         with self._naming_references():
-            self._delete_range(parameters, condition, span.size)
+            self._delete_range(parameters, condition, span.size, versions="")
+
+    def delete_stretch(self, selection: Selection, rows: Sequence[Row]) -> None:
+        versions = "".join(sorted(map(version_in_words, rows)))
+        if not rows or versions.count(END) != len(rows):
+            self.delete_rows(selection, rows)
+            return
+        parameters, condition = self._begin(selection, len(rows))
+        condition += f" AND {self.clauses.stretch(parameters, rows)}"
+        with self._naming_references():
+            self._delete_range(parameters, condition, len(rows), versions)
 
     def delete_rows(self, selection: Selection, rows: Sequence[Row]) -> None:
         if rows:
@@ -147,7 +157,8 @@ class Writer(ABC):
     def _release(self) -> None: ...
 
     @abstractmethod
-    def _delete_range(self, parameters: Parameters, condition: str, size: int) -> None: ...
+    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
+        """Any `versions` are what those of the deleted rows must add up to, sorted by code point."""
 
     @abstractmethod
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None: ...

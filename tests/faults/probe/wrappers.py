@@ -17,7 +17,7 @@ from retention.exports import names, replacements, replacing, storage, writing
 from retention.exports.writing import discard_file
 from retention.runs import chores, frozen
 from retention.runs import tasks as runs_tasks
-from retention.runs.engine import journal, prepare, recover
+from retention.runs.engine import journal, listed, recover
 from retention.runs.engine.erase import ErasurePreparer
 from retention.runs.engine.journal import Journal
 from retention.runs.engine.prepare import Preparer
@@ -83,7 +83,7 @@ def report_steps():
     _surround(recover, "raise_epoch", before=Step.LOCKED, after=Step.EPOCH_RAISED)
     _surround(recover, "_judge", after=Step.SETTLING)
     _surround(frozen, "append", after=Step.FREEZING)
-    _surround(prepare, "write_batch", before=Step.EXPORTING)
+    _surround(listed, "write_batch", before=Step.EXPORTING)
     _surround(Path, "replace", before=Step.FILE_UNNAMED, when=_is_batch_file)
     _surround(storage, "save", after=Step.FILE_UNREAD, when=_is_batch_file)
     _surround(Journal, "open_batch", after=Step.INTENT_UNCOMMITTED)

@@ -1,0 +1,145 @@
+"""A batch of frozen rows: which of them may go now, why the others stay, and their export."""
+
+from dataclasses import dataclass, field
+
+from retention.exports.writing import WrittenFile, write_batch
+from retention.runs.engine.authority import Mandate
+from retention.runs.engine.sealing import keys_as_approved
+from retention.runs.frozen import Numbered
+from retention.runs.models import Run, Skip
+from retention.store.interface import JobStore, TableWriter
+from retention.store.rows import Row
+from retention.store.tables import Table
+from retention.worker import pulse
+
+# An exported batch is in memory a few times over, so it is bounded in bytes as well as rows.
+MAX_BATCH_BYTES = 32 * 1024 * 1024
+MAX_ROW_BYTES = 64 * 1024 * 1024
+
+_NO_ROW = Row("", "", "")
+
+
+@dataclass
+class Listed:
+    """A span of frozen rows, sorted into those that may go now and those that stay, each with its reason."""
+
+    store: JobStore
+    mandate: Mandate
+    rows: Numbered  # those still meant to go
+    first_seq: int
+    last_seq: int
+    skips: dict[int, Skip] = field(default_factory=dict)
+    written: WrittenFile | None = None
+    # Whether no other row lies among them, so that a range can take them. Skipping a row ends that.
+    is_stretch: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    def byte_count(self) -> int:
+        return sum(row.size for _, row in self.rows)
+
+    def look_for_a_stretch(self) -> None:
+        """As `keep_those_unchanged`, but by reading their range. Only the rows that differ are looked up."""
+        rows = [row for _, row in self.rows]
+        there = self.store.stretch(self.mandate.selection, rows)
+        if len(there) == len(rows) and all(map(_same_version, there, rows)):
+            self.rows = [(seq, now) for (seq, _), now in zip(self.rows, there, strict=True)]
+            self.is_stretch = True
+            return
+        seen = {row.key: row for row in there}
+        differing = [row.key for row in rows if not _same_version(seen.get(row.key, _NO_ROW), row)]
+        for key in differing:
+            seen.pop(key, None)
+        self._keep_those_among(seen | self.store.lookup(self._table, differing))
+
+    def keep_those_unchanged(self) -> None:
+        """Also fills in each row's size."""
+        self._keep_those_among(self.store.lookup(self._table, self._keys()))
+
+    def keep_those_allowed(self) -> None:
+        rows, reach = [row for _, row in self.rows], self.mandate.reach
+        self._skip(Skip.HELD, self.mandate.coverage.held_keys(rows))
+        if reach.excluding:  # rows that another policy has taken since they were frozen stay, as if held
+            self._skip(Skip.HELD, {row.key for row in filter(self.mandate.is_left_to_others, rows)})
+        if reach.cutoff:
+            self._skip(Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff})
+
+    def keep_those_approved(self, erasing: Run) -> None:
+        approved = keys_as_approved(self.store, erasing, [row for _, row in self.rows])
+        self._skip(Skip.CHANGED, set(self._keys()) - approved)
+
+    def keep_those_free(self, writer: TableWriter) -> None:
+        """After a failed attempt, and before any read that would wait for a locked row."""
+        self._skip(Skip.LOCKED, writer.locked_keys([row for _, row in self.rows]))
+
+    def keep_those_selected(self) -> None:
+        """After a failed attempt: ask the store how its own collation reads the holds."""
+        selection = self.mandate.selection
+        if self.rows and selection.excluding and self._table != Table.METRICS:
+            selected = self.store.selected_keys(selection, self._keys())
+            self.keep_those_unchanged()
+            self._skip(Skip.HELD, set(self._keys()) - selected)
+
+    def keep_those_unreferenced(self, writer: TableWriter) -> None:
+        self._skip(Skip.REFERENCED, writer.referenced_keys([row for _, row in self.rows]))
+
+    def export(self, run_id: int) -> None:
+        """Keep only the rows that are now durably exported, at exactly their frozen version."""
+        self._skip(Skip.UNEXPORTABLE, {row.key for _, row in self.rows if row.size > MAX_ROW_BYTES})
+        self._bound_bytes()
+        read = self.store.read_whole(self._table, self._keys(), times=[row.at for _, row in self.rows])
+        whole = {found.row.key: found for found in read}
+        unread = {
+            row.key
+            for _, row in self.rows
+            if row.key not in whole or not _same_version(whole[row.key].row, row)
+        }
+        if unread:
+            self.keep_those_unchanged()
+            self._skip(Skip.UNEXPORTABLE, unread)
+        if not self.rows:
+            return
+        pulse.beat()
+        written = write_batch(run_id=run_id, table=self._table, rows=[whole[key] for key in self._keys()])
+        self._skip(Skip.UNEXPORTABLE, written.unexportable)
+        self.written = written if written.name else None
+
+    @property
+    def _table(self) -> Table:
+        return self.mandate.reach.table
+
+    def _keys(self) -> list[str]:
+        return [row.key for _, row in self.rows]
+
+    def _keep_those_among(self, seen: dict[str, Row]) -> None:
+        unchanged = []
+        for seq, row in self.rows:
+            if (now := seen.get(row.key)) is None:
+                self.skips[seq] = Skip.MISSING
+            elif not _same_version(now, row):
+                self.skips[seq] = Skip.CHANGED
+            else:
+                unchanged.append((seq, now))
+        self.rows, self.is_stretch = unchanged, False
+
+    def _skip(self, reason: Skip, keys: set[str]) -> None:
+        if keys:
+            self.skips |= {seq: reason for seq, row in self.rows if row.key in keys}
+            self.rows = [(seq, row) for seq, row in self.rows if row.key not in keys]
+            self.is_stretch = False
+
+    def _bound_bytes(self) -> None:
+        total = 0
+        for index, (seq, row) in enumerate(self.rows):
+            total += row.size
+            if index and total > MAX_BATCH_BYTES:
+                self.rows, self.last_seq = self.rows[:index], seq - 1
+                self.skips = {other: reason for other, reason in self.skips.items() if other < seq}
+                return
+
+
+def _same_version(one: Row, other: Row) -> bool:
+    return one[:6] == other[:6]  # all but the size
