@@ -50,7 +50,7 @@ faults: install ## A short seeded set of crashes and freezes (needs PostgreSQL)
 soak: install ## 1,000 random faults
 	RETENTION_TEST_SOAK=1000 $(PYTEST) -n 4 -v tests/faults/test_soak.py $(ARGS)
 
-benchmark: install ## Speed and memory against a plain delete loop (needs PostgreSQL)
+benchmark: install ## Deletes, holds, restores and pages against their targets (needs PostgreSQL and Chromium)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks $(ARGS)
 
 benchmark-history: install ## Audit search, trace, verification and report at a million entries (needs PostgreSQL)

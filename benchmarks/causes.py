@@ -14,8 +14,9 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import neighbours, report
 from benchmarks.console import Console, console_on
+from benchmarks.databases import ask
 from benchmarks.rivals import plain_read
-from benchmarks.stores import Store, ask, sample
+from benchmarks.stores import Store, sample
 from tests.support.browser import find_chromium, new_page, settle, sign_in
 
 PARTS = ("speed", "pages", "neighbours")

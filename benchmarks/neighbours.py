@@ -1,4 +1,4 @@
-"""What the queue feels while its archive is cleaned: the p99 of finishing a job, and of a dashboard query."""
+"""What the queue feels while a table is cleaned: the p99 of finishing a job, and of a dashboard query."""
 
 import statistics
 import time
@@ -6,71 +6,78 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from threading import Event
-from typing import Any
-
-import psycopg
 
 from benchmarks import report
+from benchmarks.bench import Bench, Size
 from benchmarks.console import console_on
-from benchmarks.rivals import plain_loop, unbounded_delete
-from benchmarks.stores import Store, copy_of
+from benchmarks.dialects import Execute
+from benchmarks.rivals import plain_loop
+from benchmarks.stores import NEWCOMER, Store, copy_of, stamp
+from benchmarks.trials import ready_to_run
 
-Connection = psycopg.Connection[Any]
+Act = Callable[[], object]
 P99s = dict[str, dict[str, list[float]]]  # by neighbour, and then by what went on beside it
-_IDLE_SECONDS = 15
-_PLAIN, _OURS = "beside the plain loop", "beside ours"
+_IDLE_SECONDS = 10
+_MOST_SLOWDOWN = 1.5
+_IDLE, _PLAIN = "idle", "beside the plain loop"
+_OURS = {"archive": "beside a cleanup", "dlq": "beside a purge with export"}
 
 
-def _finish_a_job(connection: Connection) -> None:
-    """A worker archives a job and counts it. The counter's row is the one that a delete locks too."""
-    connection.execute(
-        """
-        WITH archived AS (
-            INSERT INTO chokaq."JobsArchive"
-                ("Id", "Queue", "Type", "Payload", "AttemptCount", "CreatedAtUtc", "FinishedAtUtc")
-            VALUES (%s, 'mail', 'SendReceipt', '{}', 1, now() AT TIME ZONE 'UTC', now() AT TIME ZONE 'UTC')
-        )
-        UPDATE chokaq."StatsSummary" SET "SucceededTotal" = "SucceededTotal" + 1 WHERE "Queue" = 'mail'
-        """,
-        [str(uuid.uuid4())],
+def _finishing_a_job(store: Store, execute: Execute) -> Act:
+    """A worker files a job and counts it. The counter's row is the one that a delete locks too."""
+    shape, moment = store.shape, store.dialect.moment
+    values = {"Id": "?", "CreatedAtUtc": moment, shape.age.strip('"'): moment}
+    values |= {"Queue": "'mail'", "Type": f"'{NEWCOMER}'", "Payload": "'{}'", "AttemptCount": "1"}
+    if store.kind == "dlq":
+        values |= {"FailureReason": "0", "ErrorDetails": "'System.TimeoutException: No answer.'"}
+    statement = store.dialect.insert_counted(shape, values)
+
+    def act() -> None:
+        now = stamp(datetime.now(UTC))
+        execute(statement, str(uuid.uuid4()), now, now)
+
+    return act
+
+
+def _drawing_a_dashboard(store: Store, execute: Execute) -> Act:
+    shape = store.shape
+    newest = (
+        f'SELECT "Id", "Queue", "Type" FROM {shape.table} ORDER BY {shape.age} DESC'
+        " OFFSET 0 ROWS FETCH NEXT 100 ROWS ONLY"
     )
-
-
-def _draw_a_dashboard(connection: Connection) -> None:
-    connection.execute('SELECT * FROM chokaq."StatsSummary"').fetchall()
-    connection.execute(
-        'SELECT "Id", "Queue", "Type" FROM chokaq."JobsArchive" ORDER BY "FinishedAtUtc" DESC LIMIT 100'
-    ).fetchall()
+    return lambda: (execute(f"SELECT * FROM {shape.counters}"), execute(newest))
 
 
 # Each neighbour, and how often a second it acts.
-_NEIGHBOURS = {"Finishing a job": (_finish_a_job, 100), "A dashboard query": (_draw_a_dashboard, 50)}
+_NEIGHBOURS = {"Finishing a job": (_finishing_a_job, 100), "A dashboard query": (_drawing_a_dashboard, 50)}
 
 
-def measure(original: Store, repeats: int) -> bool:
-    p99s = no_figures()
-    for _repeat in range(repeats):
+def measure(bench: Bench, kind: str) -> bool:
+    original, p99s = bench.store(kind, Size.HALF), no_figures()
+    for _repeat in range(bench.repeats):
         with copy_of(original) as store:
-            with beside(store, p99s, "idle"):
+            with beside(store, p99s, _PLAIN):
+                deleted, _seconds = plain_loop(store)
+            store.check_deleted(deleted, store.cutoff)
+        with copy_of(original) as store, console_on(store, bench.release()) as console:
+            run = ready_to_run(console, store, export=True)
+            console.line_up()
+            with beside(store, p99s, _IDLE):
                 time.sleep(_IDLE_SECONDS)
-            with beside(store, p99s, "beside one unbounded delete"):
-                unbounded_delete(store)
-        with copy_of(original) as store, beside(store, p99s, _PLAIN):
-            plain_loop(store)
-        with copy_of(original) as store, console_on(store) as console:
-            policy = console.default_policy()
-            with beside(store, p99s, _OURS):
-                console.clean(policy)
-    return compare(p99s, [_OURS], _PLAIN)
+            with beside(store, p99s, _OURS[kind]):
+                outcome = run()
+            store.check_deleted(outcome.deleted, outcome.cutoff)
+    return compare(p99s, [_OURS[kind]], _IDLE, at_most=_MOST_SLOWDOWN)
 
 
 def no_figures() -> P99s:
     return {name: defaultdict(list) for name in _NEIGHBOURS}
 
 
-def compare(p99s: P99s, ours: Sequence[str], rival: str) -> bool:
+def compare(p99s: P99s, ours: Sequence[str], rival: str, at_most: float = 1) -> bool:
     met = []
     for name, figures in p99s.items():
         report.heading(f"{name}: p99")
@@ -78,15 +85,19 @@ def compare(p99s: P99s, ours: Sequence[str], rival: str) -> bool:
             report.figure(situation, values, "ms", digits=1)
         for situation in ours:
             label = f"{situation} against {rival}".replace("beside ", "")
-            met.append(report.ratio(label, figures[situation], figures[rival], at_most=1))
+            met.append(report.ratio(label, figures[situation], figures[rival], at_most=at_most))
     return all(met)
 
 
 @contextmanager
 def beside(store: Store, p99s: P99s, situation: str) -> Iterator[None]:
     stop = Event()
-    with ThreadPoolExecutor() as pool:
-        timings = {name: pool.submit(_keep_doing, store, *how, stop) for name, how in _NEIGHBOURS.items()}
+    with ExitStack() as connections, ThreadPoolExecutor() as pool:
+        acts = {
+            name: (neighbour(store, connections.enter_context(store.connected())), per_second)
+            for name, (neighbour, per_second) in _NEIGHBOURS.items()
+        }
+        timings = {name: pool.submit(_keep_doing, *how, stop) for name, how in acts.items()}
         try:
             yield
         finally:
@@ -95,13 +106,13 @@ def beside(store: Store, p99s: P99s, situation: str) -> Iterator[None]:
         p99s[name][situation].append(1000 * statistics.quantiles(timing.result(), n=100)[-1])
 
 
-def _keep_doing(store: Store, act: Callable[[Connection], None], per_second: int, stop: Event) -> list[float]:
+def _keep_doing(act: Act, per_second: int, stop: Event) -> list[float]:
     """Timed from when each was due, so that a stall also counts against those that queued behind it."""
-    latencies = []
-    with psycopg.connect(store.url, autocommit=True) as connection:
-        due = time.monotonic()
-        while not stop.wait(max(0, due - time.monotonic())):
-            act(connection)
-            latencies.append(time.monotonic() - due)
-            due += 1 / per_second
+    latencies: list[float] = []
+    due = time.monotonic()
+    # A quantile needs two, however short the trial.
+    while not stop.wait(max(0, due - time.monotonic())) or len(latencies) < 2:
+        act()
+        latencies.append(max(0, time.monotonic() - due))
+        due += 1 / per_second
     return latencies

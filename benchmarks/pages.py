@@ -8,6 +8,7 @@ from typing import Any
 from playwright.sync_api import sync_playwright
 
 from benchmarks import report
+from benchmarks.bench import Bench, Size
 from benchmarks.console import console_on
 from benchmarks.stores import Store
 from tests.support.browser import find_chromium, new_page, settle, sign_in
@@ -25,11 +26,12 @@ _FIRST_PAINT = """() => new Promise((done) => new PerformanceObserver((paints) =
 Timings = dict[str, list[float]]
 
 
-def measure(large: Store, small: Store, repeats: int) -> bool:
+def measure(bench: Bench, kind: str) -> bool:
+    large, small = bench.store(kind, Size.LARGE), bench.store(kind, Size.TENTH)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium())
-        small_paints, _small_loads = _time_pages(browser, small, repeats)
-        paints, loads = _time_pages(browser, large, repeats)
+        small_paints, _small_loads = _time_pages(browser, small, bench)
+        paints, loads = _time_pages(browser, large, bench)
     met = []
     for name in paints:
         report.heading(f"{name}: {large.rows:,} rows against {small.rows:,}")
@@ -41,13 +43,13 @@ def measure(large: Store, small: Store, repeats: int) -> bool:
     return all(met)
 
 
-def _time_pages(browser: Any, store: Store, repeats: int) -> tuple[Timings, Timings]:
+def _time_pages(browser: Any, store: Store, bench: Bench) -> tuple[Timings, Timings]:
     paints: Timings = defaultdict(list)
     loads: Timings = defaultdict(list)
-    with console_on(store) as console:
+    with console_on(store, bench.release()) as console:
         page = new_page(browser, console.installation.url)
         sign_in(page, "operator")
-        for _repeat in range(repeats):
+        for _repeat in range(bench.repeats):
             for name, path in _PAGES[store.kind].items():
                 painted, loaded = zip(*(_load(page, path) for _load_number in range(_LOADS)), strict=True)
                 paints[name].append(statistics.median(painted))

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks import report
 from benchmarks.console import console_on
-from benchmarks.stores import SHAPES, Store, copy_of, sample
+from benchmarks.stores import KINDS, Store, copy_of, sample
 from retention.store.chokaq import FAILURE_REASONS
 from retention.store.sample.jobs import JOB_TYPES, NAMESPACES
 
@@ -34,8 +34,7 @@ def trial(original: Store, policies: int) -> tuple[int, float]:
         for number, conditions in enumerate(islice(others(store.kind), policies - 1)):
             console.policy(keep=f"{400 + number}d", **conditions)
         outcome = console.clean(console.default_policy())
-        expected = original.older_than(outcome.cutoff)
-        store.check_exact(deleted=outcome.deleted, expected=expected, cutoff=outcome.cutoff)
+        store.check_deleted(outcome.deleted, outcome.cutoff)
     return outcome.deleted, outcome.seconds
 
 
@@ -43,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.policies", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="rows in the table, of which half go")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--table", choices=SHAPES, default="archive")
+    parser.add_argument("--table", choices=KINDS, default="archive")
     options = parser.parse_args()
     with sample(options.table, options.rows) as store:
         trials = [(trial(store, 1), trial(store, POLICIES)) for _repeat in range(options.repeats)]

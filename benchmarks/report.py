@@ -1,6 +1,7 @@
 """Printing a figure: the median of its repeats, their spread, and whether it meets its target."""
 
 import statistics
+import time
 from collections.abc import Sequence
 
 
@@ -13,6 +14,10 @@ def spread(values: Sequence[float], digits: int = 2) -> str:
 
 def heading(text: str) -> None:
     print(f"\n{text}", flush=True)
+
+
+def elapsed(began: float) -> None:
+    print(f"  [{time.monotonic() - began:,.0f} s so far]", flush=True)
 
 
 def figure(name: str, values: Sequence[float], unit: str, digits: int = 0) -> None:

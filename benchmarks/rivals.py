@@ -1,24 +1,39 @@
 """What a DBA would run instead of the console."""
 
+import json
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import psycopg
 
-from benchmarks.stores import Store, naive
+from benchmarks.stores import Store, stamp
 
 BATCH_SIZE = 1000
 
 
 def plain_loop(store: Store) -> tuple[int, float]:
-    """Rows deleted and seconds taken. Each batch is a single statement, as fast as such a loop gets."""
-    table, age, _counter = store.shape
-    oldest = f'SELECT "Id" FROM {table} WHERE {age} < %s ORDER BY {age} LIMIT {BATCH_SIZE}'
-    return _repeat(store, f'"Id" IN ({oldest})')
+    """Rows deleted and seconds taken. Each batch is one round trip, as fast as such a loop gets."""
+    statement, total = store.dialect.delete_oldest(store.shape, BATCH_SIZE), 0
+    with store.connected(replan=True) as execute:
+        began = time.monotonic()
+        while deleted := execute(statement, stamp(store.cutoff))[0][0]:
+            total += deleted
+        return total, time.monotonic() - began
 
 
-def unbounded_delete(store: Store) -> tuple[int, float]:
-    return _repeat(store, f"{store.shape.age} < %s")
+def plain_inserts(store: Store, rows: Sequence[Sequence[Any]]) -> float:
+    """Seconds to put back rows that are already in memory. Even their JSON is made beforehand."""
+    statement, names = store.dialect.insert_json(store.shape), list(store.shape.columns)
+    batches = [
+        json.dumps([dict(zip(names, row, strict=True)) for row in rows[start : start + BATCH_SIZE]])
+        for start in range(0, len(rows), BATCH_SIZE)
+    ]
+    with store.connected() as execute:
+        began = time.monotonic()
+        for batch in batches:
+            execute(statement, batch)
+        return time.monotonic() - began
 
 
 def plain_read(store: Store, columns: Sequence[str]) -> float:
@@ -30,22 +45,3 @@ def plain_read(store: Store, columns: Sequence[str]) -> float:
         while cursor.fetchmany(BATCH_SIZE):
             pass
         return time.monotonic() - began
-
-
-def _repeat(store: Store, condition: str) -> tuple[int, float]:
-    table, _age, counter = store.shape
-    statement = f"""
-        WITH gone AS (DELETE FROM {table} WHERE {condition} RETURNING "Queue"),
-        tally AS (SELECT "Queue", count(*) AS n FROM gone GROUP BY 1),
-        counted AS (
-            UPDATE chokaq."StatsSummary" AS s SET {counter} = s.{counter} - tally.n
-            FROM tally WHERE s."Queue" = tally."Queue"
-        )
-        SELECT coalesce(sum(n), 0)::bigint FROM tally
-    """.encode()
-    total = 0
-    with psycopg.connect(store.url, autocommit=True, prepare_threshold=None) as connection:
-        began = time.monotonic()
-        while deleted := connection.execute(statement, [naive(store.cutoff)]).fetchall()[0][0]:
-            total += deleted
-        return total, time.monotonic() - began
