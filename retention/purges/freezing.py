@@ -24,7 +24,7 @@ from retention.purges.causes import cause_findings
 from retention.purges.early import early_findings
 from retention.purges.models import Preparation
 from retention.purges.overlaps import overlaps_of
-from retention.purges.reading import Page, count_left_out, read_page
+from retention.purges.reading import Page, count_left_out, read_pages
 from retention.runs import frozen
 from retention.runs.engine.pacer import paced_reads
 from retention.runs.engine.sealing import digest_of_rows
@@ -109,14 +109,20 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
 
     # By cause it may read the text of the whole DLQ for a few rows. Any other purge reads only its own.
     steps = paced_reads(store, has_time) if selection.filter.causes else iter(has_time, False)
+    after, is_ours = Position(*preparation.position) if preparation.position else None, True
+
+    def freeze(page: Page) -> None:
+        nonlocal is_ours
+        RootCause.remember(page.verdicts)  # the index may not have met them yet, and pages need their labels
+        is_ours = _add_page(preparation, page, coverage.held_keys(page.rows))
+
+    pages = read_pages(store, selection, freeze, after=after, limit=_PAGE)
     while not preparation.scanned:
         if next(steps, _OUT_OF_TIME) is _OUT_OF_TIME:
             enqueue(Task.FREEZE_PURGE, request_id)
             return
-        after = Position(*preparation.position) if preparation.position else None
-        page = read_page(store, selection, after=after, limit=_PAGE)
-        RootCause.remember(page.verdicts)  # the index may not have met them yet, and pages need their labels
-        if not _add_page(preparation, page, coverage.held_keys(page.rows)):
+        next(pages)
+        if not is_ours:
             return
     findings = findings_of(store, preparation)
     _conclude(

@@ -4,7 +4,8 @@ A row's cause is worked out from the error text that came with its version. A jo
 version. The index of causes may be behind, and never decides which rows are frozen.
 """
 
-from itertools import compress
+from collections.abc import Callable, Iterator
+from itertools import compress, islice
 
 from retention.causes.fingerprint import Fingerprint, cause_of
 from retention.causes.reads import with_causes
@@ -19,11 +20,25 @@ Page = Verdicts[Fingerprint]
 _MOST_PAGES_COUNTED = 5
 
 
-def read_page(store: JobStore, selection: Selection, *, after: Position | None, limit: int = PAGE) -> Page:
-    """With versions and sizes. By cause, a page may be empty and still not be the last."""
-    chosen, wanted = selection.filter, set(selection.filter.causes)
-    plain = selection.without_causes()
-    page = Judge(store, [ERROR], cause_of, versions=True).page(plain, after=after, limit=limit)
+def read_pages(
+    store: JobStore,
+    selection: Selection,
+    use: Callable[[Page], None],
+    *,
+    after: Position | None = None,
+    limit: int = PAGE,
+) -> Iterator[bool]:
+    """As `Judge.pages`, with versions and sizes. By cause, a page may be empty and still not be the last."""
+    judge, chosen = Judge(store, [ERROR], cause_of, versions=True), selection.filter
+    return judge.pages(
+        selection.without_causes(), lambda page: use(_only(chosen, page)), after=after, limit=limit
+    )
+
+
+def _only(chosen: Filter, page: Page) -> Page:
+    if not (chosen.queues or chosen.types or chosen.causes):
+        return page
+    wanted = set(chosen.causes)
     # A row with a long text is read twice, and its queue or type may be edited in between.
     is_named = by_kind(Filter(chosen.queues, chosen.types).matches)
     pairs = zip(page.rows, page.verdicts, strict=True)
@@ -34,10 +49,8 @@ def read_page(store: JobStore, selection: Selection, *, after: Position | None, 
 
 def count_left_out(store: JobStore, selection: Selection) -> int:
     """Nothing is deleted on this count, so where there is much text to read, the index gives it."""
-    counted, after = 0, None
-    for _page in range(_MOST_PAGES_COUNTED if selection.filter.causes else 0):
-        page = read_page(store, selection, after=after)
-        counted, after = counted + len(page.rows), page.position
-        if page.is_last:
-            return counted
+    counts: list[int] = []
+    pages = read_pages(store, selection, lambda page: counts.append(len(page.rows)))
+    if selection.filter.causes and any(islice(pages, _MOST_PAGES_COUNTED)):
+        return sum(counts)
     return with_causes(store).count(selection)

@@ -27,7 +27,7 @@ class Director(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.writes = 0  # that workers saw succeed
         self.writer = None  # of the latest intent
-        self.taken_out = ()  # "lock", "epoch", "doubtful file" or "order": what the workers do without
+        self.taken_out = ()  # "lock", "epoch", "digest", "doubtful file" or "order": what workers do without
         self._ration, self._trap, self._sprung = 0, None, []
         self._changed = threading.Condition()
         threading.Thread(target=self.serve_forever, daemon=True).start()

@@ -15,6 +15,8 @@ class Step(StrEnum):
     READ = "read"  # and exported, where that is required
     INTENT_UNCOMMITTED = "intent uncommitted"
     INTENT_JOURNALLED = "intent journalled"
+    LOOKING_AHEAD = "looking ahead"  # the write is under way, and the next batch is about to be read
+    PREPARED_AHEAD = "prepared ahead"  # and exported, while this one's intent is still open
     COMMITTING = "committing"  # inside the job store's own commit; see witness.py
     WRITTEN = "written"
     OUTCOME_UNCOMMITTED = "outcome uncommitted"

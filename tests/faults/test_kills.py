@@ -15,4 +15,5 @@ def test_sigkill_at_every_step(site, work):
 
     batches = [batch for run in found.runs for batch in run["batches"]]
     assert sum(batch["recovered"] for batch in batches) >= 4  # test_doubt.py has each outcome
-    assert any(batch["intent"]["first"] for batch in batches) == (work == Work.ARCHIVE_CLEANUP)
+    assert any(batch["intent"]["first"] for batch in batches) == (work.table == "archive")
+    assert any(batch["intent"].get("held_ids") for batch in batches) == (work == Work.SIFTED_CLEANUP)

@@ -57,7 +57,7 @@ _OF_AN_ERASURE = [
     faults.crash_console,
 ]
 # Where the two databases disagree, so drawn more often than the other steps.
-_IN_DOUBT = [Step.INTENT_JOURNALLED, Step.COMMITTING, Step.WRITTEN]
+_IN_DOUBT = [Step.INTENT_JOURNALLED, Step.COMMITTING, Step.PREPARED_AHEAD, Step.WRITTEN]
 
 
 def can_strike(fault, step, work, *, disks_fill):

@@ -76,6 +76,11 @@ class Meddler:
     def add_at_its_time(self, row):
         self._queue.add(self._table, queue=QUEUE, at=row[AGES[self._table]])
 
+    def swap(self, row):
+        """For one in the same place that differs only in its Id, so that no count can tell."""
+        self.remove(row)
+        self.put_back(row | {"Id": row["Id"][:-4] + uuid.uuid4().hex[:4]})
+
     def put_back(self, row):
         self._queue.add(self._table, **row)
 
@@ -109,7 +114,10 @@ class Traffic(threading.Thread):
         absent = meddler.next_to_return if restoring else meddler.last_deleted
         of_the_dlq = (meddler.edit, meddler.requeue, meddler.fail_again) if table == "dlq" else ()
         self._moves = [
-            *((present, move) for move in (*of_the_dlq, meddler.add_at_its_time, meddler.add_twin)),
+            *(
+                (present, move)
+                for move in (*of_the_dlq, meddler.swap, meddler.add_at_its_time, meddler.add_twin)
+            ),
             *2 * [(present, meddler.remove), (absent, meddler.put_back), (absent, meddler.reuse_id)],
         ]
 

@@ -17,7 +17,7 @@ from tests.faults.witness import CommitGate
 from tests.support.installation import wait_for
 
 # The most that one fault can use up: on the way to its step, at the step, and in recovering.
-_BATCHES_PER_FAULT = 6
+_BATCHES_PER_FAULT = 7
 _PATIENCE_SECONDS = 120
 # A run whose worker dies five times with no progress fails. One fault can kill two workers.
 _MOST_FAULTS_WITHOUT_PROGRESS = 2
@@ -27,6 +27,7 @@ class Work(StrEnum):
     PURGE = "purge"
     DLQ_CLEANUP = "DLQ cleanup"
     ARCHIVE_CLEANUP = "archive cleanup"
+    SIFTED_CLEANUP = "archive cleanup under a hold on ids"
     RESTORE = "restore"
 
     @property
@@ -35,7 +36,7 @@ class Work(StrEnum):
 
     @property
     def table(self):
-        return "archive" if self == Work.ARCHIVE_CLEANUP else "dlq"
+        return "archive" if self in (Work.ARCHIVE_CLEANUP, Work.SIFTED_CLEANUP) else "dlq"
 
     @property
     def steps(self):
@@ -67,6 +68,8 @@ class Trial:
         self.traffic = traffic.Traffic(
             site.queue, work.table, seed, batch_size=BATCH_SIZE, restoring=work == Work.RESTORE
         )
+        self._held = sorted(site.queue.ids("archive"))[::8] if work == Work.SIFTED_CLEANUP else []
+        site.ask("hold_only", ids=self._held)
         self.authority = self._authority()
         site.ask("pace", batch_size=BATCH_SIZE)
         if work in (Work.PURGE, Work.RESTORE):
@@ -190,7 +193,8 @@ class Trial:
         cutoff = datetime.now(UTC).replace(tzinfo=None) - timedelta(days=traffic.KEEP_DAYS)
 
         def expired(row):
-            return row["Queue"] == traffic.QUEUE and row["Type"] != traffic.HELD_TYPE and row[age] < cutoff
+            is_held = row["Type"] == traffic.HELD_TYPE or row["Id"] in self._held
+            return row["Queue"] == traffic.QUEUE and not is_held and row[age] < cutoff
 
         rows = evidence.read_table(self.site.store, table)
         due = {key: row for key, row in rows.items() if expired(row)}

@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from django import db
 from django.core.management import call_command
+from django.utils import timezone
 
 from approvals.models import Request
 from retention.audit.checkpoint_files import length_of, stored_names
@@ -80,6 +81,12 @@ class Desk:
 
     def hold(self, *, queue):
         place_hold(self.operator, table="dlq", filter={"queues": [queue]}, reason="Under review")
+
+    def hold_only(self, *, ids):
+        """Of the archive. The hold that an earlier run had is over."""
+        Hold.objects.in_force().filter(table="archive", id_count__gt=0).update(released_at=timezone.now())
+        if ids:
+            place_hold(self.operator, table="archive", filter={"ids": ids}, reason="Evidence")
 
     def last_hold_is_signed(self):
         return length_of(max(stored_names())) >= Hold.objects.latest("pk").entry_id

@@ -18,6 +18,7 @@ from retention.exports.writing import discard_file
 from retention.runs import chores, frozen
 from retention.runs import tasks as runs_tasks
 from retention.runs.engine import journal, listed, recover
+from retention.runs.engine.ahead import Ahead
 from retention.runs.engine.erase import ErasurePreparer
 from retention.runs.engine.journal import Journal
 from retention.runs.engine.prepare import Preparer
@@ -108,8 +109,9 @@ def report_steps():
         def reported_write():
             _session.link.run(f"SET {INTENT_SETTING} = '{batch.opened_at.isoformat()}'")
             _report(Step.INTENT_JOURNALLED)
-            write()
+            seconds = write()
             _report(Step.WRITTEN)
+            return seconds
 
         return carry_out(self, batch, reported_write)
 
@@ -122,6 +124,15 @@ def report_steps():
             _report(Step.EXHAUSTED)
             raise
 
+    def looking_ahead(prepare_after, *args):
+        _report(Step.LOOKING_AHEAD)
+        if prepared := prepare_after(*args):
+            _report(Step.PREPARED_AHEAD)
+        return prepared
+
+    _around(Preparer, "prepare_after")(looking_ahead)
+    _around(RestorePreparer, "prepare_after")(looking_ahead)
+    _around(Ahead, "take")(lambda take, self, limit: rationed(take, self, limit) if self.is_ready else None)
     _around(Preparer, "prepare")(rationed)
     _around(RestorePreparer, "prepare")(rationed)
     _around(ErasurePreparer, "prepare")(rationed)
@@ -159,6 +170,8 @@ def make_protections_removable():
     _around(PostgresWriter, "_acquire")(unless_without("lock"))
     is_ours = PostgresWriter._lock_is_ours.fget
     PostgresWriter._lock_is_ours = property(lambda self: "true" if "lock" in _taken_out else is_ours(self))
+
+    _around(PostgresWriter, "_have")(lambda have, *args: "true" if "digest" in _taken_out else have(*args))
 
     @_around(recover, "_record")
     def _(record, batch, verdict):
