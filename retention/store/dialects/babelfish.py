@@ -1,13 +1,13 @@
 """Where Babelfish, PostgreSQL's imitation of SQL Server, differs from it.
 
-Three more differences need no code, because one way suits both: it lists names in lower case, it has OPENJSON
-whatever compatibility level it reports, and its one route from bytes to hex is by way of a GUID.
+Four more differences need no code, because one way suits both: it lists names in lower case, it has OPENJSON
+whatever compatibility level it reports, its one route from bytes to hex is by way of a GUID, and its OUTPUT
+cannot cast.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
-from xml.sax.saxutils import escape
 
 import orjson
 
@@ -20,6 +20,7 @@ class Differences:
     """SQL Server's own, which are none: each method hands back the `usual` SQL."""
 
     lock_is_held: tuple[int, ...] = (-1,)  # what sp_getapplock answers when its time is up
+    hashed_as = "utf-16-le"  # the bytes of an nvarchar, to HASHBYTES
 
     def stamp(self, usual: str) -> str:
         return usual
@@ -30,13 +31,10 @@ class Differences:
     def records(self, usual: str, document: str, types: Mapping[str, str], values: Sequence[Any]) -> str:
         return usual
 
-    def joined(self, usual: str, text: str) -> tuple[str, bytes]:
-        """A query that joins some texts, and the bytes that HASHBYTES sees if they add up to this one."""
-        return usual, escape(text).encode("utf-16-le")
-
 
 class Babelfish(Differences):
     lock_is_held = (-1, -999)  # it may say that the call failed
+    hashed_as = "utf-8"
 
     def stamp(self, usual: str) -> str:
         """It leaves out trailing zeros."""

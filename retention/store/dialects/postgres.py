@@ -288,7 +288,9 @@ class PostgresWriter(Writer):
         if not self.session.locked_tables:
             self.session.run("RESET idle_session_timeout; RESET idle_in_transaction_session_timeout")
 
-    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
+    def _delete_range(
+        self, parameters: Parameters, condition: str, size: int, versions: Sequence[str]
+    ) -> None:
         # DELETE has no LIMIT. Counting first, in the same snapshot, bounds it instead.
         found = f"SELECT FROM {self.clauses.name} AS t WHERE {condition} LIMIT {size + 1}"
         bounded = f"WHERE {condition} AND (SELECT count(*) FROM ({found}) AS f) = {size}"
@@ -299,8 +301,8 @@ class PostgresWriter(Writer):
         selected = self.session.residual(condition)
         self._delete(parameters, f"USING {given} WHERE {self.clauses.same_version} AND {selected}", len(rows))
 
-    def _delete(self, parameters: Parameters, rows: str, size: int, versions: str = "") -> None:
-        version = f", {self.clauses.version} AS version" if versions else ""
+    def _delete(self, parameters: Parameters, rows: str, size: int, versions: Sequence[str] = ()) -> None:
+        version = f", {self.clauses.version()} AS version" if versions else ""
         steps = [
             f"gone AS (DELETE FROM {self.clauses.name} AS t {rows} AND (SELECT ours FROM held)"
             f' RETURNING t."{QUEUE}"{version})',
@@ -315,10 +317,10 @@ class PostgresWriter(Writer):
             )
         self._commit(steps, parameters, size, self.mismatch(), self._have(versions) if versions else "true")
 
-    def _have(self, versions: str) -> str:
+    def _have(self, versions: Sequence[str]) -> str:
         """Whether the rows that are `gone` have these versions."""
         together = """string_agg(g.version, '' ORDER BY g.version COLLATE "C")"""
-        digest = hashlib.sha256(versions.encode()).hexdigest()
+        digest = hashlib.sha256("".join(versions).encode()).hexdigest()
         return f"(SELECT encode(sha256(textsend({together})), 'hex') FROM gone AS g) = '{digest}'"
 
     def _commit(

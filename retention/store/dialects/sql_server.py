@@ -5,13 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from xml.sax.saxutils import escape
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from retention.store import errors
 from retention.store.chokaq import LAST_ACTIVITY, QUEUE, TOTALS
-from retention.store.dialects.sql_server_session import LOCK_LOST, MISMATCH, SqlServerSession
+from retention.store.dialects.sql_server_session import LOCK_LOST, MISMATCH, SqlServerSession, column_type
 from retention.store.errors import LockLost, Mismatch, RowsLocked, StoreError, StoreUnavailable
 from retention.store.rows import Finding, Level, Row, TableSize, WholeRow
 from retention.store.sql.catalog import Catalog
@@ -253,7 +254,9 @@ class SqlServerWriter(Writer):
     def _release(self) -> None:
         self.session.run(f"EXEC sp_releaseapplock @Resource = N'{self._resource}', @LockOwner = 'Session'")
 
-    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
+    def _delete_range(
+        self, parameters: Parameters, condition: str, size: int, versions: Sequence[str]
+    ) -> None:
         clauses = self.clauses
         # Not DELETE TOP, which has no ORDER BY to keep it on the age index.
         oldest = (
@@ -267,12 +270,16 @@ class SqlServerWriter(Writer):
         given = self.clauses.listed_versions(parameters, rows)
         self._delete(parameters, given, f"{self.clauses.same_version} WHERE {condition}", len(rows))
 
-    def _delete(self, parameters: Parameters, keys: str, chosen: str, size: int, versions: str = "") -> None:
+    def _delete(
+        self, parameters: Parameters, keys: str, chosen: str, size: int, versions: Sequence[str] = ()
+    ) -> None:
         source = self.session.by_key(self.table.spec.name, keys, "ROWLOCK")
-        output = {QUEUE: of_t(QUEUE)} | ({"Version": self.clauses.version} if versions else {})
-        # OUTPUT has its own name for a row that goes.
-        values = ", ".join(output.values()).replace('t."', 'deleted."')
-        change = f"DELETE t OUTPUT {values} INTO @changed ({quoted(output)}) FROM {source} ON {chosen};"
+        spec = self.table.spec
+        output = {name: f'deleted."{name}"' for name in (self._noted if versions else [QUEUE])}
+        if versions and spec.editable:
+            output["Hash"] = self.session.hashed(spec, "deleted")
+        into = f"{', '.join(output.values())} INTO @changed ({quoted(output)})"
+        change = f"DELETE t OUTPUT {into} FROM {source} ON {chosen};"
         if versions:
             change += f"\nIF {self._lack(versions)} {_THROW_MISMATCH}"
         counters = ""
@@ -280,17 +287,20 @@ class SqlServerWriter(Writer):
             counters = self._count(f'CASE WHEN s."{counter}" > d.n THEN s."{counter}" - d.n ELSE 0 END')
         self._commit(parameters, change, size, counters, self.mismatch())
 
-    def _lack(self, versions: str) -> str:
+    @property
+    def _noted(self) -> list[str]:
+        """The columns that @changed has room for, beside a hash of the editable ones."""
+        return list(dict.fromkeys([QUEUE, self.table.spec.age, *self.table.spec.key]))
+
+    def _lack(self, versions: Sequence[str]) -> str:
         """Whether the rows that went have other versions than these."""
-        # FOR XML, since SQL Server 2016 has no STRING_AGG. It escapes the text, so we do too.
-        together, content = self.session.differences.joined(
-            """SELECT c."Version" + N'' FROM @changed AS c ORDER BY c."Version" COLLATE Latin1_General_BIN2"""
-            " FOR XML PATH('')",
-            versions,
-        )
-        return (
-            f"COALESCE(HASHBYTES('SHA2_256', ({together})), 0x00) <> 0x{hashlib.sha256(content).hexdigest()}"
-        )
+        digest = self.session.as_digest(of_t("Hash")) if self.table.spec.editable else ""
+        each = f"SELECT {self.clauses.version(digest)} AS v FROM @changed AS t"
+        # FOR XML, since SQL Server 2016 has no STRING_AGG.
+        theirs = f"SELECT c.v FROM ({each}) AS c ORDER BY c.v COLLATE Latin1_General_BIN2 FOR XML PATH('')"
+        ours = "".join(f"<v>{escape(version)}</v>" for version in versions)
+        wanted = hashlib.sha256(ours.encode(self.session.differences.hashed_as)).hexdigest()
+        return f"COALESCE(HASHBYTES('SHA2_256', CAST(({theirs}) AS nvarchar(max))), 0x00) <> 0x{wanted}"
 
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
         # READPAST needs READCOMMITTEDLOCK under READ_COMMITTED_SNAPSHOT. XLOCK asks what a delete would.
@@ -350,8 +360,11 @@ class SqlServerWriter(Writer):
     ) -> None:
         # OUTPUT goes INTO a table: a row count can be -1, and a bare OUTPUT is refused beside a trigger.
         # The counters go last, because the queue's workers wait for those rows.
+        noted = (
+            f'"{name}" {column_type(self.clauses.columns[name], roomy=True)} NULL' for name in self._noted
+        )
         steps = f"""
-            DECLARE @changed TABLE ("{QUEUE}" varchar(255) NOT NULL, "Version" nvarchar(400) NULL);
+            DECLARE @changed TABLE ({", ".join(noted)}, "Hash" varbinary(32) NULL);
             BEGIN TRANSACTION;
             IF COALESCE(APPLOCK_MODE('public', N'{self._resource}', 'Session'), '') <> 'Exclusive'
                 THROW {LOCK_LOST}, 'The lock is lost.', 1;

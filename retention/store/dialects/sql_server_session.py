@@ -24,7 +24,6 @@ from retention.store.errors import (
     StoreTimeout,
 )
 from retention.store.schema import Column, Kind, TableSpec
-from retention.store.sql.clauses import of_t
 from retention.store.sql.session import DOCUMENT, GRACE_SECONDS, LOCK_WAIT_SECONDS, Parameters, ServerSession
 
 # Thrown by our own batches.
@@ -269,9 +268,14 @@ class SqlServerSession(ServerSession):
         return f"SUBSTRING({expression}, 1, {characters:d})"
 
     def digest(self, spec: TableSpec) -> str:
-        columns = [of_t(name) for name in spec.editable]
+        return self.as_digest(self.hashed(spec, "t"))
+
+    def hashed(self, spec: TableSpec, alias: str) -> str:
+        columns = [f'{alias}."{name}"' for name in spec.editable]
         lengths = [f"DATALENGTH({column}), ':'" for column in columns]
-        hashed = f"HASHBYTES('SHA2_256', {self.concatenate(lengths + columns)})"
+        return f"HASHBYTES('SHA2_256', {self.concatenate(lengths + columns)})"
+
+    def as_digest(self, hashed: str) -> str:
         # 128 bits of it, by way of a GUID: see babelfish.py.
         guid = f"CAST(CAST(CAST({hashed} AS binary(16)) AS uniqueidentifier) AS varchar(36))"
         return f"LOWER(REPLACE({guid}, '-', ''))"

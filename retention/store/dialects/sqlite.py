@@ -247,22 +247,24 @@ class SqliteWriter(Writer):
     def _release(self) -> None:
         self._file.close()
 
-    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
+    def _delete_range(
+        self, parameters: Parameters, condition: str, size: int, versions: Sequence[str]
+    ) -> None:
         self._delete(parameters, f"{self.clauses.name} AS t WHERE {condition}", size, versions)
 
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None:
         source = self.session.by_key(self.table.spec.name, self.clauses.listed_versions(parameters, rows))
         self._delete(parameters, f"{source} ON {self.clauses.same_version} WHERE {condition}", len(rows))
 
-    def _delete(self, parameters: Parameters, source: str, size: int, versions: str = "") -> None:
+    def _delete(self, parameters: Parameters, source: str, size: int, versions: Sequence[str] = ()) -> None:
         key = quoted(self.table.spec.key)
         aliased = ", ".join(map(of_t, self.table.spec.key))
         with self._transaction():
             if versions:  # nobody else can write now, and there is no network to spare them
                 found = self.session.run(
-                    f"SELECT {self.clauses.version} FROM {source} LIMIT {size + 1}", parameters
+                    f"SELECT {self.clauses.version()} FROM {source} LIMIT {size + 1}", parameters
                 )
-                if "".join(sorted(version for (version,) in found)) != versions:
+                if sorted(version for (version,) in found) != list(versions):
                     raise self.mismatch()
             chosen = f"SELECT {aliased} FROM {source} LIMIT {size + 1}"
             sql = f'DELETE FROM {self.clauses.name} WHERE ({key}) IN ({chosen}) RETURNING "{QUEUE}"'

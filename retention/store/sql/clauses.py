@@ -135,10 +135,11 @@ class Clauses:
                 conditions.append(f"{of_t(name)} IN ({', '.join(bound)})")
         return " AND ".join(conditions)
 
-    @property
-    def version(self) -> str:
-        """`version_in_words`, in SQL."""
-        return self.session.concatenate([self.session.stamp(self.age), self.digest, self.key, f"'{END}'"])
+    def version(self, digest: str = "") -> str:
+        """`version_in_words`, in SQL. Give the `digest` where t no longer has the editable columns."""
+        return self.session.concatenate(
+            [self.session.stamp(self.age), digest or self.digest, self.key, f"'{END}'"]
+        )
 
     def listed(self, parameters: Parameters, keys: Sequence[str], *more: tuple[Column, Sequence[Any]]) -> str:
         """The relation k of these keys, with any further columns."""

@@ -50,11 +50,11 @@ class Writer(ABC):
         parameters, condition = self._begin(selection, span.size)
         condition += f" AND {self.clauses.within(parameters, span)}"
         with self._naming_references():
-            self._delete_range(parameters, condition, span.size, versions="")
+            self._delete_range(parameters, condition, span.size, versions=())
 
     def delete_stretch(self, selection: Selection, rows: Sequence[Row]) -> None:
-        versions = "".join(sorted(map(version_in_words, rows)))
-        if not rows or versions.count(END) != len(rows):
+        versions = sorted(map(version_in_words, rows))
+        if not rows or "".join(versions).count(END) != len(rows):
             self.delete_rows(selection, rows)
             return
         parameters, condition = self._begin(selection, len(rows))
@@ -157,8 +157,10 @@ class Writer(ABC):
     def _release(self) -> None: ...
 
     @abstractmethod
-    def _delete_range(self, parameters: Parameters, condition: str, size: int, versions: str) -> None:
-        """Any `versions` are what those of the deleted rows must add up to, sorted by code point."""
+    def _delete_range(
+        self, parameters: Parameters, condition: str, size: int, versions: Sequence[str]
+    ) -> None:
+        """Any `versions` are those that the deleted rows must have, sorted by code point."""
 
     @abstractmethod
     def _delete_rows(self, parameters: Parameters, condition: str, rows: Sequence[Row]) -> None: ...
