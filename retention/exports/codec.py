@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 import pyrage
+from isal import igzip
 from pyrage.x25519 import Identity
 
 # Higher levels save about a tenth of the size and take twice the time, with a batch waiting on them.
@@ -20,9 +21,11 @@ UNREADABLE = (pyrage.DecryptError, gzip.BadGzipFile, zlib.error, EOFError, Value
 
 def encode_row(values: dict[str, Any]) -> bytes | None:
     """One line, or None for a row that would not come back exactly."""
-    for value in values.values():
-        if type(value) is float and not isfinite(value):  # orjson would write null
-            return None
+    # orjson would write null. Few rows have a float, and looking at each value takes as long as the rest.
+    if float in map(type, values.values()) and not all(
+        isfinite(value) for value in values.values() if type(value) is float
+    ):
+        return None
     try:
         return orjson.dumps(values, option=_JSON_OPTIONS)
     except TypeError:
@@ -42,7 +45,8 @@ def _decode_row(line: bytes) -> dict[str, Any]:
 
 
 def pack(lines: bytes, key: Identity | None) -> bytes:
-    compressed = gzip.compress(lines, _GZIP_LEVEL, mtime=0)
+    # Several times as fast as zlib, which then checks its work when the file is read back.
+    compressed = igzip.compress(lines, _GZIP_LEVEL, mtime=0)
     return pyrage.encrypt(compressed, [key.to_public()]) if key else compressed
 
 

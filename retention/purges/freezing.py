@@ -1,5 +1,6 @@
 """Freezing a purge's rows, in slices. A page is added only where the last ended, so duplicates do no harm."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
 from time import monotonic
@@ -27,7 +28,7 @@ from retention.purges.overlaps import overlaps_of
 from retention.purges.reading import Page, count_left_out, read_pages
 from retention.runs import frozen
 from retention.runs.engine.pacer import paced_reads
-from retention.runs.engine.sealing import digest_of_rows
+from retention.runs.engine.sealing import Chain
 from retention.runs.errors import Cause, Wait
 from retention.runs.models import RowSet
 from retention.store import additions
@@ -110,11 +111,12 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
     # By cause it may read the text of the whole DLQ for a few rows. Any other purge reads only its own.
     steps = paced_reads(store, has_time) if selection.filter.causes else iter(has_time, False)
     after, is_ours = Position(*preparation.position) if preparation.position else None, True
+    chain = _chain_of(preparation)
 
     def freeze(page: Page) -> None:
         nonlocal is_ours
         RootCause.remember(page.verdicts)  # the index may not have met them yet, and pages need their labels
-        is_ours = _add_page(preparation, page, coverage.held_keys(page.rows))
+        is_ours = _add_page(preparation, page, coverage.held_keys(page.rows), chain)
 
     pages = read_pages(store, selection, freeze, after=after, limit=_PAGE)
     while not preparation.scanned:
@@ -131,7 +133,7 @@ def _prepare(store: JobStore, preparation: Preparation, request_id: int) -> None
 
 
 @transaction.atomic
-def _add_page(preparation: Preparation, page: Page, held: set[str]) -> bool:
+def _add_page(preparation: Preparation, page: Page, held: set[str], chain: Chain) -> bool:
     """False if the request was cancelled, or a duplicate task has got ahead."""
     stored = Preparation.objects.select_for_update().get(pk=preparation.pk)
     if (
@@ -144,19 +146,32 @@ def _add_page(preparation: Preparation, page: Page, held: set[str]) -> bool:
     frozen.append(preparation.rowset, chosen)
     if preparation.byte_count is not None:
         preparation.byte_count += sum(row.size for row in chosen)
+    chain.add((row.key, row.at, row.digest) for row in chosen)
+    preparation.digest, preparation.digested = chain.digest, chain.digested
     preparation.causes = stored.causes or {}
+    times = defaultdict(list)
     for row, cause in zip(page.rows, page.verdicts, strict=True):
         if row.key not in held:
-            rows, oldest = preparation.causes.get(cause.id, (0, row.at))
-            preparation.causes[cause.id] = [rows + 1, min(oldest, row.at)]
+            times[cause.id].append(row.at)
+    for id, own in times.items():
+        rows, oldest = preparation.causes.get(id, (0, own[0]))
+        preparation.causes[id] = [rows + len(own), min(oldest, *own)]
     preparation.attempts = 0
     preparation.held += len(held)
     preparation.position = list(page.position) if page.position else None
     preparation.scanned, preparation.advanced_at = page.is_last, timezone.now()
     preparation.save(
-        update_fields=["attempts", "byte_count", "causes", "held", "position", "scanned", "advanced_at"]
+        update_fields=[
+            *("attempts", "byte_count", "causes", "digest", "digested"),
+            *("held", "position", "scanned", "advanced_at"),
+        ]
     )
     return True
+
+
+def _chain_of(preparation: Preparation) -> Chain:
+    rest = preparation.rowset.rows.filter(seq__range=(preparation.digested + 1, preparation.rowset.last_seq))
+    return Chain(preparation.digest, preparation.digested).add_stored(rest)
 
 
 def _conclude(request_id: int, *, why: str, findings: dict[str, Any] | None = None) -> None:
@@ -197,7 +212,7 @@ def findings_of(store: JobStore, preparation: Preparation) -> dict[str, Any]:
     return {
         "row_count": rowset.last_seq,
         "byte_count": preparation.byte_count,
-        "rows_digest": digest_of_rows(rowset),
+        "rows_digest": _chain_of(preparation).ended(),
         "rows_digest_version": 2,
         "losses": additions.losses_of(additions.observe(store, Table.DLQ)),
         "left_out": {"held": preparation.held, "too_young": _too_young(store, preparation)},

@@ -16,6 +16,9 @@ class Preparation(models.Model):
     held = models.BigIntegerField(default=0)
     # By cause id, [frozen rows, the time of the oldest], until the request's findings take over.
     causes = models.JSONField(null=True)
+    # A `sealing.Chain` over the first of the frozen rows, so that they need not be read again at the end.
+    digest = models.CharField(max_length=64, default="", db_default="")
+    digested = models.BigIntegerField(default=0, db_default=0)
     attempts = models.PositiveIntegerField(default=0)  # since it last advanced
     advanced_at = models.DateTimeField(default=timezone.now)
     nudged_at = models.DateTimeField(null=True)

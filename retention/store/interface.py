@@ -32,6 +32,7 @@ from retention.store.rows import (
     Row,
     Stamp,
     StoreIdentity,
+    Stretch,
     Survey,
     TableSize,
     Texts,
@@ -167,10 +168,11 @@ class JobStore(Protocol):
     def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
         """Which of these keys, as stored, the selection has. No other row's lock stops it."""
 
-    def stretch(self, selection: Selection, rows: Sequence[Row]) -> list[Row]:
-        """The selected rows that now lie from the first of these to the last, with versions and sizes.
+    def stretch(self, selection: Selection, rows: Sequence[Row], *, whole_up_to: int = 0) -> Stretch:
+        """The selected rows that now lie from the first of these to the last.
 
         At most one more than these, and perhaps only of the queues, types and reasons that these have.
+        Those of up to so many bytes come whole as well.
         """
 
     def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:

@@ -50,6 +50,11 @@ class WholeRow(NamedTuple):
     values: dict[str, str | int | float | None]
 
 
+class Stretch(NamedTuple):
+    rows: list[Row]  # with versions and sizes
+    whole: list[WholeRow]  # those of them that were small enough, and could be decoded exactly
+
+
 class Texts(NamedTuple):
     """Some rows, and the text of some of their columns. Each sequence has an item for each row."""
 

@@ -300,8 +300,8 @@ def test_a_preparation_that_an_earlier_release_began_ends_without_causes(queue, 
     monkeypatch.setattr(freezing, "_PAGE", 3)
     add_page = freezing._add_page
 
-    def forgetting_the_first_page(preparation, page, held):
-        added = add_page(preparation, page, held)
+    def forgetting_the_first_page(preparation, page, *more):
+        added = add_page(preparation, page, *more)
         if not page.is_last:
             Preparation.objects.update(causes=None)
         return added

@@ -150,10 +150,10 @@ def test_freezing_resumes_where_it_stopped_and_a_duplicate_task_adds_nothing(que
     monkeypatch.setattr(freezing, "_PAGE", 10)
     add_page, duplicates = freezing._add_page, [1]
 
-    def after_a_duplicate(preparation, rows, held):
+    def after_a_duplicate(preparation, *page):
         if preparation.position and duplicates and duplicates.pop():
             freezing.prepare(preparation.rowset.request_id)
-        return add_page(preparation, rows, held)
+        return add_page(preparation, *page)
 
     monkeypatch.setattr(freezing, "_add_page", after_a_duplicate)
     request = pending_purge(operator)

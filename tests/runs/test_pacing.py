@@ -26,7 +26,8 @@ def run(queue, operator):
     return start_cleanup(operator, policy(operator).pk)
 
 
-def test_batches_shrink_when_slow_and_grow_back_to_the_limit_only():
+def test_batches_shrink_when_slow_and_grow_back_to_the_limit_only(monkeypatch):
+    monkeypatch.undo()  # the usual limit on a batch's time
     pacer, sizes = Pacer(store=None, size=None), []
     for seconds in [2, 2, 0.4, *[0.01] * 10]:
         pacer.after_batch(Pacing(), rows=1, writing=seconds, in_all=seconds)

@@ -28,7 +28,7 @@ def test_an_unchanged_stretch_goes_and_its_neighbours_stay(any_queue, store, tab
     everything = Selection(table)
     first, *rows, last = read(store, everything)
 
-    assert store.stretch(everything, rows) == rows
+    assert store.stretch(everything, rows).rows == rows
     delete(store, rows, everything)
 
     assert read(store, everything) == [first, last]
@@ -41,7 +41,7 @@ def test_it_passes_over_rows_of_another_kind(any_queue, store, other):
     others = any_queue.add("dlq", 4, step=SECOND, **other)
     rows = [row for row in read(store) if row.key in ours]
 
-    assert store.stretch(DLQ, rows) == rows
+    assert store.stretch(DLQ, rows).rows == rows
     delete(store, rows)
 
     assert any_queue.ids("dlq") == set(others)
@@ -76,7 +76,7 @@ def test_any_change_inside_it_rolls_the_delete_back(any_queue, store, change):
     CHANGES[change](any_queue, rows[2])
     before = any_queue.rows("dlq"), any_queue.counters()
 
-    assert store.stretch(DLQ, rows) != rows
+    assert store.stretch(DLQ, rows).rows != rows
     with pytest.raises(Mismatch):
         delete(store, rows)
 
@@ -97,7 +97,7 @@ def test_a_read_ends_one_row_past_the_count(any_queue, store):
     any_queue.add("dlq", 9, step=SECOND)
     rows = read(store)
 
-    assert store.stretch(DLQ, [rows[0], rows[-1]]) == rows[:3]
+    assert store.stretch(DLQ, [rows[0], rows[-1]]).rows == rows[:3]
 
 
 @pytest.mark.parametrize("keys", [["a<b&c>", 'd"e\\', "é", "Z", "z1"], ["a;b", "c"]], ids=str)
@@ -108,3 +108,25 @@ def test_ids_may_have_any_characters(any_queue, store, keys):
     delete(store, read(store))
 
     assert any_queue.count("dlq") == 0
+
+
+@pytest.mark.parametrize("table", Table)
+def test_it_can_bring_every_column(any_queue, store, table):
+    any_queue.add(table, 3, step=SECOND)
+    rows = read(store, Selection(table))
+
+    found = store.stretch(Selection(table), rows, whole_up_to=1000)
+
+    assert found.rows == rows
+    assert sorted(found.whole) == sorted(store.read_whole(table, [row.key for row in rows]))
+    assert len(found.whole) == 3
+
+
+def test_a_row_that_is_too_large_is_in_the_stretch_but_never_whole(any_queue, store):
+    ids = any_queue.add("dlq", 3, step=SECOND, payload="{}")
+    any_queue.edit(ids[1], payload="x" * 2000)
+    rows = read(store)
+
+    found = store.stretch(DLQ, rows, whole_up_to=1000)
+
+    assert (found.rows, {whole.row.key for whole in found.whole}) == (rows, {ids[0], ids[2]})

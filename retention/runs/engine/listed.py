@@ -8,7 +8,7 @@ from retention.runs.engine.sealing import keys_as_approved
 from retention.runs.frozen import Numbered
 from retention.runs.models import Run, Skip
 from retention.store.interface import JobStore, TableWriter
-from retention.store.rows import Row
+from retention.store.rows import Row, WholeRow
 from retention.store.tables import Table
 from retention.worker import pulse
 
@@ -32,6 +32,7 @@ class Listed:
     written: WrittenFile | None = None
     # Whether no other row lies among them, so that a range can take them. Skipping a row ends that.
     is_stretch: bool = False
+    _read: list[WholeRow] = field(default_factory=list)  # with the stretch, and kept until they are exported
 
     @property
     def size(self) -> int:
@@ -44,7 +45,9 @@ class Listed:
     def look_for_a_stretch(self) -> None:
         """As `keep_those_unchanged`, but by reading their range. Only the rows that differ are looked up."""
         rows = [row for _, row in self.rows]
-        there = self.store.stretch(self.mandate.selection, rows)
+        # The sizes are not known yet, and a row has two long columns.
+        small = MAX_BATCH_BYTES // (2 * len(rows)) if rows and self.mandate.exporting else 0
+        there, self._read = self.store.stretch(self.mandate.selection, rows, whole_up_to=small)
         if len(there) == len(rows) and all(map(_same_version, there, rows)):
             self.rows = [(seq, now) for (seq, _), now in zip(self.rows, there, strict=True)]
             self.is_stretch = True
@@ -90,8 +93,10 @@ class Listed:
         """Keep only the rows that are now durably exported, at exactly their frozen version."""
         self._skip(Skip.UNEXPORTABLE, {row.key for _, row in self.rows if row.size > MAX_ROW_BYTES})
         self._bound_bytes()
-        read = self.store.read_whole(self._table, self._keys(), times=[row.at for _, row in self.rows])
-        whole = {found.row.key: found for found in read}
+        whole, self._read = {found.row.key: found for found in self._read}, []
+        rest = [row for _, row in self.rows if row.key not in whole]
+        read = self.store.read_whole(self._table, [row.key for row in rest], times=[row.at for row in rest])
+        whole |= {found.row.key: found for found in read}
         unread = {
             row.key
             for _, row in self.rows

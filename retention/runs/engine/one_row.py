@@ -4,9 +4,10 @@ Only for the journal, where compiling its few statements took as long as deletin
 """
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-from django.db import connection
+from django.db import connection, connections
 from django.db.models import Field, Model
 
 Values = Mapping[str, Any]
@@ -35,18 +36,21 @@ def update_row(model: type[Model], *, where: Values, values: Values, add: Values
 
 
 def _terms(model: type[Model], values: Values, form: str) -> tuple[list[str], list[Any]]:
+    database = connections["default"]  # each use of the proxy is a look-up
     return (
         [form.format(_column(model, name)) for name in values],
-        [_field(model, name).get_db_prep_save(value, connection) for name, value in values.items()],
+        [_field(model, name).get_db_prep_save(value, database) for name, value in values.items()],
     )
 
 
+@cache
 def _field(model: type[Model], name: str) -> "Field[Any, Any]":
     field = model._meta.get_field(name)
     assert isinstance(field, Field)
     return field
 
 
+@cache
 def _column(model: type[Model], name: str) -> str:
     return connection.ops.quote_name(str(_field(model, name).column))
 

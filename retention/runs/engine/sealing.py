@@ -1,10 +1,11 @@
 """The digest by which an approval binds the frozen rows of a purge or an erasure."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from approvals.models import Request
 from retention.core.bulk import chunks
@@ -21,13 +22,42 @@ from retention.worker import pulse
 _PAGE = 4000
 
 
+class Chain:
+    """A digest over keys, times and versions in the order frozen, whatever a run has since marked or moved.
+
+    It can be put aside after any whole page, as `digest` and the number of rows `digested`.
+    """
+
+    def __init__(self, digest: str = "", digested: int = 0) -> None:
+        self.digest, self.digested = digest, digested
+        self._rest: list[tuple[str, str, str]] = []
+
+    def add(self, rows: Iterable[tuple[str, str, str]]) -> "Chain":
+        for more in chunks(rows, _PAGE):
+            self._rest += more
+            if len(self._rest) >= _PAGE:
+                self.digest, self._rest = self._followed_by(self._rest[:_PAGE]), self._rest[_PAGE:]
+                self.digested += _PAGE
+            pulse.beat()
+        return self
+
+    def add_stored(self, rows: QuerySet[Any], version: str = "digest") -> "Chain":
+        return self.add(rows.order_by("pk").values_list("key", "at", version).iterator(_PAGE))
+
+    def ended(self) -> str:
+        return self._followed_by(self._rest)
+
+    def _followed_by(self, page: list[tuple[str, str, str]]) -> str:
+        text = "\0".join([*chain.from_iterable(page), ""])
+        return hashlib.sha256((self.digest + text).encode()).hexdigest()
+
+
 def digest_of_rows(rowset: RowSet) -> str:
-    """A chain over the rows in the order frozen, which holds whatever a run has since marked or moved."""
-    return _chain(rowset.rows.order_by("pk").values_list("key", "at", "digest").iterator(_PAGE))
+    return Chain().add_stored(rowset.rows.all()).ended()
 
 
 def digest_of_erasure(request: Request) -> str:
-    return _chain(request.erasure_rows.order_by("pk").values_list("key", "at", "version").iterator(_PAGE))
+    return Chain().add_stored(request.erasure_rows.all(), "version").ended()
 
 
 def rows_are_of_the_erasure(run: Run, request: Request, *, thorough: bool) -> bool:
@@ -51,16 +81,6 @@ def keys_as_approved(store: JobStore, run: Run, rows: Sequence[Row]) -> set[str]
 
     judge = Judge(store, table.text_columns, is_approved, committed=True)
     return {row.key for page in chunks(rows, PAGE) for row, yes in judge.rows(table, page).items() if yes}
-
-
-def _chain(rows: Iterator[tuple[str, str, str]]) -> str:
-    digest = ""
-    while True:
-        page = [f"{key}\0{at}\0{version}\0" for key, at, version in islice(rows, _PAGE)]
-        digest = hashlib.sha256((digest + "".join(page)).encode()).hexdigest()
-        pulse.beat()
-        if len(page) < _PAGE:
-            return digest
 
 
 def rows_are_those_approved(request: Request, *, thorough: bool) -> bool:

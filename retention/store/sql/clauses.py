@@ -79,15 +79,24 @@ class Clauses:
         return " + ".join([*(f"COALESCE({self.session.byte_count(one)}, 0)" for one in text), str(fixed)])
 
     @property
-    def kind(self) -> str:
-        """The select list of a queue, a type and a reason."""
+    def kind(self) -> list[str]:
+        """A queue, a type and a reason."""
         session, spec = self.session, self.spec
         job_type = session.text(of_t(spec.type)) if spec.type else "''"
-        return ", ".join([session.text(of_t(QUEUE)), job_type, of_t(spec.reason) if spec.reason else "NULL"])
+        return [session.text(of_t(QUEUE)), job_type, of_t(spec.reason) if spec.reason else "NULL"]
+
+    @property
+    def fields(self) -> list[str]:
+        """Of a Row, as far as its reason."""
+        return [self.key, self.session.stamp(self.age), *self.kind]
 
     def row(self, *more: str) -> str:
-        """The select list of a Row, as far as its reason."""
-        return ", ".join([self.key, self.session.stamp(self.age), self.kind, *more])
+        return ", ".join([*self.fields, *more])
+
+    def value(self, column: Column) -> str:
+        if column.kind is Kind.TIME:
+            return self.session.stamp(of_t(column.name))
+        return self.session.text(of_t(column.name)) if column.kind is Kind.VARCHAR else of_t(column.name)
 
     def bar(self, edges: Sequence[str], first: int = 0) -> str:
         """How many of these ascending times a row has reached. Nested, so that it is compared with few."""

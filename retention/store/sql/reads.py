@@ -19,7 +19,6 @@ from retention.store.rows import (
     Row,
     Stamp,
     Survey,
-    WholeRow,
 )
 from retention.store.schema import Column, Kind
 from retention.store.sql.catalog import Catalog
@@ -99,7 +98,8 @@ class Reads:
         spec = clauses.spec
         columns = ", ".join(of_t(name) for name in (QUEUE, spec.type, spec.reason) if name)
         bars = f"SELECT {columns}, {clauses.bar(bound)} AS bar FROM {clauses.name} AS t WHERE {condition}"
-        sql = f"SELECT {clauses.kind}, t.bar, COUNT(*) FROM ({bars}) AS t GROUP BY {columns}, t.bar"
+        kind = ", ".join(clauses.kind)
+        sql = f"SELECT {kind}, t.bar, COUNT(*) FROM ({bars}) AS t GROUP BY {columns}, t.bar"
         return list(starmap(Cell, self.session.read(sql, parameters)))
 
     def scan(
@@ -125,18 +125,6 @@ class Reads:
         row = clauses.row("t.digest" if versions else "''", "t.weight" if sizes else "0")
         sql = f"SELECT {row} FROM ({page}) AS t ORDER BY {clauses.order(newest_first)}"
         return list(starmap(Row, self.session.read(sql, parameters, committed=committed)))
-
-    def stretch(self, selection: Selection, rows: Sequence[Row]) -> list[Row]:
-        if not rows:
-            return []
-        clauses, parameters = Clauses(self.session, selection.table), Parameters(self.session)
-        inside = clauses.stretch(parameters, rows)
-        sql = (
-            f"SELECT {clauses.row(clauses.digest, clauses.size)} FROM {clauses.name} AS t"
-            f" WHERE {inside} AND {where(clauses, parameters, selection)}"
-            f" ORDER BY {clauses.order()} {self.session.limit(len(rows) + 1)}"
-        )
-        return list(starmap(Row, self.session.read(sql, parameters)))
 
     def next_range(
         self, selection: Selection, *, after: Position | None, limit: int, weigh: float = 0
@@ -280,28 +268,11 @@ class Reads:
         found = self._fetch(Clauses(self.session, table), keys)
         return dict(zip(found, map(Row._make, found.values()), strict=True))
 
-    def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:
-        clauses, session = Clauses(self.session, table), self.session
-        names = list(clauses.columns)
-        raw = [name for name in SENSITIVE if name in clauses.columns]
-        columns = [session.raw_text(of_t(n)) if n in raw else self._value(clauses.columns[n]) for n in names]
-        rows = []
-        for found in self._fetch(clauses, keys, columns, times=times).values():
-            values = dict(zip(names, found[ROW_WIDTH:], strict=True))
-            try:
-                for name in raw:
-                    if isinstance(values[name], bytes):
-                        values[name] = session.decode(values[name], "strict")
-            except UnicodeDecodeError:
-                continue
-            rows.append(WholeRow(Row._make(found[:ROW_WIDTH]), values))
-        return rows
-
     def job(self, table: Table, key: str, *, max_characters: int) -> JobDetail | None:
         clauses, session = Clauses(self.session, table), self.session
         plain = [column for column in clauses.spec.columns if column.name not in SENSITIVE]
         sensitive = [name for name in SENSITIVE if name in clauses.columns]
-        columns = [self._value(column) for column in plain]
+        columns = [clauses.value(column) for column in plain]
         for name in sensitive:
             columns += [
                 session.raw_text(session.prefix(of_t(name), max_characters)),
@@ -368,11 +339,6 @@ class Reads:
             seen = set(map(fold, found))
             found |= fetch([one for key in keys if fold(key) not in seen for one in spellings(key) - {key}])
         return found
-
-    def _value(self, column: Column) -> str:
-        if column.kind is Kind.TIME:
-            return self.session.stamp(of_t(column.name))
-        return self.session.text(of_t(column.name)) if column.kind is Kind.VARCHAR else of_t(column.name)
 
     def _excerpt(self, start: str | bytes | None, length: int | None) -> Excerpt | None:
         if length is None:

@@ -15,11 +15,12 @@ from retention.store.sql import checks
 from retention.store.sql.catalog import Catalog, additions
 from retention.store.sql.session import Parameters, Session
 from retention.store.sql.texts import TextReads
+from retention.store.sql.whole_rows import WholeReads
 from retention.store.sql.writer import Writer
 from retention.store.tables import Table
 
 
-class SqlStore(TextReads):
+class SqlStore(TextReads, WholeReads):
     def __init__(
         self, session: Session, catalog: Catalog, writer: type[Writer], host: str, database: str
     ) -> None:
