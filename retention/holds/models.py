@@ -106,12 +106,14 @@ class Hold(models.Model):
 
 
 class HeldId(models.Model):
-    hold = models.ForeignKey(Hold, models.CASCADE, related_name="ids")
+    # No constraint: a restore holds each row that it brings back, and would wait for a check of each.
+    hold = models.ForeignKey(Hold, models.CASCADE, related_name="ids", db_constraint=False)
     key = models.CharField(max_length=50)
-    folded_key = models.CharField(max_length=FOLDED_KEY_LENGTH, db_index=True)
+    folded_key = models.CharField(max_length=FOLDED_KEY_LENGTH)
 
     class Meta:
         db_table = "policies_heldid"
+        indexes = [models.Index(fields=["folded_key"], name="held_id_key")]
 
     def __str__(self) -> str:
         return self.key

@@ -137,7 +137,8 @@ def time_terms(hold: Hold) -> dict[str, str]:
 
 
 def add_ids(hold: Hold, keys: Iterable[str]) -> None:
-    rows = [(hold.pk, key, fold(key)) for key in keys]
+    pk = hold.pk
+    rows = [(pk, key, fold(key)) for key in keys]
     insert_many(HeldId, ("hold_id", "key", "folded_key"), rows)
     hold.id_count += len(rows)
     hold.save(update_fields=["id_count"])

@@ -13,7 +13,7 @@ from approvals.models import Request, State
 from retention.accounts.models import Role
 from retention.accounts.roles import roles_of
 from retention.core.actors import Actor
-from retention.core.bulk import PARAMETERS_PER_QUERY, chunks
+from retention.core.bulk import among
 from retention.core.errors import refusal_of
 from retention.runs.models import ErasureRow, Fate
 from retention.store.chokaq import ID, QUEUE, TYPE
@@ -52,7 +52,7 @@ def may_know_matches(actor: Actor, erasure: Request) -> bool:
 
 
 def versions_among(rows: QuerySet[ErasureRow], keys: Iterable[str]) -> set[str]:
-    parts = chunks(set(map(fold, keys)), PARAMETERS_PER_QUERY - 10)
+    parts = among(set(map(fold, keys)))
     return {v for part in parts for v in rows.filter(folded_key__in=part).values_list("version", flat=True)}
 
 

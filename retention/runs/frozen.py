@@ -17,11 +17,12 @@ TAKEN = ("", Skip.IN_DOUBT)  # the marks of rows that a run has deleted, or may 
 
 def append(rowset: RowSet, rows: Sequence[Row]) -> None:
     """The caller holds a lock that keeps other writers off this row set."""
+    pk, width = rowset.pk, len(_FIELDS)
     insert_many(
         FrozenRow,
         ("rowset_id", "seq", "folded_key", "skipped", *_FIELDS),
         (
-            (rowset.pk, seq, fold(row.key)[:FOLDED_KEY_LENGTH], "", *row[: len(_FIELDS)])
+            (pk, seq, fold(row.key)[:FOLDED_KEY_LENGTH], "", *row[:width])
             for seq, row in enumerate(rows, rowset.last_seq + 1)
         ),
     )

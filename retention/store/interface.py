@@ -159,8 +159,11 @@ class JobStore(Protocol):
     def sample(self, selection: Selection, *, share: float, limit: int) -> list[Row]:
         """About this share of the selected rows, evenly spread, with their sizes. Only they are weighed."""
 
-    def sizes(self, table: Table, keys: Sequence[str]) -> dict[str, int]:
-        """Of the rows that have these keys, as stored. It reads the length of a payload, and not its text."""
+    def sizes(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> dict[str, int]:
+        """Of the rows that have these keys, as stored. It reads the length of a payload, and not its text.
+
+        `times` are as for `read_whole`.
+        """
 
     def lookup(self, table: Table, keys: Sequence[str]) -> dict[str, Row]:
         """The rows that have these keys now, with digest and size, by the key as stored."""
@@ -174,6 +177,9 @@ class JobStore(Protocol):
         At most one more than these, and perhaps only of the queues, types and reasons that these have.
         Those of up to so many bytes come whole as well.
         """
+
+    def weigh_stretch(self, selection: Selection, rows: Sequence[Row]) -> tuple[int, int]:
+        """How many rows `stretch` would give, and their bytes. It reads no version, so it is much cheaper."""
 
     def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:
         """As `lookup`, with every column. A row whose text cannot be decoded exactly is left out.

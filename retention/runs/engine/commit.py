@@ -18,7 +18,7 @@ from retention.runs.engine.listed import Listed
 from retention.runs.engine.prepare import Sifted
 from retention.runs.engine.restore import Returning
 from retention.runs.errors import Cause, Halt, StartAgain, Superseded, Wait
-from retention.runs.models import Batch, Run, Skip
+from retention.runs.models import Batch, BatchState, Run, Skip
 from retention.runs.terms import Intent
 from retention.store.errors import RowsReferenced
 from retention.store.filters import Filter, Selection, fold
@@ -143,7 +143,9 @@ def _hold_restored(run: Run, keys: list[str]) -> None:
         run.save(update_fields=["hold"])
         return
     # An attempt that was rolled back has left its ids here.
-    listed = {key for pk, key in holds_naming(map(fold, keys), "key") if pk == hold.pk}
-    add_ids(hold, [key for key in keys if key not in listed])
+    if run.batches.filter(state__in=[BatchState.ABANDONED, BatchState.IN_DOUBT]).exists():
+        listed = {key for pk, key in holds_naming(map(fold, keys), "key") if pk == hold.pk}
+        keys = [key for key in keys if key not in listed]
+    add_ids(hold, keys)
     hold.lapses_at, hold.counted_at = lapses_at, None
     hold.save(update_fields=["lapses_at", "counted_at"])

@@ -1,6 +1,8 @@
 """A batch of frozen rows: which of them may go now, why the others stay, and their export."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from retention.exports.writing import WrittenFile, write_batch
 from retention.runs.engine.authority import Mandate
@@ -17,6 +19,7 @@ MAX_BATCH_BYTES = 32 * 1024 * 1024
 MAX_ROW_BYTES = 64 * 1024 * 1024
 
 _NO_ROW = Row("", "", "")
+_version = itemgetter(slice(6))  # all of a Row but its size
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Listed:
     written: WrittenFile | None = None
     # Whether no other row lies among them, so that a range can take them. Skipping a row ends that.
     is_stretch: bool = False
+    _weight: int | None = None  # where its rows were not weighed one by one
     _read: list[WholeRow] = field(default_factory=list)  # with the stretch, and kept until they are exported
 
     @property
@@ -40,7 +44,16 @@ class Listed:
 
     @property
     def byte_count(self) -> int:
-        return sum(row.size for _, row in self.rows)
+        return sum(row.size for _, row in self.rows) if self._weight is None else self._weight
+
+    def pass_as_a_stretch(self) -> bool:
+        """If all may go, and as many lie in their range. Their versions are left to the delete to check."""
+        rows = [row for _, row in self.rows]
+        if rows and not any(keys for _, keys in self._forbidden()):
+            count, byte_count = self.store.weigh_stretch(self.mandate.selection, rows)
+            if count == len(rows):
+                self.is_stretch, self._weight = True, byte_count
+        return self.is_stretch
 
     def look_for_a_stretch(self) -> None:
         """As `keep_those_unchanged`, but by reading their range. Only the rows that differ are looked up."""
@@ -48,12 +61,12 @@ class Listed:
         # The sizes are not known yet, and a row has two long columns.
         small = MAX_BATCH_BYTES // (2 * len(rows)) if rows and self.mandate.exporting else 0
         there, self._read = self.store.stretch(self.mandate.selection, rows, whole_up_to=small)
-        if len(there) == len(rows) and all(map(_same_version, there, rows)):
+        if list(map(_version, there)) == list(map(_version, rows)):
             self.rows = [(seq, now) for (seq, _), now in zip(self.rows, there, strict=True)]
             self.is_stretch = True
             return
         seen = {row.key: row for row in there}
-        differing = [row.key for row in rows if not _same_version(seen.get(row.key, _NO_ROW), row)]
+        differing = [row.key for row in rows if _version(seen.get(row.key, _NO_ROW)) != _version(row)]
         for key in differing:
             seen.pop(key, None)
         self._keep_those_among(seen | self.store.lookup(self._table, differing))
@@ -63,12 +76,8 @@ class Listed:
         self._keep_those_among(self.store.lookup(self._table, self._keys()))
 
     def keep_those_allowed(self) -> None:
-        rows, reach = [row for _, row in self.rows], self.mandate.reach
-        self._skip(Skip.HELD, self.mandate.coverage.held_keys(rows))
-        if reach.excluding:  # rows that another policy has taken since they were frozen stay, as if held
-            self._skip(Skip.HELD, {row.key for row in filter(self.mandate.is_left_to_others, rows)})
-        if reach.cutoff:
-            self._skip(Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff})
+        for reason, keys in self._forbidden():
+            self._skip(reason, keys)
 
     def keep_those_approved(self, erasing: Run) -> None:
         approved = keys_as_approved(self.store, erasing, [row for _, row in self.rows])
@@ -100,7 +109,7 @@ class Listed:
         unread = {
             row.key
             for _, row in self.rows
-            if row.key not in whole or not _same_version(whole[row.key].row, row)
+            if row.key not in whole or _version(whole[row.key].row) != _version(row)
         }
         if unread:
             self.keep_those_unchanged()
@@ -119,12 +128,20 @@ class Listed:
     def _keys(self) -> list[str]:
         return [row.key for _, row in self.rows]
 
+    def _forbidden(self) -> Iterator[tuple[Skip, set[str]]]:
+        rows, reach = [row for _, row in self.rows], self.mandate.reach
+        yield Skip.HELD, self.mandate.coverage.held_keys(rows)
+        if reach.excluding:  # rows that another policy has taken since they were frozen stay, as if held
+            yield Skip.HELD, {row.key for row in filter(self.mandate.is_left_to_others, rows)}
+        if reach.cutoff:
+            yield Skip.TOO_YOUNG, {row.key for row in rows if row.at >= reach.cutoff}
+
     def _keep_those_among(self, seen: dict[str, Row]) -> None:
         unchanged = []
         for seq, row in self.rows:
             if (now := seen.get(row.key)) is None:
                 self.skips[seq] = Skip.MISSING
-            elif not _same_version(now, row):
+            elif _version(now) != _version(row):
                 self.skips[seq] = Skip.CHANGED
             else:
                 unchanged.append((seq, now))
@@ -144,7 +161,3 @@ class Listed:
                 self.rows, self.last_seq = self.rows[:index], seq - 1
                 self.skips = {other: reason for other, reason in self.skips.items() if other < seq}
                 return
-
-
-def _same_version(one: Row, other: Row) -> bool:
-    return one[:6] == other[:6]  # all but the size

@@ -1,6 +1,7 @@
 """The first half of a batch: choose its rows, check them, and export them. Nothing here deletes."""
 
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +26,14 @@ _WEIGHED_IN_FULL, _LEAST_WEIGHED = 5000, 0.02
 _BATCHES_FROZEN_AT_ONCE = 4
 
 
+class _Wariness(Enum):
+    """How frozen rows are checked before their delete, which checks them again."""
+
+    COUNT = auto()  # their range is counted
+    READ = auto()  # their versions are read from it
+    KEYS = auto()  # each is looked up, and deleted by its key
+
+
 class Sifted(NamedTuple):
     """A range under a hold on ids. Its rows are read, so that the delete can name those that are not held."""
 
@@ -46,13 +55,17 @@ class Preparer:
         found = additions.observe(store, Table(journal.run.table))
         self._losses = additions.losses_of(found)
         self.is_referred_to = bool(found.references)  # whether a foreign key may protect some rows
-        # Where one range has been rolled back more may be, and each would cost the job store a whole batch.
-        self._tries_stretches = True
+        # Where one stretch has been rolled back more may be, and each would cost the job store a whole batch.
+        # So each setback makes the rest of the slice more wary.
+        self._wariness = (
+            _Wariness.READ if journal.mandate.exporting or journal.run.erasure_id else _Wariness.COUNT
+        )
 
     def prepare(self, limit: int, *, careful: bool) -> Range | Sifted | Listed | None:
         """None if it only changed the frozen rows. Be `careful` after a mismatch or a lock."""
         run, mandate = self._journal.run, self._journal.mandate
-        self._tries_stretches &= not careful
+        if careful:
+            self._wariness = _Wariness.READ if self._wariness is _Wariness.COUNT else _Wariness.KEYS
         if mandate.exporting and (losses := additions.beyond(self._losses, mandate.accepted_losses)):
             raise Halt(Cause.UNKNOWN_DATA, " ".join(f"{loss}." for loss in additions.in_words(losses)))
         if (limit := self._allowed(limit)) <= 0:
@@ -112,7 +125,8 @@ class Preparer:
         held = mandate.coverage.held_keys(read)
         if not (rows := [row for row in read if row.key not in held]):
             return None
-        sizes = store.sizes(mandate.reach.table, [row.key for row in rows[:: round(1 / weigh)]])
+        keys, times, *_ = zip(*rows[:: round(1 / weigh)], strict=True)
+        sizes = store.sizes(mandate.reach.table, keys, times=times)
         byte_count = sum(sizes.values()) * len(rows) // max(len(sizes), 1)
         span = Range(rows[0].position, rows[-1].position, len(rows), byte_count)
         return Sifted(span, rows, sorted(held), read[-1].position)
@@ -150,12 +164,15 @@ class Preparer:
 
     def _checked(self, listed: Listed, *, careful: bool = False) -> Listed:
         run = self._journal.run
+        counts = self._wariness is _Wariness.COUNT and not (careful or self.is_referred_to)
+        if counts and not listed.mandate.exporting and listed.pass_as_a_stretch():
+            return listed
         if careful:
             listed.keep_those_free(self._writer)
-        if self._tries_stretches and not careful:
-            listed.look_for_a_stretch()
-        else:
+        if careful or self._wariness is _Wariness.KEYS:
             listed.keep_those_unchanged()
+        else:
+            listed.look_for_a_stretch()
         listed.keep_those_allowed()
         if run.erasure_id and listed.rows:
             listed.keep_those_approved(run)

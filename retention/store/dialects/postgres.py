@@ -14,13 +14,13 @@ from django.utils.translation import gettext as _
 
 from retention.store import errors
 from retention.store.addresses import POSTGRES_KEEPALIVE
-from retention.store.chokaq import LAST_ACTIVITY, QUEUE, TOTALS
+from retention.store.chokaq import ID, LAST_ACTIVITY, QUEUE, TOTALS
 from retention.store.errors import Mismatch, StoreError
 from retention.store.rows import Finding, Level, Row, TableSize, WholeRow
 from retention.store.schema import Column, Kind, TableSpec
 from retention.store.sql.catalog import Catalog
 from retention.store.sql.clauses import of_t
-from retention.store.sql.reads import holding, locate
+from retention.store.sql.reads import holding
 from retention.store.sql.session import DOCUMENT, LOCK_WAIT_SECONDS, NAME, Parameters, ServerSession, quoted
 from retention.store.sql.store import SqlStore
 from retention.store.sql.writer import Writer
@@ -345,8 +345,7 @@ class PostgresWriter(Writer):
 
     def _locked_keys(self, keys: Sequence[str]) -> set[str]:
         clauses, parameters = self.clauses, Parameters(self.session)
-        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, keys))
-        present = f"SELECT {clauses.key} FROM {source} ON {clauses.same_key}"
+        present = f"SELECT {clauses.key} FROM {clauses.found(parameters, keys)}"
         found = self.session.run(
             f"{present} EXCEPT SELECT * FROM ({present} FOR UPDATE OF t SKIP LOCKED) AS free", parameters
         )
@@ -354,11 +353,11 @@ class PostgresWriter(Writer):
 
     def _restore(self, rows: Sequence[WholeRow]) -> None:
         session, spec, parameters = self.session, self.table.spec, Parameters(self.session)
-        if locate(session, [whole.row.key for whole in rows]):
-            raise self.already_there()
         given = self.whole_rows(parameters, rows)
         columns = quoted(column.name for column in spec.columns)
-        nowhere = " AND ".join(f"NOT {place}" for place in holding(session).values())
+        bare = f'rtrim(k."{ID}")'
+        spellings = f'IN (k."{ID}", {bare}, lower({bare}), upper({bare}))'
+        nowhere = " AND ".join(f"NOT {place}" for place in holding(session, spellings).values())
         totals = ", ".join("d.n" if name == spec.counter else "0" for name in TOTALS)
         steps = [
             f"back AS (INSERT INTO {self.clauses.name} ({columns}) SELECT k.* FROM {given}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from retention.store.chokaq import ID, OUTCOME, QUEUE, REASON, TYPE
 from retention.store.filters import Filter, Selection, fold
-from retention.store.rows import Position, Range, Row, to_stamp
+from retention.store.rows import Position, Range, Row, Stamp, to_stamp
 from retention.store.schema import FIXED_BYTES, Column, Kind
 from retention.store.sql.merging import Combinations, merged
 from retention.store.sql.session import MOMENT, Parameters, Session
@@ -165,6 +165,14 @@ class Clauses:
     ) -> str:
         keys, times, _, _, _, digests, _ = zip(*rows, strict=True)
         return self.listed(parameters, keys, (MOMENT, times), (DIGEST, digests), *more)
+
+    def found(self, parameters: Parameters, keys: Sequence[str], times: Sequence[Stamp] = ()) -> str:
+        """What follows FROM, for the rows with these keys. Their `times` may make it faster."""
+        if times and self.is_found_by_age:
+            given, same = self.listed(parameters, keys, (MOMENT, times)), self.same_place_by_age
+        else:
+            given, same = self.listed(parameters, keys), self.same_key
+        return f"{self.session.by_key(self.spec.name, given)} ON {same}"
 
     @property
     def same_key(self) -> str:

@@ -147,7 +147,8 @@ class Reads:
         )
         if not found:
             return None
-        rows, sizes = found[-1][2], self.sizes(selection.table, [row[1] for row in found] if weigh else [])
+        times, keys, numbers = zip(*found, strict=True)
+        rows, sizes = numbers[-1], self.sizes(selection.table, keys if weigh else (), times=times)
         byte_count = sum(sizes.values()) * rows // len(sizes) if sizes else 0
         return Range(Position(*found[0][:2]), Position(*found[-1][:2]), rows, byte_count)
 
@@ -163,15 +164,14 @@ class Reads:
             f" ORDER BY t.n {self.session.limit(limit)}"
         )
         rows = list(starmap(Row, self.session.read(sql, parameters)))
-        sizes = self.sizes(selection.table, [row.key for row in rows])
+        sizes = self.sizes(selection.table, [row.key for row in rows], times=[row.at for row in rows])
         return [row._replace(size=sizes[row.key]) for row in rows if row.key in sizes]
 
-    def sizes(self, table: Table, keys: Sequence[str]) -> dict[str, int]:
+    def sizes(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> dict[str, int]:
         if not keys:
             return {}
         clauses, parameters = Clauses(self.session, table), Parameters(self.session)
-        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, keys))
-        sql = f"SELECT {clauses.key}, {clauses.size} FROM {source} ON {clauses.same_key}"
+        sql = f"SELECT {clauses.key}, {clauses.size} FROM {clauses.found(parameters, keys, times)}"
         return {key: int(size) for key, size in self.session.read(sql, parameters)}
 
     def selected_keys(self, selection: Selection, keys: Sequence[str]) -> set[str]:
@@ -180,8 +180,7 @@ class Reads:
         session = self.session
         clauses, parameters = Clauses(session, selection.table), Parameters(session)
         condition = session.residual(where(clauses, parameters, selection))
-        source = session.by_key(clauses.spec.name, clauses.listed(parameters, keys))
-        sql = f"SELECT {clauses.key} FROM {source} ON {clauses.same_key} WHERE {condition}"
+        sql = f"SELECT {clauses.key} FROM {clauses.found(parameters, keys)} WHERE {condition}"
         return {key for (key,) in session.run(sql, parameters)}
 
     def survey_range(self, selection: Selection, span: Range) -> RangeSurvey:
@@ -248,13 +247,8 @@ class Reads:
             return None
         parameters, column = Parameters(self.session), clauses.columns[ID]
         tries = {one for key in self.session.holdable(column, ids) for one in spellings(key)}
-        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, list(tries)))
-        found = [
-            key
-            for (key,) in self.session.read(
-                f"SELECT {clauses.key} FROM {source} ON {clauses.same_key}", parameters
-            )
-        ]
+        sql = f"SELECT {clauses.key} FROM {clauses.found(parameters, list(tries))}"
+        found = [key for (key,) in self.session.read(sql, parameters)]
         return found if set(map(fold, found)) == set(map(fold, ids)) else None
 
     def _stored_queues(self, clauses: Clauses, selection: Selection) -> list[str] | None:
@@ -322,11 +316,7 @@ class Reads:
             if not wanted:
                 return {}
             parameters = Parameters(session)
-            if at:
-                given, same = clauses.listed(parameters, wanted, (MOMENT, at)), clauses.same_place_by_age
-            else:
-                given, same = clauses.listed(parameters, wanted), clauses.same_key
-            sql = f"SELECT {columns} FROM {session.by_key(clauses.spec.name, given)} ON {same}"
+            sql = f"SELECT {columns} FROM {clauses.found(parameters, wanted, at)}"
             return {row[0]: row for row in session.read(sql, parameters, committed=committed)}
 
         if not clauses.is_job_table:
@@ -365,9 +355,9 @@ def _is_sampled(share: float) -> str:
     return f"((t.n * 1327217885) & {whole}) <= {int(min(share, 1) * whole)}" if share else NEVER
 
 
-def holding(session: Session) -> dict[Place, str]:
+def holding(session: Session, is_its_id: str = f'= k."{ID}"') -> dict[Place, str]:
     """For each job table, the condition that it holds the Id of k. Of JobsHot we may read little else."""
-    same = f'j."{ID}" = k."{ID}"'
+    same = f'j."{ID}" {is_its_id}'
     return {
         place: f'EXISTS (SELECT j."{ID}" FROM {session.table(name)} AS j{session.seek_hint} WHERE {same})'
         for place, name in JOB_TABLES.items()

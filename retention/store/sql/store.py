@@ -12,15 +12,15 @@ from retention.store.filters import Selection, fold
 from retention.store.interface import TableWriter
 from retention.store.rows import Additions, Finding, Pressure, StoreIdentity, TableSize, from_stamp
 from retention.store.sql import checks
+from retention.store.sql.batches import BatchReads
 from retention.store.sql.catalog import Catalog, additions
 from retention.store.sql.session import Parameters, Session
 from retention.store.sql.texts import TextReads
-from retention.store.sql.whole_rows import WholeReads
 from retention.store.sql.writer import Writer
 from retention.store.tables import Table
 
 
-class SqlStore(TextReads, WholeReads):
+class SqlStore(TextReads, BatchReads):
     def __init__(
         self, session: Session, catalog: Catalog, writer: type[Writer], host: str, database: str
     ) -> None:

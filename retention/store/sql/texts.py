@@ -43,11 +43,8 @@ class TextReads(Reads):
             return self._texts([], columns)
         clauses, parameters = Clauses(self.session, table), Parameters(self.session)
         inner = ", ".join(self._inner_columns(clauses, columns, most_bytes, versions))
-        source = self.session.by_key(clauses.spec.name, clauses.listed(parameters, keys))
-        sql = (
-            f"SELECT {self._outer_columns(clauses, columns)}"
-            f" FROM (SELECT {inner} FROM {source} ON {clauses.same_key}) AS t"
-        )
+        found = f"SELECT {inner} FROM {clauses.found(parameters, keys)}"
+        sql = f"SELECT {self._outer_columns(clauses, columns)} FROM ({found}) AS t"
         return self._texts(self.session.read(sql, parameters, committed=committed), columns)
 
     def _inner_columns(

@@ -77,10 +77,8 @@ class Writer(ABC):
         for chain in chains(self.catalog, self.table) if rows else ():
             if chain[-1].on_delete is OnDelete.REFUSE:
                 parameters = Parameters(session)
-                source = session.by_key(
-                    clauses.spec.name, clauses.listed(parameters, [row.key for row in rows])
-                )
-                sql = f"SELECT {clauses.key} FROM {source} ON {clauses.same_key} WHERE {refers(chain)}"
+                source = clauses.found(parameters, [row.key for row in rows])
+                sql = f"SELECT {clauses.key} FROM {source} WHERE {refers(chain)}"
                 # The referring table is not ours, and we may be unable to read it.
                 with suppress(StoreReadOnly, StoreMisshapen, RowsLocked):
                     found.update(key for (key,) in session.run(sql, parameters))

@@ -1,4 +1,4 @@
-"""Reading every column of some rows exactly, in the same statement as their versions."""
+"""Reading a batch before it goes: its stretch, and every column of its rows with their versions."""
 
 from collections.abc import Iterable, Sequence
 from itertools import starmap
@@ -14,7 +14,7 @@ from retention.store.sql.session import Parameters
 from retention.store.tables import Table
 
 
-class WholeReads(Reads):
+class BatchReads(Reads):
     def read_whole(self, table: Table, keys: Sequence[str], *, times: Sequence[Stamp] = ()) -> list[WholeRow]:
         columns = _Columns(clauses := Clauses(self.session, table))
         found = self._fetch(clauses, keys, columns.more, times=times).values()
@@ -26,17 +26,31 @@ class WholeReads(Reads):
         clauses, parameters = Clauses(self.session, selection.table), Parameters(self.session)
         columns = _Columns(clauses, whole_up_to) if whole_up_to else None
         fields = clauses.row(clauses.digest, clauses.size, *(columns.more if columns else ()))
-        sql = (
-            f"SELECT {fields} FROM {clauses.name} AS t"
-            f" WHERE {clauses.stretch(parameters, rows)} AND {where(clauses, parameters, selection)}"
-            f" ORDER BY {clauses.order()} {self.session.limit(len(rows) + 1)}"
+        found = self.session.read(
+            _stretch(clauses, parameters, selection, rows, fields), parameters, committed=True
         )
-        found = self.session.read(sql, parameters, committed=True)
         if columns is None:
             return Stretch(list(starmap(Row, found)), [])
         there = [Row._make(each[:ROW_WIDTH]) for each in found]
         small = (pair for pair in zip(there, found, strict=True) if pair[0].size <= whole_up_to)
         return Stretch(there, columns.whole(small))
+
+    def weigh_stretch(self, selection: Selection, rows: Sequence[Row]) -> tuple[int, int]:
+        clauses, parameters = Clauses(self.session, selection.table), Parameters(self.session)
+        inside = _stretch(clauses, parameters, selection, rows, f"CAST({clauses.size} AS bigint) AS weight")
+        sql = f"SELECT COUNT(*), SUM(s.weight) FROM ({inside}) AS s"
+        [(count, byte_count)] = self.session.read(sql, parameters, committed=True)
+        return count, int(byte_count or 0)
+
+
+def _stretch(
+    clauses: Clauses, parameters: Parameters, selection: Selection, rows: Sequence[Row], fields: str
+) -> str:
+    return (
+        f"SELECT {fields} FROM {clauses.name} AS t"
+        f" WHERE {clauses.stretch(parameters, rows)} AND {where(clauses, parameters, selection)}"
+        f" ORDER BY {clauses.order()} {clauses.session.limit(len(rows) + 1)}"
+    )
 
 
 class _Columns:
