@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import orjson
 from django.db import connection
-from django.db.models import Model, QuerySet
+from django.db.models import Aggregate, Field, Model, QuerySet
 from django.db.models.expressions import RawSQL
 
 T = TypeVar("T")
@@ -15,6 +15,10 @@ T = TypeVar("T")
 PARAMETERS_PER_QUERY = 2000
 
 _ROWS_PER_DELETE = 2000
+
+
+class _JsonArray(Aggregate):
+    function, output_field = "json_agg", Field()  # which the driver has decoded
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -29,6 +33,13 @@ def among(texts: Iterable[str]) -> Iterator[Iterable[str] | RawSQL]:
         yield from chunks(texts, PARAMETERS_PER_QUERY)
     elif listed := list(texts):
         yield RawSQL("SELECT json_array_elements_text(%s::json)", [orjson.dumps(listed).decode()])
+
+
+def all_texts(rows: QuerySet[Any], field: str) -> list[str]:
+    """One field of each row, in no order. Fetching a row for each text takes longer than finding it."""
+    if connection.vendor != "postgresql":
+        return list(rows.values_list(field, flat=True))
+    return rows.aggregate(texts=_JsonArray(field))["texts"] or []
 
 
 def pages_of(rows: QuerySet[Any, Any], *, after: int = 0) -> Iterator[list[Any]]:

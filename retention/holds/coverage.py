@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from django.db.models import Q
 
 from retention.clocks.services import earliest_now
-from retention.core.bulk import among
+from retention.core.bulk import all_texts, among
 from retention.holds.models import OF_A_RESTORE, HeldId, Hold, HoldQuerySet
 from retention.store.filters import Filter, Selection, fold
 from retention.store.rows import Row
@@ -46,7 +47,8 @@ class Coverage:
             id_holds=tuple(hold for hold in parsed if hold[1]),
         )
 
-    def held_keys(self, rows: Sequence[Row]) -> set[str]:
+    def held_keys(self, rows: Sequence[Row], *, asks_often: bool = False) -> set[str]:
+        """Who `asks_often` has the ids read once, and must have the table's lock: a restore adds to them."""
         held = {row.key for conditions in self.filters for row in rows if conditions.matches(row)}
         if not self.id_holds:
             return held
@@ -54,10 +56,28 @@ class Coverage:
         by_folded_key: dict[str, list[Row]] = {}
         for row in rows:
             by_folded_key.setdefault(fold(row.key), []).append(row)
-        for pk, key in holds_naming(by_folded_key, "folded_key"):
+        named: Iterable[tuple[int, str]]
+        if asks_often and not self._names_many:
+            named = (
+                (pk, key) for pk, ids in self._folded_ids.items() for key in ids.intersection(by_folded_key)
+            )
+        else:
+            named = holds_naming(by_folded_key, "folded_key")
+        for pk, key in named:
             if pk in conditions_of:
                 held.update(row.key for row in by_folded_key.get(key, ()) if conditions_of[pk].matches(row))
         return held
+
+    @property
+    def _names_many(self) -> bool:
+        return sum(count for _, count, _ in self.id_holds) > _IDS_IN_A_GROUP
+
+    @cached_property
+    def _folded_ids(self) -> dict[int, frozenset[str]]:
+        return {
+            pk: frozenset(all_texts(HeldId.objects.filter(hold_id=pk), "folded_key"))
+            for pk, _, _ in self.id_holds
+        }
 
     def unheld_parts(self, selection: Selection) -> Iterator[tuple[int, Selection]]:
         """For counting the rows that no hold covers: add up the counts of these, each times its sign.
@@ -80,14 +100,11 @@ class Coverage:
         """The holds on ids as filters, in groups of a bounded size. No id is in two groups."""
         conditions_of = {pk: conditions for pk, _, conditions in self.id_holds}
         rest = HeldId.objects.filter(hold_id__in=conditions_of)
-        is_many = sum(count for _, count, _ in self.id_holds) > _IDS_IN_A_GROUP
         while conditions_of:
             keys = rest.order_by("folded_key").values_list("folded_key", flat=True)
-            last = keys[_IDS_IN_A_GROUP:].first() if is_many else None
+            last = keys[_IDS_IN_A_GROUP:].first() if self._names_many else None
             group = rest if last is None else rest.filter(folded_key__lte=last)
-            named = {
-                pk: tuple(group.filter(hold_id=pk).values_list("key", flat=True)) for pk in conditions_of
-            }
+            named = {pk: tuple(all_texts(group.filter(hold_id=pk), "key")) for pk in conditions_of}
             yield tuple(replace(conditions_of[pk], ids=ids) for pk, ids in named.items() if ids)
             if last is None:
                 return

@@ -19,6 +19,7 @@ class Authority:
     table: str
     covers: Callable[[dict], bool]  # may this version of this row go?
     due: list  # the rows that had to go, unless someone touched them or the run was cancelled
+    needs_copies: bool
 
 
 class History:
@@ -87,7 +88,7 @@ def problems(evidence, authority):
 
 def copies(evidence, authority, history):
     """Every row deleted under a required export is in a file that is kept, unless someone put it back."""
-    if authority.table != TABLES["dlq"]:
+    if not authority.needs_copies:
         return
     doomed = {file["name"] for run in evidence.runs for file in run["files"] if not file["kept"]}
     kept = {
@@ -220,7 +221,7 @@ def counters(evidence, *_):
 
 def exports(evidence, authority, history):
     """The files that count are those of the batches that are done or in doubt, and hold just their rows."""
-    for run in _deleting(evidence) if authority.table == TABLES["dlq"] else ():
+    for run in _deleting(evidence) if authority.needs_copies else ():
         kept = {file["id"]: file for file in run["files"] if file["kept"]}
         batches = _batches(run, "done", "in_doubt")
         if {batch["file_id"] for batch in batches} != kept.keys():

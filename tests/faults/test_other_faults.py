@@ -43,7 +43,7 @@ PLANS = {
 }
 
 
-@pytest.mark.parametrize("work", Work)
+@pytest.mark.parametrize("work", PLANS)
 def test_freezes_duplicates_cuts_restarts_and_a_full_export_disk(site, work):
     with Trial(site, work, seed=5, faults=len(PLANS[work])) as trial:
         for fault, step in PLANS[work]:

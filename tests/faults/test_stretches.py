@@ -27,8 +27,9 @@ def meddle_inside_a_range(site, work, step, move, *taken_out):
 
 @pytest.mark.parametrize("step", [Step.INTENT_JOURNALLED, Step.PREPARED_AHEAD])
 @pytest.mark.parametrize("move", [Meddler.edit, Meddler.swap, Meddler.put_back], ids=["edit", "swap", "add"])
-def test_the_range_is_rolled_back_and_the_unchanged_rows_go_by_their_keys(site, step, move):
-    trial = meddle_inside_a_range(site, Work.PURGE, step, move)
+@pytest.mark.parametrize("work", [Work.PURGE, Work.BARE_PURGE])
+def test_the_range_is_rolled_back_and_the_unchanged_rows_go_by_their_keys(site, work, step, move):
+    trial = meddle_inside_a_range(site, work, step, move)
 
     found = trial.evidence()
 

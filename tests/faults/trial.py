@@ -25,6 +25,7 @@ _MOST_FAULTS_WITHOUT_PROGRESS = 2
 
 class Work(StrEnum):
     PURGE = "purge"
+    BARE_PURGE = "purge without export"
     DLQ_CLEANUP = "DLQ cleanup"
     ARCHIVE_CLEANUP = "archive cleanup"
     SIFTED_CLEANUP = "archive cleanup under a hold on ids"
@@ -33,6 +34,10 @@ class Work(StrEnum):
     @property
     def exports(self):
         return self in (Work.PURGE, Work.DLQ_CLEANUP)
+
+    @property
+    def begins_with_a_purge(self):
+        return self in (Work.PURGE, Work.BARE_PURGE, Work.RESTORE)
 
     @property
     def table(self):
@@ -72,8 +77,8 @@ class Trial:
         site.ask("hold_only", ids=self._held)
         self.authority = self._authority()
         site.ask("pace", batch_size=BATCH_SIZE)
-        if work in (Work.PURGE, Work.RESTORE):
-            self.run = self.start("purge", queue=traffic.QUEUE)
+        if work.begins_with_a_purge:
+            self.run = self.start("purge", queue=traffic.QUEUE, skip_export=work == Work.BARE_PURGE)
         else:
             self.run = self.start("clean", table=work.table)
         if work == Work.RESTORE:
@@ -202,5 +207,6 @@ class Trial:
         def approved(row):
             return due.get(row["Id"]) == row
 
-        covers = approved if self.work in (Work.PURGE, Work.RESTORE) else expired
-        return checker.Authority(table, covers, list(due.values()))
+        covers = approved if self.work.begins_with_a_purge else expired
+        needs_copies = self.work.exports or self.work == Work.RESTORE
+        return checker.Authority(table, covers, list(due.values()), needs_copies)

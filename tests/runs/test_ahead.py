@@ -213,3 +213,43 @@ def test_a_row_that_moves_under_a_hold_on_its_id_and_queue_stays(queue, operator
     steps.before_write(lambda: queue.execute(move, "legal", key))
 
     assert (finish(start_cleanup(operator, policy(operator).pk)).deleted, queue.ids("archive")) == (4, {key})
+
+
+def test_without_an_export_a_stretch_is_only_counted_first(
+    any_queue, operator, approver, shapes, monkeypatch
+):
+    any_queue.add("dlq", 25, step=SECOND)
+    run = approved_purge(operator, approver, skip_export=True)
+    monkeypatch.setattr(listed.Listed, "look_for_a_stretch", raising(AssertionError("Its rows were read.")))
+
+    run = finish(run)
+
+    assert (run.deleted, shapes) == (25, {"delete_stretch": 3})
+    assert run.byte_count == run.request.findings["byte_count"] > 0
+
+
+def test_once_a_counted_stretch_is_rolled_back_the_others_are_read(any_queue, operator, approver, shapes):
+    ids = any_queue.add("dlq", 40, step=SECOND)
+    run = approved_purge(operator, approver, skip_export=True)
+    for key in (ids[5], ids[25]):
+        any_queue.edit(key)
+
+    run = finish(run)
+
+    assert (run.deleted, run.skips, any_queue.ids("dlq")) == (38, {"changed": 2}, {ids[5], ids[25]})
+    assert (shapes, run.batches.filter(state="abandoned").count()) == (
+        {"delete_stretch": 3, "delete_rows": 2},
+        1,
+    )
+
+
+def test_a_batch_with_a_row_missing_or_held_is_never_just_counted(queue, operator, approver):
+    ids = queue.add("dlq", 20, step=SECOND)
+    run = approved_purge(operator, approver, skip_export=True)
+    queue.remove("dlq", ids[5])
+    place_hold(operator, table="dlq", filter={"ids": [ids[15]]}, reason="Evidence")
+
+    run = finish(run)
+
+    assert (run.deleted, run.skips, queue.ids("dlq")) == (18, {"missing": 1, "held": 1}, {ids[15]})
+    assert not run.batches.filter(state="abandoned")

@@ -29,6 +29,7 @@ def test_an_unchanged_stretch_goes_and_its_neighbours_stay(any_queue, store, tab
     first, *rows, last = read(store, everything)
 
     assert store.stretch(everything, rows).rows == rows
+    assert store.weigh_stretch(everything, rows) == (5, sum(row.size for row in rows))
     delete(store, rows, everything)
 
     assert read(store, everything) == [first, last]

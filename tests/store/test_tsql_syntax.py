@@ -137,6 +137,7 @@ def record(*kind):
         store.scan(selection, limit=1, versions=True, sizes=True)
         store.lookup(table, [key])
         store.stretch(selection, [row])
+        store.weigh_stretch(selection, [row])
         store.stretch(selection, [row], whole_up_to=100)
         store.survey(table, [row])
         store.survey_range(selection, span)

@@ -122,7 +122,7 @@ class Preparer:
         # A row's time does not show that it was moved into the queue or type that a hold asks for.
         versions = any(conditions.queues or conditions.types for _, _, conditions in id_holds)
         read = store.scan(mandate.sought, after=after, limit=limit, versions=versions, committed=True)
-        held = mandate.coverage.held_keys(read)
+        held = mandate.coverage.held_keys(read, asks_often=True)
         if not (rows := [row for row in read if row.key not in held]):
             return None
         keys, times, *_ = zip(*rows[:: round(1 / weigh)], strict=True)

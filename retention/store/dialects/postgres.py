@@ -117,6 +117,11 @@ class PostgresSession(ServerSession):
         names = ", ".join(f"c{n}" for n in range(len(columns)))
         return f"(SELECT {fields} FROM ROWS FROM ({arrays}) AS v ({names})) AS k"
 
+    def sent_along(self, parameters: Parameters, column: Column, names: Sequence[str]) -> str:
+        # It is hashed once, where a staged list would be searched for each row.
+        name = self.fold(f'k."{column.name}"')
+        return f"SELECT {name} FROM {self.records(parameters, [column], [names])}"
+
     def residual(self, condition: str) -> str:
         # The planner takes a folded name to be very rare, and would sort the whole table for each batch.
         return f"CASE WHEN {condition} THEN true ELSE false END"

@@ -250,6 +250,10 @@ def _among(
             return NEVER
         if len(spelt) <= min(most_inline, MAX_INLINE_NAMES - len(parameters.values)):
             return f"{folded} IN ({', '.join(session.fold(parameters.bind(n, column)) for n in spelt)})"
+        # Only a count leaves out ids, so that list is not needed again.
+        is_for_one_pass = column.name == ID and most_inline == _MOST_EXCLUDED
+        if is_for_one_pass and (sent := session.sent_along(parameters, column, spelt)):
+            return f"{folded} IN ({sent})"
         number = session.stage((column.name, names), {"Name": spelt})
     return _is_staged(session, number, {"Name": folded})
 

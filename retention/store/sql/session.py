@@ -153,6 +153,10 @@ class Session(ABC):
         )
         return [name for (name,) in found[:-1]] if found[-1][0] is None else None
 
+    def sent_along(self, parameters: Parameters, column: Column, names: Sequence[str]) -> str | None:
+        """A query of these names, folded, where that beats `stage` for one pass over a table."""
+        return None
+
     def staged(self, key: Hashable) -> int | None:
         return self._staged.get(key)
 

@@ -52,8 +52,10 @@ class Desk:
             held = {"all_queues": True, "types": [held_type]}
             place_hold(self.operator, table=table, filter=held, reason="Under review")
 
-    def purge(self, *, queue):
-        return self._approve(pending_purge(self.operator, {"queues": [queue]})).run.pk
+    def purge(self, *, queue, skip_export=False):
+        return self._approve(
+            pending_purge(self.operator, {"queues": [queue]}, skip_export=skip_export)
+        ).run.pk
 
     def erase(self, *, value):
         request = request_erasure(self.eraser, match=[Wanted(value)], reference="DSR-17", reason="Asked for")
