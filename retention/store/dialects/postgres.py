@@ -59,7 +59,9 @@ class PostgresSession(ServerSession):
                 f" SET lock_timeout = '{LOCK_WAIT_SECONDS}s'; SET extra_float_digits = 3;"
                 " SET default_transaction_isolation = 'read committed';"
                 # Compiling a predicate of many holds takes longer than running it.
-                " SET jit = off"
+                " SET jit = off;"
+                # A count leaves the other processors to the queue. Each would also hash a hold's ids again.
+                " SET max_parallel_workers_per_gather = 0"
             )
         except BaseException:
             self.close()

@@ -1,7 +1,7 @@
 """The pieces of a statement about one table, always aliased t: its order, keys, versions and WHERE."""
 
 from collections.abc import Sequence
-from itertools import chain, product
+from itertools import product
 from typing import Any
 
 from retention.store.chokaq import ID, OUTCOME, QUEUE, REASON, TYPE
@@ -282,9 +282,10 @@ def _combined(clauses: Clauses, given: Combinations) -> str:
 
 
 def _to_send(session: Session, column: Column, names: Sequence[str]) -> Sequence[str]:
-    # An engine may lower a letter otherwise than Python does, so it folds the name as given too.
-    given = names if session.folds_names else chain(names, map(fold, names))
-    return session.holdable(column, list(dict.fromkeys(given)))
+    if not session.folds_names and (together := "".join(names)) != together.lower():
+        # An engine may lower a letter otherwise than Python does, so it folds the name as given too.
+        names = [*names, *map(fold, names)]
+    return session.holdable(column, list(dict.fromkeys(names)))
 
 
 def _is_staged(session: Session, number: int, own: dict[str, str]) -> str:
