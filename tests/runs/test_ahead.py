@@ -1,5 +1,6 @@
 """The next batch is prepared while this one commits, and an unchanged stretch goes as one range."""
 
+import time
 from collections import Counter
 from datetime import timedelta
 
@@ -18,10 +19,10 @@ from retention.runs.models import Batch
 from retention.runs.pacing import change_pacing
 from retention.runs.services import start_cleanup
 from retention.storage.errors import ExportError
-from retention.store.errors import StoreUnavailable
+from retention.store.errors import StoreTimeout, StoreUnavailable
 from retention.store.sql.writer import Writer
 from tests.support.interleaving import Crash, raising
-from tests.support.work import approved_purge, crash, finish, policy
+from tests.support.work import approved_purge, crash, finish, one_slice, policy
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 
@@ -253,3 +254,28 @@ def test_a_batch_with_a_row_missing_or_held_is_never_just_counted(queue, operato
 
     assert (run.deleted, run.skips, queue.ids("dlq")) == (18, {"missing": 1, "held": 1}, {ids[15]})
     assert not run.batches.filter(state="abandoned")
+
+
+def test_a_run_with_long_rests_exports_each_batch_once(queue, operator, approver, open_intents, monkeypatch):
+    queue.add("dlq", 30)
+    delete = Writer.delete_stretch
+    monkeypatch.setattr(Writer, "delete_stretch", lambda *args: time.sleep(0.05) or delete(*args))
+    change_pacing(operator, values={"duty_cycle": 0.01})
+
+    run = one_slice(approved_purge(operator, approver))
+
+    assert (run.deleted, open_intents, len(batch_files(run))) == (10, [], 1)
+
+
+def test_a_store_that_falls_silent_is_not_asked_about_the_file_ahead(queue, operator, approver, monkeypatch):
+    queue.add("dlq", 30)
+    run = approved_purge(operator, approver)
+
+    def silent(*_):
+        raise StoreTimeout("No answer.")
+
+    monkeypatch.setattr(Writer, "delete_stretch", silent)
+
+    run = one_slice(run)
+
+    assert (run.state, len(batch_files(run) - known_files()), queue.count("dlq")) == ("waiting", 1, 30)

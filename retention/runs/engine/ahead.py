@@ -15,8 +15,9 @@ from django.utils import translation
 from retention.runs.engine.commit import Prepared, abandon_export
 from retention.runs.engine.prepare import Preparer
 from retention.runs.engine.restore import RestorePreparer
-from retention.store.errors import StoreError
+from retention.store.errors import RowsLocked, StoreError, StoreUnavailable
 from retention.store.interface import JobStore
+from retention.worker import pulse
 
 OpenStore: TypeAlias = Callable[[], AbstractContextManager[JobStore]]
 
@@ -54,7 +55,9 @@ class Ahead(ExitStack):
             self._ready = error
         try:
             return written.result()
-        except Exception:
+        except Exception as error:
+            if isinstance(error, StoreUnavailable) and not isinstance(error, RowsLocked):
+                self._ready = None  # only the job store could show that its file is spare, so it is a stray
             self.drop()  # it follows rows that are still there
             raise
 
@@ -69,6 +72,7 @@ class Ahead(ExitStack):
     def drop(self) -> None:
         ready, self._ready = self._ready, None
         if ready is not None and not isinstance(ready, Exception):
+            pulse.beat()
             abandon_export(ready)
 
     def _second_connection(self) -> JobStore:

@@ -136,8 +136,9 @@ def _loop(
         check_window(journal.run, journal.pacing)
         pacer.check_pressure(journal.pacing)
         began, handled, limit = monotonic(), journal.run.handled, pacer.limit(journal.pacing)
-        # Under a cap on rows the next batch would only wait.
-        looks_ahead = began < deadline and not failed_attempts and not journal.pacing.rows_per_second
+        # A long rest ends the slice, and what was prepared would be dropped.
+        goes_on = began < deadline and not pacer.may_rest_over(_longest_rest_in_place(), journal.pacing)
+        looks_ahead = goes_on and not failed_attempts
         batch = None
         try:
             if prepared := ahead.take(limit) or preparer.prepare(limit, careful=failed_attempts > 0):
@@ -170,8 +171,12 @@ def _loop(
             return
 
 
+def _longest_rest_in_place() -> float:
+    return min(_LONGEST_REST_IN_PLACE, settings.RETENTION_LEASE_SECONDS / 4)
+
+
 def _rest(journal: Journal, seconds: float) -> None:
-    if seconds > min(_LONGEST_REST_IN_PLACE, settings.RETENTION_LEASE_SECONDS / 4):
+    if seconds > _longest_rest_in_place():
         raise Wait(None, seconds)
     if seconds > _LONGEST_UNJOURNALLED_REST:
         journal.flush()

@@ -29,6 +29,7 @@ class Pacer:
         self._store = store
         self.size = size or settings.RETENTION_BATCH_SIZE
         self._pressure_due = 0.0
+        self._longest_write = SLOW_BATCH_SECONDS  # that the next batch is likely to take
 
     def limit(self, pacing: Pacing) -> int:
         self.size = min(
@@ -43,6 +44,7 @@ class Pacer:
 
     def after_batch(self, pacing: Pacing, *, rows: int, writing: float, in_all: float) -> float:
         """Adapt the size to how long the write took, and return the seconds to rest."""
+        self._longest_write = 2 * writing
         if writing > SLOW_BATCH_SECONDS:
             self.shrink()
         elif writing < SLOW_BATCH_SECONDS / 2:
@@ -50,6 +52,9 @@ class Pacer:
         self.limit(pacing)
         for_the_cap = rows / pacing.rows_per_second - in_all if pacing.rows_per_second else 0
         return max(_rest_after(writing, pacing), for_the_cap)
+
+    def may_rest_over(self, seconds: float, pacing: Pacing) -> bool:
+        return bool(pacing.rows_per_second) or _rest_after(self._longest_write, pacing) > seconds
 
     def check_pressure(self, pacing: Pacing) -> None:
         """A signal that cannot be read holds nothing up; the pacing page shows it as unavailable."""

@@ -22,9 +22,14 @@ class Combinations(NamedTuple):
     unless: tuple[Filter, ...]
 
 
-@lru_cache(16)  # a run repeats the same few for every batch
 def merged(filters: tuple[Filter, ...]) -> tuple[Filter | Combinations, ...]:
     """A row matches one of these exactly if it matches one of those."""
+    # A run repeats the same few for every batch. Only a count has ids, and they are too many to keep.
+    has_ids = any(each.ids for one in filters for each in (one, *one.unless))
+    return _merge(filters) if has_ids else _merge_once(filters)
+
+
+def _merge(filters: tuple[Filter, ...]) -> tuple[Filter | Combinations, ...]:
     lists: dict[str, list[Any]] = defaultdict(list)
     shapes: dict[tuple[str, ...], dict[tuple[Any, ...], Filter]] = defaultdict(dict)
     rest: list[Filter | Combinations] = []
@@ -40,6 +45,9 @@ def merged(filters: tuple[Filter, ...]) -> tuple[Filter | Combinations, ...]:
     as_lists = (_listing(part, values) for part, values in lists.items())
     by_shape = (_as_one(parts, list(alike.values())) for parts, alike in shapes.items())
     return (*as_lists, *chain(*by_shape), *rest)
+
+
+_merge_once = lru_cache(16)(_merge)
 
 
 def _as_one(parts: tuple[str, ...], alike: list[Filter]) -> Iterable[Filter | Combinations]:
