@@ -47,8 +47,8 @@ servers: install ## Tests with real processes and servers (needs PostgreSQL, ngi
 faults: install ## A short seeded set of crashes and freezes (needs PostgreSQL)
 	$(WITH_POSTGRES) $(PYTEST) -n 2 -m faults --deselect tests/faults/test_soak.py $(ARGS)
 
-soak: install ## 1,000 random faults
-	RETENTION_TEST_SOAK=1000 $(PYTEST) -n 4 -v tests/faults/test_soak.py $(ARGS)
+soak: install ## 2,000 random faults
+	RETENTION_TEST_SOAK=2000 $(PYTEST) -n 4 -v tests/faults/test_soak.py $(ARGS)
 
 benchmark: install ## Deletes, holds, restores and pages against their targets (needs PostgreSQL and Chromium)
 	$(WITH_POSTGRES) $(BIN)/python -m benchmarks $(ARGS)
