@@ -47,6 +47,8 @@ def _time_pages(browser: Any, store: Store, bench: Bench) -> tuple[Timings, Timi
     paints: Timings = defaultdict(list)
     loads: Timings = defaultdict(list)
     with console_on(store, bench.release()) as console:
+        if store.kind == "dlq":
+            console.let_it_index(store.rows)
         page = new_page(browser, console.installation.url)
         sign_in(page, "operator")
         for _repeat in range(bench.repeats):

@@ -123,6 +123,7 @@ class SqlServerSession(ServerSession):
     clock = "SYSUTCDATETIME()"
     names_table = "#retention_names"
     indexes_end_with_key = True
+    any_order = "ORDER BY (SELECT NULL)"
     seek_hint = " WITH (FORCESEEK)"
 
     def __init__(self, database: Mapping[str, Any], schema: str, time_limit: float | None) -> None:

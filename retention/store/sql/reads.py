@@ -155,8 +155,9 @@ class Reads:
     def sample(self, selection: Selection, *, share: float, limit: int) -> list[Row]:
         clauses, parameters, condition = self._select(selection)
         # In whatever order is cheapest, so that it is one pass over an index, as a count is.
+        any_order = self.session.any_order
         numbered = (
-            f"SELECT {', '.join(plain_columns(clauses))}, ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n"
+            f"SELECT {', '.join(plain_columns(clauses))}, ROW_NUMBER() OVER ({any_order}) AS n"
             f" FROM {clauses.name} AS t WHERE {condition}"
         )
         sql = (

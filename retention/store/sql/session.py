@@ -82,6 +82,7 @@ class Session(ABC):
     # Whether to find listed rows through the age index, where a batch lies together and random keys do not.
     finds_rows_by_age = False
     reads_versions = True  # whether a statement sees every table as of one moment, and waits for no row
+    any_order = ""  # for a window, where the engine demands one. PostgreSQL would hold back every row for it
     seek_hint = ""  # keeps a look-up by key from scanning, and so from waiting for rows that are none of ours
 
     def __init__(self, schema: str, time_limit: float | None) -> None:
