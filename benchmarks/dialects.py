@@ -194,7 +194,9 @@ class SqlServer(Dialect):
 
     def insert_json(self, shape: Shape) -> str:
         types = {"time": self.time_type, "text": "nvarchar(max)"}
-        columns = ", ".join(f'"{name}" {types.get(kind, kind)}' for name, kind in shape.columns.items())
+        columns = ", ".join(
+            f"\"{name}\" {types.get(kind, kind)} '$.{name}'" for name, kind in shape.columns.items()
+        )
         names = _quoted(list(shape.columns))
         insert = f"""
             INSERT INTO {shape.table} ({names}) OUTPUT inserted."Queue" INTO @changed
