@@ -57,7 +57,8 @@ class Queue(QueueDatabase):
         self._referring.append(name)
         for id in ids:
             self.execute(f"INSERT INTO {self.name(name)} VALUES (?, ?)", id, id)
-        return name if self.dialect == "sqlite" else f"{self.schema}.{name}"
+        listed = name.lower() if self.is_babelfish else name
+        return listed if self.dialect == "sqlite" else f"{self.schema}.{listed}"
 
     def name(self, table):
         """A table's name in this dialect's SQL, from "dlq" or from "StatsSummary"."""
