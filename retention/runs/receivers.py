@@ -11,8 +11,9 @@ from retention.runs.models import Batch, BatchState, FrozenRow, RunKind
 
 @receiver(counting_erased)
 def count_erased(hold: Hold, **kwargs: Any) -> int:
+    since = hold.counted_at or hold.placed_at  # a restore clears the first whenever it adds ids
     batches = Batch.objects.filter(
-        Q(closed_at=None) | Q(closed_at__gt=hold.counted_at), run__kind=RunKind.ERASURE, run__table=hold.table
+        Q(closed_at=None) | Q(closed_at__gt=since), run__kind=RunKind.ERASURE, run__table=hold.table
     ).exclude(state=BatchState.ABANDONED)
     own = batches.filter(
         run__rowset=OuterRef("rowset"), first_seq__lte=OuterRef("seq"), last_seq__gte=OuterRef("seq")

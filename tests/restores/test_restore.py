@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from approvals.errors import Conflict, Forbidden
 from retention.exports.models import ExportFile
+from retention.holds.counting import count_due_holds
 from retention.holds.models import Hold
 from retention.restores.services import preview_restore, start_restore
 from retention.runs import services as runs
@@ -103,6 +104,21 @@ def test_restored_rows_outlast_a_racing_cleanup_until_their_hold_lapses(queue, o
     assert (clean(operator, default).deleted, Hold.objects.get().id_count) == (0, 25)
     clocks.advance(days=8)
     assert clean(operator, default).deleted == 25
+
+
+def test_a_fall_is_counted_in_a_hold_that_has_grown_since_its_last_count(queue, operator, approver):
+    ids = queue.add("dlq", 25)
+    purge = finish(approved_purge(operator, approver))
+    run = one_slice(start_restore(operator, purge.pk, reason="Mistake"), seconds=0)
+    count_due_holds()
+    finish(run)
+    for key in ids[:20]:
+        queue.requeue(key)
+
+    count_due_holds()
+
+    hold = Hold.objects.get()
+    assert (hold.covered_rows, hold.fell_by) == (5, 5)
 
 
 @pytest.mark.parametrize("step", ["before_write", "after_write"])
