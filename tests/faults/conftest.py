@@ -56,9 +56,11 @@ def site(request, _standing_sites, tmp_path_factory):
     if not _standing_sites:
         _standing_sites.append(Site(tmp_path_factory.mktemp("site"), bucket))
     yield _standing_sites[0]
-    if request.node.stash[_FAILED]:
+    bugs = _standing_sites[0].logged_bugs()
+    if bugs or request.node.stash[_FAILED]:
         site = _standing_sites.pop()
         site.close()
         print(
             f"The logs are in {site.folder}. That of the workers ends with:\n{site.log.read_text()[-6000:]}"
         )
+    assert not bugs, bugs[0]

@@ -63,11 +63,14 @@ class ErasureTrial(Trial):
         kept = {row["Id"]: row for row in self._rows_in(map(stored.get, self.files_that_count()))}
         return sum(kept.get(key) != row for key, row in self._others.items())
 
-    def check(self):
+    def check(self, *, strays_may_stay=False):
+        """A worker that wakes from a freeze and then dies leaves its own attempt to the chore for strays."""
         self.director.allow()
         ended = "SELECT state FROM erasures_erasure WHERE request_id = %s AND finished_at IS NOT NULL"
         [erasure] = self.wait(lambda: self.site.console.query(ended, self._erasure), "the erasure to end")
         assert erasure["state"] == "succeeded"
+        if strays_may_stay:
+            self._clear_strays()
 
         stored, counting = self.site.stored(f"run-{self._purge}"), self.files_that_count()
         assert {name for name in stored if not name.endswith(".json")} == set(counting)
@@ -88,6 +91,13 @@ class ErasureTrial(Trial):
         self.start("restore", run=self._purge)
         self.let_runs_end()
         assert evidence.read_table(self.site.store, "JobsDLQ") == self._others
+
+    def _clear_strays(self):
+        """Even before they go, none may have a row of the person's."""
+        stored = self.site.stored(f"run-{self._purge}")
+        rows = self._rows_in(content for name, content in stored.items() if not name.endswith(".json"))
+        assert {row["Id"] for row in rows} == self._others.keys()
+        self.site.ask("clear_up", strays_too=True)
 
     def _rows_in(self, contents):
         return [row for content in contents if content for row in evidence.rows_in(self.site, content)]

@@ -25,7 +25,7 @@ def kill_worker_and_end_its_lease(trial, caught):
 
 
 def kill_machine(trial, caught):
-    machine = _machine(trial, caught)
+    machine = machine_of(trial, caught)
     send(signal.SIGKILL, *machine.processes())
     machine.command.wait()
 
@@ -39,7 +39,7 @@ def freeze_worker(trial, caught):
 
 def freeze_machine(trial, caught):
     """The other machine takes over. Then this one wakes, and goes on from where it was."""
-    with frozen(*_machine(trial, caught).processes()):
+    with frozen(*machine_of(trial, caught).processes()):
         caught.release()
         trial.advance()
 
@@ -118,13 +118,13 @@ def fill_console_disk(trial, caught):
 
 
 def terminate_supervisor(trial, caught):
-    machine = _machine(trial, caught)
+    machine = machine_of(trial, caught)
     _terminate(trial, caught, machine, [machine.supervisor])
 
 
 def terminate_machine(trial, caught):
     """Every process at once, as a service manager may do."""
-    machine = _machine(trial, caught)
+    machine = machine_of(trial, caught)
     _terminate(trial, caught, machine, machine.processes())
 
 
@@ -194,7 +194,7 @@ def frozen(*processes):
         send(signal.SIGCONT, *processes)
 
 
-def _machine(trial, caught):
+def machine_of(trial, caught):
     # On a very slow machine, its supervisor may have killed the worker for waiting at its step.
     return trial.site.machine_of(caught.worker) or trial.site.machines[0]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from contextlib import ExitStack, suppress
 
@@ -20,6 +21,10 @@ from tests.support.queue import Queue
 BATCH_SIZE = 10
 # Between faults that are far apart, so that little time goes on batches that nothing happens to.
 LARGEST_BATCH_SIZE = 200
+# No fault excuses one of these, even where the worker logs it and carries on.
+_BUG = re.compile(
+    r'"error":"(?:Assertion|Attribute|Index|Key|Name|Programming|Runtime|Type|Value|ZeroDivision)Error\b.*'
+)
 LEASE_SECONDS = 3
 
 
@@ -62,6 +67,9 @@ class Site:
         answer = self._desk.stdout.readline()
         assert answer, f"{name} failed:\n{self.log.read_text()[-3000:]}"
         return json.loads(answer)
+
+    def logged_bugs(self):
+        return _BUG.findall(self.log.read_text())
 
     def stored(self, folder):
         """The content of each file in a folder of the export storage, by its name."""

@@ -37,3 +37,19 @@ def test_sigkill_at_every_step_and_freezes(site):
         trial.strike(faults.freeze_machine, step)
 
     trial.check()
+
+
+def test_a_worker_wakes_from_a_freeze_and_dies_while_removing_its_own_attempt(site):
+    trial = ErasureTrial(site, faults=2)
+    caught = trial.catch(Replacing.INTENDED)
+    with faults.frozen(*faults.machine_of(trial, caught).processes()):
+        caught.release()
+        trial.advance()
+        trap = site.director.set_trap(Replacing.REMOVING)
+        site.director.allow(0)
+
+    assert trial.wait(lambda: trap.worker, "the woken worker to give up") == caught.worker
+    faults.kill_worker(trial, caught)
+    trap.released.set()
+
+    trial.check(strays_may_stay=True)

@@ -109,7 +109,7 @@ def test_soak_of_an_erasure(site, number, record_property):
         step = draw.choice(list(Replacing))
         print(f"erasure {trial.run}: {fault.__name__} at '{step}'", flush=True)
         trial.strike(fault, step)
-    trial.check()
+    trial.check(strays_may_stay=True)
     record_property("soak", {"faults in erasures": _FAULTS_PER_RUN})
 
 
